@@ -1,0 +1,35 @@
+import { errorMessage } from "./text";
+import type { Args } from "./tool";
+
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+const stringOrNumber = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+
+/** Parsing rounds a long id into a different one without a word, so such text must be refused. */
+export function findInexactNumber(json: string): string | undefined {
+  for (const [token] of json.matchAll(stringOrNumber)) {
+    if (token.startsWith('"')) continue;
+    const value = Number(token);
+    const isLongInteger = /^-?\d{16,}$/.test(token);
+    if (!Number.isFinite(value) || (isLongInteger && String(value) !== token)) {
+      return `The number ${token} cannot be passed on exactly. Give it as a string if the tool accepts one.`;
+    }
+  }
+  return undefined;
+}
+
+/** Reads arguments that a person typed. Throws an error that says what is wrong with them. */
+export function parseArgs(json: string): Args {
+  let args: unknown;
+  try {
+    args = JSON.parse(json.trim() || "{}");
+  } catch (error) {
+    throw new Error(`The arguments are not valid JSON: ${errorMessage(error)}`);
+  }
+  if (!isObject(args)) throw new Error('The arguments must be a JSON object, such as {"id": 7}.');
+  const fault = findInexactNumber(json);
+  if (fault) throw new Error(fault);
+  return args;
+}

@@ -1,0 +1,58 @@
+import type { Authority } from "./call";
+import type { Args } from "./tool";
+
+export interface Place {
+  file: string;
+  /** From 1. */
+  line: number;
+}
+
+export interface Rule {
+  /** A glob over tool names. */
+  tool: string;
+  /** Throws when it cannot be evaluated for these arguments. */
+  when?: (args: Args) => boolean;
+  action: "deny" | "reject" | "ask" | "allow";
+  reason?: string;
+  repeatable?: boolean;
+  source: Authority;
+}
+
+/** What the gate obeys at this moment. */
+export interface Policy {
+  rules: Rule[];
+  maxParallel: number;
+  /** Set while configuration cannot be read. Nothing runs then, since a rule may be missing. */
+  fault?: string;
+}
+
+export interface Problem extends Place {
+  /** An error stops runs. */
+  severity: "error" | "warning";
+  message: string;
+}
+
+/** What accepting the workspace's configuration would do. */
+export interface Acceptance {
+  /** Accepting names this, so that a change made after it was shown is not accepted with it. */
+  digest: string;
+  items: AcceptanceItem[];
+}
+
+export interface AcceptanceItem {
+  /** Such as `Start worker "orders"`. */
+  title: string;
+  /** The exact definition, as JSON. */
+  detail: string;
+  change: "new" | "changed" | "removed" | "unchanged";
+  /** The definition that was accepted before, when it has changed. */
+  before?: string;
+}
+
+export function describeProblem({ file, line, message }: Problem): string {
+  return `${file}:${line}: ${message}`;
+}
+
+export function awaitsAcceptance({ items }: Acceptance): boolean {
+  return items.some(({ change }) => change !== "unchanged");
+}

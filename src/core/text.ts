@@ -1,0 +1,38 @@
+/** Controls and invisible characters, which can move a cursor, reorder text or hide part of it. */
+const unseen = /(?![\n\t])[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}\u200B\u2060-\u2064\uFEFF\u{E0000}-\u{E007F}]/gu;
+
+export function withoutControls(text: string): string {
+  return text.replace(unseen, "");
+}
+
+/** JSON for a person to approve: nothing is left out, and what cannot be seen is spelt as an escape. */
+export function showJson(value: unknown, indent = 0): string {
+  const escape = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return JSON.stringify(value, null, indent).replace(unseen, (found) => found.split("").map(escape).join(""));
+}
+
+/** Cuts between code points and marks the cut. */
+export function shorten(text: string, limit: number): string {
+  return text.length <= limit ? text : `${text.slice(0, limit - 1).replace(/[\uD800-\uDBFF]$/, "")}…`;
+}
+
+export function oneLine(text: string, limit: number): string {
+  return shorten(withoutControls(text).replace(/\s+/g, " ").trim(), limit);
+}
+
+export function count(amount: number, noun: string): string {
+  return `${amount.toLocaleString("en")} ${noun}${amount === 1 ? "" : "s"}`;
+}
+
+export function errorMessage(error: unknown): string {
+  if (error instanceof Error) return error.message || error.name;
+  return typeof error === "string" ? error : inspect(error);
+}
+
+function inspect(value: unknown): string {
+  try {
+    return JSON.stringify(value) ?? "undefined";
+  } catch {
+    return "a value that cannot be shown";
+  }
+}

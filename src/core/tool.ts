@@ -1,0 +1,69 @@
+import type { Run } from "./run";
+
+export type Args = Record<string, unknown>;
+export type JsonSchema = Record<string, unknown>;
+
+/** Reads and reversible calls run unasked; irreversible ones are held. */
+export type Effect = "read" | "reversible" | "irreversible";
+
+/** `not-run` never reached the tool. `unknown` was sent, and nobody can tell whether it took effect. */
+export type Outcome = "done" | "failed" | "not-run" | "unknown";
+
+export type Content =
+  | { type: "text"; text: string }
+  | { type: "image"; mediaType: string; data: string }
+  /** Loads a deferred tool into the model's prompt. */
+  | { type: "tool"; name: string };
+
+export interface ToolResult {
+  outcome: Outcome;
+  content: Content[];
+}
+
+export interface ToolDeclaration {
+  name: string;
+  description: string;
+  inputSchema: JsonSchema;
+}
+
+/** Calls that share a lane take effect in the order asked. */
+export interface Lane {
+  name: string;
+  /** Reads take turns too. */
+  exclusive?: boolean;
+}
+
+export interface Tool extends ToolDeclaration {
+  worker?: string;
+  /** The name before a hash was added, so that a clash cannot lift a rule that tightens. */
+  plainName?: string;
+  /** Present when the model cannot be given `inputSchema` as it is. */
+  forModel?: { inputSchema: JsonSchema; toOriginal(args: Args): Args };
+  lane?: Lane;
+  effect: Effect;
+  /** Sends the call once. Settles promptly when the signal aborts. */
+  run(args: Args, context: CallContext): Promise<ToolResult>;
+}
+
+export interface CallContext {
+  run: Run;
+  callId: string;
+  signal: AbortSignal;
+  /** Set for every write, so that a worker can recognise one it has seen. */
+  idempotencyKey?: string;
+  /** The tools that this call's caller may use. */
+  available(): Tool[];
+}
+
+export function textResult(outcome: Outcome, text: string): ToolResult {
+  return { outcome, content: [{ type: "text", text }] };
+}
+
+export function resultText({ content }: Pick<ToolResult, "content">): string {
+  return content.map(contentText).join("\n");
+}
+
+function contentText(content: Content): string {
+  if (content.type === "text") return content.text;
+  return content.type === "image" ? `[${content.mediaType}]` : content.name;
+}

@@ -1,0 +1,173 @@
+import type { Hold } from "./approval";
+import type { Authority, CallResult } from "./call";
+import type { Pin, RunEnding, RunEvent } from "./events";
+import type { Settlement } from "./ledger";
+import type { Args } from "./tool";
+
+/** What every front end shows. Plain data, so that it can cross into the webview. */
+export interface ChatView {
+  runs: RunView[];
+}
+
+export interface RunView {
+  id: string;
+  kind: "model" | "call";
+  text: string;
+  pin?: Pin;
+  startedAt: number;
+  /** Absent while the run goes on. */
+  ending?: RunEnding;
+  items: Item[];
+  notes: string[];
+  todos: Todo[];
+}
+
+export interface Todo {
+  number: number;
+  text: string;
+  done: boolean;
+}
+
+export type Item = ProseView | CallView | { type: "notice"; text: string };
+
+export interface ProseView {
+  type: "text" | "thinking";
+  text: string;
+  /** A `fragment` was shown, but its reply never finished and the model does not see it. */
+  state: "streaming" | "whole" | "fragment";
+}
+
+export interface CallView {
+  type: "call";
+  id: string;
+  tool: string;
+  worker?: string;
+  args: Args;
+  askedAt: number;
+  sentAt?: number;
+  endedAt?: number;
+  /** Present while the call waits for a person. */
+  hold?: Hold;
+  authority?: Authority;
+  /** A write's id in the ledger. */
+  entry?: string;
+  progress?: string;
+  result?: CallResult;
+  settled?: Settlement;
+}
+
+/** The fold from events to the view. It works in place, so an event costs the same in a long chat. */
+export function applyEvent(view: ChatView, event: RunEvent): void {
+  if (event.type === "run-started") {
+    const { run: id, kind, text, pin, at: startedAt } = event;
+    view.runs.push({ id, kind, text, pin, startedAt, items: [], notes: [], todos: [] });
+    return;
+  }
+  const run = view.runs.findLast(({ id }) => id === event.run);
+  if (!run) return;
+  if (event.type === "call-asked") {
+    const { call: id, tool, worker, args, at: askedAt } = event;
+    run.items.push({ type: "call", id, tool, worker, args, askedAt });
+  } else if ("call" in event) {
+    const call = findCall(run, event.call);
+    if (call) applyToCall(call, event);
+  } else {
+    applyToRun(run, event);
+  }
+}
+
+export function findCall(run: RunView, id: string): CallView | undefined {
+  return run.items.findLast((item): item is CallView => item.type === "call" && item.id === id);
+}
+
+export function callsOf(run: RunView): CallView[] {
+  return run.items.filter((item) => item.type === "call");
+}
+
+/** Whether Resume, Continue or Retry can carry this run on. Only a chat's latest run is ever resumed. */
+export function canResume(run: RunView): boolean {
+  return run.kind === "model" && run.ending !== undefined && run.ending.status !== "finished";
+}
+
+function applyToCall(call: CallView, event: RunEvent): void {
+  switch (event.type) {
+    case "call-held":
+      Object.assign(call, { hold: event.hold, args: event.hold.args });
+      break;
+    case "call-released":
+      Object.assign(call, { hold: undefined, args: event.args });
+      break;
+    case "call-sent":
+      Object.assign(call, { sentAt: event.at, args: event.args, entry: event.entry, authority: event.authority });
+      break;
+    case "call-progress":
+      call.progress = event.text;
+      break;
+    case "call-ended":
+      Object.assign(call, { endedAt: event.at, result: event.result, hold: undefined, progress: undefined });
+      break;
+    case "call-settled":
+      call.settled = event.outcome;
+      break;
+  }
+}
+
+function applyToRun(run: RunView, event: RunEvent): void {
+  switch (event.type) {
+    case "run-resumed":
+      run.ending = undefined;
+      break;
+    case "run-ended":
+      keepFragments(run);
+      run.ending = { status: event.status, message: event.message, failure: event.failure };
+      break;
+    case "notice":
+      run.items.push({ type: "notice", text: event.text });
+      break;
+    case "streamed": {
+      const last = run.items.at(-1);
+      if (isStreaming(last) && last.type === event.kind) last.text += event.text;
+      else run.items.push({ type: event.kind, text: event.text, state: "streaming" });
+      break;
+    }
+    case "replied":
+      takeStreaming(run);
+      for (const block of event.blocks) {
+        if (block.type === "call" || !block.text.trim()) continue;
+        run.items.push({ type: block.type, text: block.text, state: "whole" });
+      }
+      break;
+    case "reply-discarded":
+      keepFragments(run);
+      run.items.push({ type: "notice", text: event.reason });
+      break;
+    case "note-written":
+      run.notes.push(event.text);
+      break;
+    case "notes-cleared":
+      run.notes = [];
+      break;
+    case "todo-added":
+      run.todos.push({ number: event.number, text: event.text, done: false });
+      break;
+    case "todo-completed":
+      for (const todo of run.todos) todo.done ||= todo.number === event.number;
+      break;
+    case "todos-cleared":
+      run.todos = [];
+      break;
+  }
+}
+
+function isStreaming(item: Item | undefined): item is ProseView {
+  return item !== undefined && "state" in item && item.state === "streaming";
+}
+
+function takeStreaming(run: RunView): ProseView[] {
+  const settled = run.items.findLastIndex((item) => !isStreaming(item));
+  return run.items.splice(settled + 1).filter(isStreaming);
+}
+
+function keepFragments(run: RunView): void {
+  for (const prose of takeStreaming(run)) run.items.push({ ...prose, state: "fragment" });
+}

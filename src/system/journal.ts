@@ -1,0 +1,117 @@
+import { appendFileSync, closeSync, fdatasync, fstatSync, openSync, readSync, statSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { promisify } from "node:util";
+import { UsageError } from "../core/errors";
+import { isObject } from "../core/json";
+import { makePrivateFolder, syncFolder } from "./files";
+import { withLock } from "./lock";
+
+const newline = 0x0a;
+const chunkBytes = 4 * 1024 * 1024;
+
+/** Where a line lies in its file: offset and length, in bytes. */
+export type Span = [number, number];
+
+/**
+ * An append-only file of JSON lines, each with its format version as `v`.
+ * A damaged line is skipped and left where it is. Writers in several processes must hold a lock.
+ */
+export class Journal<Line extends object> {
+  readonly file: string;
+  readonly #version: number;
+  #descriptor?: number;
+  #readTo = 0;
+  #folderSynced = false;
+  damagedLines = 0;
+
+  constructor(file: string, version: number) {
+    this.file = file;
+    this.#version = version;
+  }
+
+  /** Hands over the lines that this object has not yet read or written. Says whether there were any. */
+  readNew(take: (line: Line) => void): boolean {
+    const size = statSync(this.file, { throwIfNoEntry: false })?.size ?? 0;
+    const from = this.#readTo;
+    let length = chunkBytes;
+    while (this.#readTo < size) {
+      const bytes = this.#read([this.#readTo, Math.min(length, size - this.#readTo)]);
+      const whole = bytes.lastIndexOf(newline) + 1;
+      // A last line with no end is torn, or is being written just now.
+      if (whole === 0 && this.#readTo + length >= size) break;
+      length = whole === 0 ? length * 2 : chunkBytes;
+      const lines = bytes.toString("utf8", 0, whole).split("\n");
+      for (const line of lines.map((text) => this.#parse(text))) if (line) take(line);
+      this.#readTo += whole;
+    }
+    return this.#readTo > from;
+  }
+
+  readAt(span: Span): Line | undefined {
+    return this.#parse(this.#read(span).toString());
+  }
+
+  /** A writer that also reads calls `readNew` first, under the same lock. */
+  append(line: Line): Span {
+    const descriptor = this.#open();
+    const size = fstatSync(descriptor).size;
+    // The mark spoils a torn line for good, so that no later reader sees what this writer did not.
+    const isTorn = size !== this.#readTo && this.#read([size - 1, 1])[0] !== newline;
+    const seal = isTorn ? " torn\n" : "";
+    const bytes = Buffer.from(`${seal}${JSON.stringify({ v: this.#version, ...line })}\n`);
+    appendFileSync(descriptor, bytes);
+    this.#readTo = size + bytes.length;
+    return [size + seal.length, bytes.length - seal.length];
+  }
+
+  /** Runs `work` while no other process writes here. */
+  locked<Result>(work: () => Result): Promise<Result> {
+    return withLock(join(dirname(this.file), "locks"), basename(this.file), work);
+  }
+
+  /** Resolves once everything appended so far would survive a power cut. */
+  async sync(): Promise<void> {
+    await promisify(fdatasync)(this.#open());
+    if (!this.#folderSynced) syncFolder(dirname(this.file));
+    this.#folderSynced = true;
+  }
+
+  close(): void {
+    if (this.#descriptor !== undefined) closeSync(this.#descriptor);
+    this.#descriptor = undefined;
+  }
+
+  #open(): number {
+    if (this.#descriptor === undefined) {
+      makePrivateFolder(dirname(this.file));
+      this.#descriptor = openSync(this.file, "a+", 0o600);
+    }
+    return this.#descriptor;
+  }
+
+  #read([offset, length]: Span): Buffer {
+    const bytes = Buffer.allocUnsafe(length);
+    return bytes.subarray(0, readSync(this.#open(), bytes, 0, length, offset));
+  }
+
+  #parse(text: string): Line | undefined {
+    if (!text) return undefined;
+    const line = parseOrNothing(text);
+    if (!isObject(line) || typeof line.v !== "number") {
+      this.damagedLines += 1;
+      return undefined;
+    }
+    if (line.v > this.#version) {
+      throw new UsageError(`${this.file} was written by a newer Holdfast (format ${line.v}). Update to open it.`);
+    }
+    return line as Line;
+  }
+}
+
+function parseOrNothing(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,61 @@
+import { readdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { makePrivateFolder } from "./files";
+import { newId } from "./ids";
+import { isAlive, thisOwner } from "./owner";
+
+const patienceMs = 30_000;
+
+/**
+ * Takes a lock that holds across processes, and returns its release; undefined if somebody has it.
+ * Each contender leaves a ticket under a name of its own and wins only if it then sees no other,
+ * so clearing a dead owner's ticket can never remove a live one.
+ */
+export function tryLock(folder: string, name: string): (() => void) | undefined {
+  const ticket = `${name}@${thisOwner()}@${newId()}`;
+  const release = (): void => rmSync(join(folder, ticket), { force: true });
+  makePrivateFolder(folder);
+  writeFileSync(join(folder, ticket), "", { mode: 0o600 });
+  if (liveTickets(folder, name).every((other) => other === ticket)) return release;
+  release();
+  return undefined;
+}
+
+export function isLocked(folder: string, name: string): boolean {
+  makePrivateFolder(folder);
+  return liveTickets(folder, name).length > 0;
+}
+
+export async function withLock<Result>(
+  folder: string,
+  name: string,
+  work: () => Result | Promise<Result>,
+): Promise<Result> {
+  const deadline = Date.now() + patienceMs;
+  while (Date.now() < deadline) {
+    const release = tryLock(folder, name);
+    if (!release) {
+      await sleep(1 + Math.random() * 10);
+      continue;
+    }
+    try {
+      const result = work();
+      // Work that is synchronous releases within the same turn, so this process never contends with itself.
+      return result instanceof Promise ? await result : result;
+    } finally {
+      release();
+    }
+  }
+  throw new Error(`Another Holdfast process has kept the lock "${name}" in ${folder} for 30 seconds.`);
+}
+
+function liveTickets(folder: string, name: string): string[] {
+  return readdirSync(folder).filter((ticket) => {
+    const [lock, owner = ""] = ticket.split("@");
+    if (lock !== name) return false;
+    if (isAlive(owner)) return true;
+    rmSync(join(folder, ticket), { force: true });
+    return false;
+  });
+}
