@@ -18,6 +18,9 @@ export type Content =
 export interface ToolResult {
   outcome: Outcome;
   content: Content[];
+  /** What a tool with an output schema returned. */
+  structured?: unknown;
+  timedOut?: boolean;
 }
 
 export interface ToolDeclaration {
@@ -35,6 +38,7 @@ export interface Lane {
 
 export interface Tool extends ToolDeclaration {
   worker?: string;
+  outputSchema?: JsonSchema;
   /** The name before a hash was added, so that a clash cannot lift a rule that tightens. */
   plainName?: string;
   /** Present when the model cannot be given `inputSchema` as it is. */
