@@ -7,8 +7,20 @@ type Schema = Record<string, any>;
 const ajv = new Ajv2020({ validateFormats: false });
 
 const unsupportedWhenStrict = [
-  ...["oneOf", "not", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"],
-  ...["minLength", "maxLength", "maxItems", "uniqueItems", "contains", "minContains", "maxContains"],
+  "oneOf",
+  "not",
+  "minimum",
+  "maximum",
+  "exclusiveMinimum",
+  "exclusiveMaximum",
+  "multipleOf",
+  "minLength",
+  "maxLength",
+  "maxItems",
+  "uniqueItems",
+  "contains",
+  "minContains",
+  "maxContains",
 ];
 
 export function checkSchemas({ tools, output_config }: Prompt): void {

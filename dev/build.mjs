@@ -1,0 +1,55 @@
+// Bundles src/ into dist/. With --watch, does so again on every change.
+import { chmodSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { ensureDependencies } from "./dependencies.mjs";
+import { root } from "./paths.mjs";
+import { main, SetupError } from "./programs.mjs";
+
+// jsonc-parser's `main` is a UMD file whose requires esbuild cannot follow: bundled, it crashes on load.
+const node = { platform: "node", format: "cjs", target: "node20", mainFields: ["module", "main"] };
+const browser = { platform: "browser", format: "iife", target: "es2023", loader: { ".ttf": "file" } };
+
+const executable = {
+  banner: { js: "#!/usr/bin/env node" },
+  plugins: [{ name: "executable", setup: makeExecutable }],
+};
+
+const bundles = {
+  extension: { entry: "src/extension.ts", ...node, external: ["vscode"] },
+  cli: { entry: "src/cli/main.ts", ...node, ...executable },
+  webview: { entry: "src/webview/main.tsx", ...browser },
+};
+
+const builds = Object.entries(bundles).map(([name, { entry, ...options }]) => ({
+  absWorkingDir: root,
+  entryPoints: [entry],
+  outfile: `dist/${name}.js`,
+  assetNames: "[name]",
+  bundle: true,
+  minify: true,
+  // Errors are shown and told apart by their class names.
+  keepNames: true,
+  sourcemap: true,
+  ...options,
+}));
+
+function makeExecutable(build) {
+  build.onEnd(({ errors }) => {
+    if (errors.length === 0) chmodSync(join(root, build.initialOptions.outfile), 0o755);
+  });
+}
+
+await main(async () => {
+  ensureDependencies();
+  const esbuild = await import("esbuild");
+  if (process.argv.includes("--watch")) {
+    for (const build of builds) await (await esbuild.context({ ...build, logLevel: "info" })).watch();
+    return;
+  }
+  // Whatever is left in dist/ would be packaged.
+  rmSync(join(root, "dist"), { recursive: true, force: true });
+  const results = await Promise.allSettled(builds.map((build) => esbuild.build(build)));
+  const failure = results.find(({ status }) => status === "rejected")?.reason;
+  // esbuild has already printed its own errors.
+  if (failure) throw failure.errors ? new SetupError("The build failed.") : failure;
+});

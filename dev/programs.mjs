@@ -1,0 +1,45 @@
+// Finding and running other programs. No package is imported here: this runs before `npm ci` has.
+import { spawnSync } from "node:child_process";
+import { statSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { root } from "./paths.mjs";
+
+/** A failure whose message says all there is to say, so it is printed without a stack. */
+export class SetupError extends Error {}
+
+export async function main(script) {
+  try {
+    await script();
+  } catch (error) {
+    console.error(error instanceof SetupError ? error.message : error);
+    process.exit(1);
+  }
+}
+
+export function isFile(path) {
+  try {
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
+
+/** The first of `names` that is on the PATH, else the first of `places` that exists. */
+export function findProgram(names, places = []) {
+  const folders = (process.env.PATH ?? "").split(delimiter).filter(Boolean);
+  const endings = process.platform === "win32" ? [".exe", ".cmd", ".bat"] : [""];
+  const files = names.flatMap((name) => endings.map((ending) => name + ending));
+  return [...files.flatMap((file) => folders.map((folder) => join(folder, file))), ...places].find(isFile);
+}
+
+export function run(command, args, options = {}) {
+  const { status, signal, error } = spawnSync(command, args, { cwd: root, stdio: "inherit", ...options });
+  if (status === 0) return;
+  throw new SetupError(
+    `${[command, ...args].join(" ")} failed: ${error?.message ?? signal ?? `status ${status}`}`,
+  );
+}
+
+export function runScript(name) {
+  run(process.execPath, [join(root, "dev", name)]);
+}

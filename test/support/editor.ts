@@ -1,0 +1,87 @@
+// Drives the packaged extension in real VS Code, as a user would.
+import { existsSync } from "node:fs";
+import type { Page } from "playwright-core";
+import { vsix } from "../../dev/paths.mjs";
+import { createProfile, serveToBrowser } from "./editor-browser";
+
+export { runInHost } from "./editor-host";
+
+export type Editor = Awaited<ReturnType<typeof startEditor>>;
+
+interface EditorOptions {
+  folder: string;
+  env?: Record<string, string>;
+  /** Leaves Workspace Trust on, so the editor opens with its question. */
+  trust?: "ask";
+  /** User settings. */
+  settings?: object;
+}
+
+const themes = { light: ".monaco-workbench.vs", dark: ".monaco-workbench.vs-dark" };
+
+export async function startEditor({ folder, env, trust, settings }: EditorOptions) {
+  if (!existsSync(vsix)) throw new Error("There is no holdfast.vsix. Run `npm run package` first.");
+  const profile = createProfile(env, settings);
+  const session = await serveToBrowser(profile, { extension: vsix, trust }).catch((error) => {
+    profile.remove();
+    throw error;
+  });
+  const stop = () => session.stop().finally(profile.remove);
+
+  /** Another window on the same server, with an extension host of its own. */
+  async function newWindow(path = folder) {
+    const page = await session.context.newPage();
+    await page.goto(session.server.open(path));
+    await untilReady(page);
+    return {
+      page,
+      chat: page.frameLocator("iframe.webview").frameLocator("#active-frame"),
+      command: (title: string) => runCommand(page, title),
+      async setTheme(theme: keyof typeof themes) {
+        const themed = page.locator(themes[theme]);
+        if (await themed.isVisible()) return;
+        const before = profile.savedSettings();
+        await runCommand(page, "Preferences: Toggle between Light/Dark Themes");
+        await themed.waitFor();
+        // The choice is saved a moment after it shows, and a reload before then would lose it.
+        for (let tries = 0; tries < 100 && profile.savedSettings() === before; tries++)
+          await page.waitForTimeout(100);
+      },
+      async reload() {
+        await page.reload();
+        await untilReady(page);
+      },
+    };
+  }
+
+  try {
+    return { ...(await newWindow()), home: profile.home, newWindow, stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
+
+/** The workbench is drawn well before it knows the extensions' commands. */
+async function untilReady(page: Page): Promise<void> {
+  await page.waitForFunction(() => performance.getEntriesByName("code/didLoadExtensions").length > 0, null, {
+    timeout: 90_000,
+  });
+}
+
+async function runCommand(page: Page, title: string): Promise<void> {
+  await page.bringToFront();
+  const palette = page.locator(".quick-input-box input");
+  const match = page.locator(".quick-input-list .label-name").getByText(title, { exact: true }).first();
+  // The palette closes when a view takes the focus, and lists only the commands known when it opened.
+  for (let attempt = 1; ; attempt++) {
+    try {
+      await page.keyboard.press("F1");
+      await palette.fill(`>${title}`, { timeout: 3000 });
+      return await match.click({ timeout: 3000 });
+    } catch (cause) {
+      if (attempt === 5) throw new Error(`The command palette does not offer "${title}".`, { cause });
+      if (await palette.isVisible()) await page.keyboard.press("Escape");
+    }
+  }
+}
