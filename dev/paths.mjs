@@ -1,6 +1,6 @@
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
-export const root = fileURLToPath(new URL("..", import.meta.url));
+export const root = dirname(dirname(fileURLToPath(import.meta.url)));
 export const cache = join(root, ".cache");
 export const vsix = join(root, "holdfast.vsix");

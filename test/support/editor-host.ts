@@ -1,5 +1,6 @@
 // Runs a suite inside the extension host, where it can call the `vscode` API, against the build in dist/.
 import { basename, join, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { format } from "node:util";
 import { build } from "esbuild";
 import { canUseDesktop, fetchDesktop } from "../../dev/desktop.mjs";
@@ -79,7 +80,7 @@ async function runInCodeServer(profile: Profile, bundle: string, folder: string)
     await page.exposeFunction("codeAutomationExit", exit);
     const remote = (path: string) => `vscode-remote://${server.address}${encodeURI(path)}`;
     const payload = [
-      ["extensionDevelopmentPath", remote(resolve(root))],
+      ["extensionDevelopmentPath", remote(root)],
       ["extensionTestsPath", remote(bundle)],
     ];
     await page.goto(`${server.open(folder)}&payload=${encodeURIComponent(JSON.stringify(payload))}`);
@@ -90,8 +91,7 @@ async function runInCodeServer(profile: Profile, bundle: string, folder: string)
 }
 
 async function untilExit(exited: Promise<number>, output: () => string): Promise<HostResult> {
-  const late = new Promise<undefined>((settle) => setTimeout(settle, timeLimitMs).unref());
-  const exitCode = await Promise.race([exited, late]);
+  const exitCode = await Promise.race([exited, sleep(timeLimitMs, undefined, { ref: false })]);
   if (exitCode === undefined) throw new Error(`The suite did not finish in time. It printed:\n${output()}`);
   return { output: output(), exitCode };
 }
