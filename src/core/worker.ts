@@ -3,7 +3,7 @@ import type { Effect } from "./tool";
 
 export type Launch =
   | { transport: "stdio"; command: string; args: string[]; env: Record<string, string>; cwd: string }
-  | { transport: "http"; url: string; headers: Record<string, string> };
+  | { transport: "http" | "sse"; url: string; headers: Record<string, string> };
 
 /** A worker as configured, with its variables filled in. */
 export interface WorkerSpec {

@@ -1,0 +1,44 @@
+// The seam: what the bridge needs from MCP, in terms that name no SDK.
+import type { Args } from "../core/tool";
+
+export type Listing = "tools" | "prompts" | "resources";
+
+export interface Request {
+  method: string;
+  params: Args;
+  timeoutSeconds: number;
+  signal?: AbortSignal;
+  onProgress?(text: string): void;
+}
+
+/** What became of a request. Each `reason` is a sentence. */
+export type Delivery =
+  | { kind: "answered"; result: Args }
+  /** The worker answered with an error. */
+  | { kind: "error"; reason: string }
+  /** The worker did not get it. `cure` is present when it was turned away at the door. */
+  | { kind: "not-sent"; reason: string; cure?: "new-session" | "new-token" }
+  | { kind: "unanswered"; reason: string; timedOut?: boolean };
+
+export interface Connection {
+  offers(listing: Listing): boolean;
+  /** Sends at most once, and never rejects. */
+  send(request: Request): Promise<Delivery>;
+  /** Closes once the requests in flight have their answers. */
+  retire(): void;
+}
+
+export interface ConnectionHost {
+  /** The environment that Holdfast was started with. */
+  env: NodeJS.ProcessEnv;
+  /** Aborting it closes the connection, or the attempt to make one. */
+  signal: AbortSignal;
+  /** Takes the work of closing, so that the host can wait for it. */
+  track(closing: Promise<void>): void;
+  log(line: string): void;
+  onListChanged(listing: Listing): void;
+  onLost(reason: string): void;
+}
+
+/** Trying again cannot help until a person has done what the message says. */
+export class NeedsPerson extends Error {}

@@ -1,0 +1,39 @@
+import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
+import { isObject } from "../../core/json";
+import type { Delivery } from "../connection";
+
+export const maxMessageBytes = 64 * 1024 * 1024;
+export const tooLarge = "It sent a message of more than 64 MB.";
+
+/** A request in flight. The SDK cannot say whether one left, so the transports note it here. */
+export interface Flight {
+  sent: boolean;
+  /** Aborts once the request has its delivery. */
+  signal: AbortSignal;
+  /** Present if the SDK can ask the worker for the rest of a broken response. */
+  lastEventId?: string;
+  onProgress?(text: string): void;
+  /** The first delivery counts. */
+  end(delivery: Delivery): void;
+}
+
+/** By progress token: the SDK keeps its request ids to itself, but the token travels in the message. */
+export type Flights = Map<unknown, Flight>;
+
+export interface LinkHost {
+  env: NodeJS.ProcessEnv;
+  flights: Flights;
+  log(line: string): void;
+  onLost(reason: string): void;
+}
+
+export interface Link {
+  transport: Transport;
+  /** Frees everything. Never rejects. */
+  release(): Promise<void>;
+}
+
+export function tokenOf(message: unknown): unknown {
+  if (!isObject(message) || !isObject(message.params) || !isObject(message.params._meta)) return undefined;
+  return message.params._meta.progressToken;
+}

@@ -1,0 +1,59 @@
+import { Readable } from "node:stream";
+import { EnvHttpProxyAgent, request, type Dispatcher } from "undici";
+import { hasCode } from "../../system/files";
+
+const bodilessStatuses = [204, 205, 304];
+
+/**
+ * HTTP that sends each request exactly once and waits as long as it is told to.
+ * Node's `fetch` would repeat a POST after a 421, and give up after five silent minutes.
+ */
+export class Network {
+  readonly #dispatcher: Dispatcher;
+  readonly #connectErrors = new WeakSet<object>();
+
+  constructor(env: NodeJS.ProcessEnv) {
+    this.#dispatcher = new EnvHttpProxyAgent({
+      httpProxy: env.http_proxy ?? env.HTTP_PROXY ?? "",
+      httpsProxy: env.https_proxy ?? env.HTTPS_PROXY ?? "",
+      noProxy: env.no_proxy ?? env.NO_PROXY ?? "localhost,127.0.0.1,[::1]",
+      headersTimeout: 0,
+      bodyTimeout: 0,
+      // Probes keep a silent call's route open, and notice a machine that has vanished.
+      connect: { keepAlive: true, keepAliveInitialDelay: 15_000 },
+    });
+    this.#dispatcher.on("connectionError", (_origin, _targets, error) => this.#connectErrors.add(error));
+  }
+
+  async fetch(url: string | URL, init: RequestInit = {}): Promise<Response> {
+    const {
+      statusCode: status,
+      headers,
+      body,
+    } = await request(url, {
+      dispatcher: this.#dispatcher,
+      method: init.method ?? "GET",
+      headers: { "user-agent": "holdfast", ...Object.fromEntries(new Headers(init.headers)) },
+      body: init.body instanceof URLSearchParams ? init.body.toString() : (init.body as string | undefined),
+      signal: init.signal,
+    });
+    const pairs = Object.entries(headers).map(([name, value]): [string, string] => [
+      name,
+      [value].flat().join(", "),
+    ]);
+    if (!bodilessStatuses.includes(status)) {
+      return new Response(Readable.toWeb(body) as ReadableStream, { status, headers: pairs });
+    }
+    await body.dump();
+    return new Response(null, { status, headers: pairs });
+  }
+
+  /** Whether this error came before there was a connection, so that nothing was sent. */
+  neverConnected(error: unknown): boolean {
+    return this.#connectErrors.has(error as object) || hasCode(error, "ECONNREFUSED", "ENOTFOUND");
+  }
+
+  close(): Promise<void> {
+    return this.#dispatcher.destroy();
+  }
+}

@@ -1,0 +1,81 @@
+import { finished } from "node:stream/promises";
+import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
+import { JSONRPCMessageSchema, type JSONRPCMessage } from "@modelcontextprotocol/sdk/types.js";
+import { isObject } from "../../core/json";
+import { describeExit, startProcess, type Command, type Supervised } from "../../system/process";
+import { untilAborted } from "../../system/waiting";
+import { resolveCommand } from "../environment";
+import { readLines } from "./lines";
+import { maxMessageBytes, tokenOf, tooLarge, type Link, type LinkHost } from "./link";
+
+const maxLogLineBytes = 64 * 1024;
+/** A grandchild can hold the pipes open after the worker has gone. */
+const lastOutputMs = 500;
+
+/** The SDK's own stdio transport leaves grandchildren behind and copies its buffer for every chunk. */
+export function stdioLink(command: Command, host: LinkHost): Link {
+  let starting: Promise<Supervised> | undefined;
+  let child: Supervised | undefined;
+  const transport: Transport = {
+    async start() {
+      starting = resolveCommand(command, host.env).then(startProcess);
+      child = await starting;
+      listen(child, host, (message) => transport.onmessage?.(message));
+    },
+    async send(message) {
+      if (!child?.stdin.writable) throw new Error("Its process no longer reads its input.");
+      const line = `${JSON.stringify(message)}\n`;
+      const flight = host.flights.get(tokenOf(message));
+      if (flight) flight.sent = true;
+      child.stdin.write(line);
+    },
+    close: async () => transport.onclose?.(),
+  };
+  return {
+    transport,
+    async release() {
+      const started = await starting?.catch(() => undefined);
+      await started?.stop();
+      for (const stream of [started?.stdin, started?.stdout, started?.stderr]) stream?.destroy();
+    },
+  };
+}
+
+function listen(
+  { stdout, stderr, exited }: Supervised,
+  host: LinkHost,
+  deliver: (message: JSONRPCMessage) => void,
+): void {
+  let lastLines: string[] = [];
+  const onOutput = (line: string): void => {
+    const message = parseMessage(line);
+    if (message) deliver(message);
+    else host.log(line);
+  };
+  const onDiagnostic = (line: string): void => {
+    lastLines = [...lastLines.slice(-19), line];
+    host.log(line);
+  };
+  readLines(stdout, maxMessageBytes, onOutput, () => host.onLost(tooLarge));
+  readLines(stderr, maxLogLineBytes, onDiagnostic, () => host.log("(A very long line was left out.)"));
+  const drained = Promise.allSettled([finished(stdout), finished(stderr)]);
+  void exited.then(async (exit) => {
+    await untilAborted(drained, AbortSignal.timeout(lastOutputMs));
+    const telling = lastLines.findLast((line) => /error\b.*:/i.test(line)) ?? lastLines.at(-1);
+    host.onLost(`Its process ${describeExit(exit)}.${telling ? ` It said: ${telling.trim()}` : ""}`);
+  });
+}
+
+function parseMessage(line: string): JSONRPCMessage | undefined {
+  try {
+    const value: unknown = JSON.parse(line.trimStart());
+    if (!isObject(value)) return undefined;
+    // The SDK ignores a message with a stray or null member, and its call would wait for the deadline.
+    const members = ["jsonrpc", "id", "method", "params", "result", "error"].filter(
+      (key) => value[key] != null,
+    );
+    return JSONRPCMessageSchema.parse(Object.fromEntries(members.map((key) => [key, value[key]])));
+  } catch {
+    return undefined;
+  }
+}
