@@ -1,0 +1,25 @@
+import type { Hold } from "../core/approval";
+import { shorten, showJson } from "../core/text";
+import { forNotification } from "./neutral";
+
+/** Leaves space for the warnings within what a notification can show. */
+const roomForCalls = 500;
+
+/** `serial` keeps messages apart: VS Code closes a notification when an identical one appears. */
+export function holdMessage(holds: Hold[], serial: number): string {
+  const calls = holds.map(({ tool, args }) => `${tool} ${spaced(args)}`).join("; ");
+  // Holdfast's own words come first, where no argument can imitate them or push them out of sight.
+  const parts = [
+    `Request ${serial}:`,
+    holds.length === 1 ? "approve this call?" : `approve these ${holds.length} calls?`,
+    holds.some(({ repeats }) => repeats.length > 0) && "Warning: this may repeat an earlier call.",
+    calls.length > roomForCalls && "The arguments do not fit here: choose Review to see them in full.",
+    shorten(calls, roomForCalls),
+  ];
+  return forNotification(parts.filter(Boolean).join(" "));
+}
+
+/** One line, with spaces at which it can wrap. */
+function spaced(value: unknown): string {
+  return showJson(value, 1).replace(/\n */g, " ");
+}

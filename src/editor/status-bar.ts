@@ -1,0 +1,37 @@
+import * as vscode from "vscode";
+import type { Workspace } from "../app/workspace";
+import { count } from "../core/text";
+import type { OpenChat } from "./chat/open-chat";
+import { listen } from "./wiring";
+
+/** Notifications hide themselves. These items stay for as long as something needs a person. */
+export function showStatus({ harness }: Workspace, open: OpenChat): vscode.Disposable[] {
+  const running = createItem("running", "Holdfast is working", "holdfast.openChat");
+  const held = createItem("held", "Review the calls that Holdfast holds", "holdfast.reviewHolds");
+  const unknown = createItem("unknown", "Settle outcomes in the Holdfast ledger", "holdfast.ledger.focus");
+  held.backgroundColor = new vscode.ThemeColor("statusBarItem.warningBackground");
+  unknown.backgroundColor = new vscode.ThemeColor("statusBarItem.errorBackground");
+
+  function update(): void {
+    const holds = harness.approvals.pending().length;
+    const unsettled = harness.ledger.unsettled().length;
+    display(running, open.chat.isRunningHere && holds === 0, "loading~spin", "Holdfast");
+    display(held, holds > 0, "shield", `${count(holds, "call")} held`);
+    display(unknown, unsettled > 0, "question", count(unsettled, "unknown outcome"));
+  }
+
+  update();
+  const sources = [harness.approvals.changed, harness.ledger.changed, open.runningChanged];
+  return [running, held, unknown, ...sources.map((source) => listen(source, update))];
+}
+
+function createItem(id: string, purpose: string, command: string): vscode.StatusBarItem {
+  const item = vscode.window.createStatusBarItem(id, vscode.StatusBarAlignment.Left);
+  return Object.assign(item, { name: `Holdfast (${id})`, tooltip: purpose, command });
+}
+
+function display(item: vscode.StatusBarItem, visible: boolean, icon: string, text: string): void {
+  item.text = `$(${icon}) ${text}`;
+  if (visible) item.show();
+  else item.hide();
+}

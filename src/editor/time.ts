@@ -1,0 +1,5 @@
+const format = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+
+export function showTime(at: number): string {
+  return format.format(at);
+}

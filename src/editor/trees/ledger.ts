@@ -1,0 +1,92 @@
+import type * as vscode from "vscode";
+import type { Workspace } from "../../app/workspace";
+import { describeAuthority } from "../../core/call";
+import type { LedgerEntry } from "../../core/ledger";
+import { count, oneLine, showJson } from "../../core/text";
+import type { OpenChat } from "../chat/open-chat";
+import type { Documents } from "../documents";
+import { showTime } from "../time";
+import { command, listen } from "../wiring";
+import { Tree, type Icon, type Row } from "./tree";
+
+const pageSize = 100;
+
+const icons: Record<LedgerEntry["outcome"], Icon> = {
+  unknown: { name: "question", color: "list.errorForeground" },
+  running: { name: "loading~spin" },
+  done: { name: "check", color: "testing.iconPassed" },
+  failed: { name: "close", color: "list.warningForeground" },
+  "not-run": { name: "circle-slash" },
+};
+
+export function showLedger(
+  { harness: { ledger } }: Workspace,
+  open: OpenChat,
+  documents: Documents,
+): vscode.Disposable[] {
+  let shown = pageSize;
+
+  function rows(): Row[] {
+    const unknown = ledger.unsettled();
+    const entries = ledger.entries();
+    const recent = entries.slice(-shown).filter(({ outcome }) => outcome !== "unknown");
+    const hidden = entries.length - unknown.length - recent.length;
+    const more: Row = {
+      id: "more",
+      label: "Show older writes",
+      description: `${hidden.toLocaleString("en")} more`,
+      icon: { name: "ellipsis" },
+      click: { command: "holdfast.showOlderWrites" },
+    };
+    const listed = [...recent, ...unknown]
+      .reverse()
+      .map((entry) => entryRow(entry, describeRun(entry, open)));
+    return hidden > 0 ? [...listed, more] : listed;
+  }
+
+  const tree = new Tree("holdfast.ledger", rows);
+
+  function update(): void {
+    const value = ledger.unsettled().length;
+    tree.view.badge = value > 0 ? { value, tooltip: count(value, "unknown outcome") } : undefined;
+    tree.refresh();
+  }
+
+  update();
+  return [
+    tree,
+    listen(ledger.changed, update),
+    command("holdfast.settleDone", ({ id }: Row) => ledger.settle(id, "done")),
+    command("holdfast.settleNotRun", ({ id }: Row) => ledger.settle(id, "not-run")),
+    command("holdfast.openWrite", (id: string) =>
+      documents.show(`Write ${id}.json`, showJson(ledger.get(id), 2)),
+    ),
+    command("holdfast.showOlderWrites", () => {
+      shown += pageSize;
+      update();
+    }),
+  ];
+}
+
+function entryRow(entry: LedgerEntry, run: string): Row {
+  const { id, tool, outcome, settledAt } = entry;
+  const isUnknown = outcome === "unknown";
+  const state = settledAt === undefined ? outcome : `settled as ${outcome}`;
+  const facts = [showTime(entry.at), describeAuthority(entry.authority), run];
+  const args = showJson(entry.args);
+  return {
+    id,
+    label: isUnknown ? `Unknown: ${tool}` : tool,
+    description: [isUnknown ? "did it happen?" : state, ...facts, args].join(" · "),
+    tooltip: [`${tool}: ${state}`, ...facts, args].join("\n"),
+    icon: icons[outcome],
+    menu: isUnknown ? "unknown" : undefined,
+    click: { command: "holdfast.openWrite", arguments: [id] },
+  };
+}
+
+/** By its request when that is at hand. Other chats are not read just to label a row. */
+function describeRun(entry: LedgerEntry, { chat }: OpenChat): string {
+  const run = entry.chat === chat.id ? chat.view.runs.findLast(({ id }) => id === entry.run) : undefined;
+  return run ? `run “${oneLine(run.text, 40)}”` : `run ${entry.run}`;
+}

@@ -1,0 +1,68 @@
+// The Todos and Notes trees: what the model wrote down in each run of the open chat.
+import type * as vscode from "vscode";
+import type { RunEvent } from "../../core/events";
+import { count } from "../../core/text";
+import type { RunView } from "../../core/view";
+import type { OpenChat } from "../chat/open-chat";
+import type { Documents } from "../documents";
+import { command, listen } from "../wiring";
+import { Tree, type Row } from "./tree";
+
+type RunContents = (run: RunView) => { description: string; children: Row[] };
+
+export function showTodos(open: OpenChat): vscode.Disposable[] {
+  return showByRun(
+    "holdfast.todos",
+    open,
+    ["todo-added", "todo-completed", "todos-cleared"],
+    ({ id, todos }) => ({
+      description: `${todos.filter(({ done }) => done).length} of ${todos.length} done`,
+      children: todos.map(({ number, text, done }) => ({
+        id: `${id} ${number}`,
+        label: text,
+        description: done ? "done" : undefined,
+        icon: done ? { name: "pass-filled", color: "testing.iconPassed" } : { name: "circle-large-outline" },
+      })),
+    }),
+  );
+}
+
+export function showNotes(open: OpenChat, documents: Documents): vscode.Disposable[] {
+  const tree = showByRun("holdfast.notes", open, ["note-written", "notes-cleared"], ({ id, notes }) => ({
+    description: count(notes.length, "note"),
+    children: notes.map((text, index) => ({
+      id: `${id} ${index}`,
+      label: text,
+      icon: { name: "note" },
+      click: { command: "holdfast.openNote", arguments: [index + 1, text] },
+    })),
+  }));
+  const openNote = (number: number, text: string): Promise<void> =>
+    documents.show(`Note ${number}.txt`, text);
+  return [...tree, command("holdfast.openNote", openNote)];
+}
+
+function showByRun(
+  id: string,
+  open: OpenChat,
+  changedBy: RunEvent["type"][],
+  contents: RunContents,
+): vscode.Disposable[] {
+  const tree = new Tree(id, () => groupByRun(open.chat.view.runs, contents));
+  return [
+    tree,
+    listen(open.replaced, () => tree.refresh()),
+    listen(open.events, ({ type }) => {
+      if (changedBy.includes(type)) tree.refresh();
+    }),
+  ];
+}
+
+/** Newest first. A run's id changes when a newer one takes its place, which is what folds it. */
+function groupByRun(runs: RunView[], contents: RunContents): Row[] {
+  return runs
+    .map((run) => ({ id: run.id, label: run.text, ...contents(run) }))
+    .filter(({ children }) => children.length > 0)
+    .reverse()
+    .map((row, index) => (index === 0 ? { ...row, id: `${row.id} latest`, expanded: true } : row));
+}

@@ -1,0 +1,107 @@
+import type { JSX } from "preact";
+import { memo } from "preact/compat";
+import { useState } from "preact/hooks";
+import { describeAuthority } from "../../core/call";
+import { oneLine, showJson, withoutControls } from "../../core/text";
+import { resultText, type Content } from "../../core/tool";
+import type { CallView } from "../../core/view";
+import {
+  ownName,
+  previewArgs,
+  showDuration,
+  showResultText,
+  standingOf,
+  verdictMeanings,
+} from "../call-summary";
+import { setFollowing } from "../navigation";
+import { Icon } from "./controls";
+import { Settle } from "./settle";
+
+export const CallCard = memo((call: CallView & { startsOpen: boolean }): JSX.Element => {
+  const { tool, worker, args, result, sentAt, endedAt, progress, entry } = call;
+  const [isOpen, setOpen] = useState(call.startsOpen);
+  const { icon, tone, words } = standingOf(call);
+  const verdict = call.hold ? "HOLD" : result?.verdict;
+  const isDone = words === "done";
+  const isUnknown = words === "unknown";
+  // Bookkeeping that went well takes one line, so that the workers' calls stand out.
+  const isMinor = worker === undefined && isDone && !isOpen;
+  const trouble = result && tone !== "good" && tone !== "quiet" && !isUnknown && resultText(result);
+
+  function toggle(event: Event): void {
+    event.preventDefault();
+    setFollowing(false);
+    setOpen(!isOpen);
+  }
+
+  return (
+    <div
+      class={`call ${tone} ${isMinor ? "minor" : ""} ${isUnknown ? "unknown" : ""}`}
+      role="group"
+      aria-label={`${oneLine(tool, 100)}: ${words}`}
+    >
+      <details open={isOpen}>
+        <summary onClick={toggle}>
+          <Icon name={icon} />
+          <span class="name" title={oneLine(tool, 100)}>
+            {worker !== undefined && <span class="chip">{oneLine(worker, 100)}</span>}
+            {oneLine(ownName(tool, worker), 100)}
+          </span>
+          {verdict && (
+            <span class="badge" title={verdictMeanings[verdict]}>
+              {verdict}
+            </span>
+          )}
+          <span class="preview">
+            {!isDone && <em>{words} </em>}
+            {progress ? oneLine(progress, 200) : previewArgs(args)}
+          </span>
+          {sentAt && endedAt && !isUnknown && <span class="time">{showDuration(endedAt - sentAt)}</span>}
+        </summary>
+        {isOpen && <Particulars {...call} />}
+      </details>
+      {trouble && !isOpen && <p class="aside">{oneLine(trouble, 200)}</p>}
+      {result?.remark && !isOpen && !isUnknown && !call.settled && (
+        <p class="aside muted">{oneLine(result.remark, 200)}</p>
+      )}
+      {result?.content.map(drawImage)}
+      {isUnknown && (
+        <div class="doubt">
+          <p>
+            This call was sent, but no answer came back. Check whether it took effect. Holdfast will not send
+            it again by itself.
+          </p>
+          {entry && <Settle entry={entry} />}
+        </div>
+      )}
+    </div>
+  );
+});
+
+function Particulars({ args, result, authority, askedAt }: CallView): JSX.Element {
+  const text = result && resultText({ content: result.content.filter(({ type }) => type !== "image") });
+  return (
+    <div class="particulars">
+      <h3 class="caption">Arguments</h3>
+      <pre tabIndex={0}>{showJson(args, 2)}</pre>
+      {text && (
+        <>
+          <h3 class="caption">Result</h3>
+          <pre tabIndex={0}>{showResultText(text)}</pre>
+        </>
+      )}
+      {result?.remark && <p>{withoutControls(result.remark)}</p>}
+      <p class="muted">
+        {new Date(askedAt).toLocaleTimeString()}
+        {authority && `, ${oneLine(describeAuthority(authority), 300)}`}
+      </p>
+    </div>
+  );
+}
+
+function drawImage(content: Content, index: number): JSX.Element | null {
+  if (content.type !== "image" || !/^image\/(png|jpeg|gif|webp)$/.test(content.mediaType)) return null;
+  return (
+    <img key={index} alt="Returned by the tool" src={`data:${content.mediaType};base64,${content.data}`} />
+  );
+}

@@ -1,0 +1,81 @@
+import type { ComponentChildren, JSX } from "preact";
+import { useRef, useState } from "preact/hooks";
+import { withoutControls } from "../../core/text";
+import { send } from "../host";
+import type { Intent } from "../protocol";
+
+export function Icon({ name }: { name: string }): JSX.Element {
+  return <span class={`codicon codicon-${name}`} aria-hidden="true" />;
+}
+
+interface ButtonProps {
+  look?: "primary" | "secondary" | "link" | "icon";
+  /** Names a button that shows only an icon. */
+  label?: string;
+  disabled?: boolean;
+  expanded?: boolean;
+  onPress: () => unknown;
+  children: ComponentChildren;
+}
+
+export function Button({
+  look = "secondary",
+  label,
+  disabled,
+  expanded,
+  onPress,
+  children,
+}: ButtonProps): JSX.Element {
+  return (
+    <button
+      type="button"
+      class={look}
+      title={label}
+      aria-label={label}
+      aria-expanded={expanded}
+      disabled={disabled}
+      // The second half of a double click could land on a card that has just taken this one's place.
+      onClick={({ detail }) => {
+        if (detail <= 1) onPress();
+      }}
+    >
+      {children}
+    </button>
+  );
+}
+
+export function Refusal({ error }: { error: string | undefined }): JSX.Element | null {
+  if (!error) return null;
+  return (
+    <p class="refusal" role="alert">
+      {withoutControls(error)}
+    </p>
+  );
+}
+
+interface Sender {
+  error: string | undefined;
+  setError: (error: string | undefined) => void;
+  /** Resolves to whether the intent was carried out. */
+  attempt: (intent: Intent) => Promise<boolean>;
+}
+
+/** Sends one intent at a time, and keeps the reason if it is refused. */
+export function useSender(): Sender {
+  const [error, setError] = useState<string>();
+  const busy = useRef(false);
+  async function attempt(intent: Intent): Promise<boolean> {
+    if (busy.current) return false;
+    busy.current = true;
+    const refusal = await send(intent);
+    busy.current = false;
+    setError(refusal);
+    return refusal === undefined;
+  }
+  return { error, setError, attempt };
+}
+
+/** While an input method composes text, Enter only chooses a word. Safari marks that by key code alone. */
+export function isPlainEnter(event: KeyboardEvent): boolean {
+  return event.key === "Enter" && !event.shiftKey && !event.isComposing && event.keyCode !== 229;
+}

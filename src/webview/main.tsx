@@ -1,0 +1,19 @@
+import "@vscode/codicons/dist/codicon.css";
+import "./styles/base.css";
+import "./styles/layout.css";
+import "./styles/prose.css";
+import "./styles/cards.css";
+import { render } from "preact";
+import { App } from "./components/app";
+import { askForSnapshot, receive } from "./host";
+import { Mirror } from "./mirror";
+import { reveal } from "./navigation";
+
+const mirror = new Mirror(askForSnapshot);
+
+receive((message) => {
+  if (message.type === "reveal") return reveal(message.landmark);
+  mirror.take(message);
+  if (mirror.state) render(<App {...mirror.state} />, document.body);
+});
+askForSnapshot();

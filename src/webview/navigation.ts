@@ -1,0 +1,44 @@
+// Scrolling and focus. The focus moves only because of something that the user did.
+import type { Landmark } from "./protocol";
+
+/** How far from the end still counts as being there. */
+const slack = 24;
+
+let following = true;
+
+/** Keeps the end of the conversation in sight as it grows, until the user scrolls up. */
+export function followGrowth(scroller: HTMLElement): () => void {
+  let lastTop = scroller.scrollTop;
+  const onScroll = (): void => {
+    const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < slack;
+    if (atEnd || scroller.scrollTop < lastTop) following = atEnd;
+    lastTop = scroller.scrollTop;
+  };
+  const observer = new ResizeObserver(() => {
+    if (following) scroller.scrollTop = scroller.scrollHeight;
+  });
+  for (const element of [scroller, ...Array.from(scroller.children)]) observer.observe(element);
+  scroller.addEventListener("scroll", onScroll);
+  return () => {
+    observer.disconnect();
+    scroller.removeEventListener("scroll", onScroll);
+  };
+}
+
+export function setFollowing(value: boolean): void {
+  following = value;
+}
+
+/** Something to be read is shown from its start, however tall it is. */
+export function showFromTop(element: Element): void {
+  following = false;
+  element.scrollIntoView({ block: "start" });
+}
+
+/** A card itself takes the focus, never its Approve button, so that a stray key approves nothing. */
+export function reveal(landmark: Landmark): void {
+  const element = document.querySelector<HTMLElement>(`[data-landmark="${landmark}"]`);
+  if (!element) return landmark === "input" ? undefined : reveal("input");
+  if (landmark !== "input") showFromTop(element);
+  element.focus({ preventScroll: true });
+}

@@ -1,0 +1,34 @@
+import { expect, test } from "vitest";
+import { renderMarkdown } from "../../src/webview/markdown";
+
+test.each([
+  "<img src=https://example.com/a.png>",
+  "<script>1</script>",
+  "![a](https://example.com/a.png)",
+  "![<img src=x>](https://example.com/a.png)",
+  "![a][b]\n\n[b]: https://example.com/a.png",
+  '```"><img src=x>\n1\n```',
+])("nothing is loaded or run by %j", (text) => {
+  expect(renderMarkdown(text)).not.toMatch(/<(img|script)/);
+});
+
+test.each([
+  "[a](command:holdfast.stop)",
+  "[a](javascript:void(0))",
+  "[a](file:///tmp/a)",
+  "[a](//example.com)",
+  "<vscode://a/b>",
+  "notes.md and someone@example.com",
+])("there is no link in %j", (text) => {
+  expect(renderMarkdown(text)).not.toContain("<a");
+});
+
+test("a web link's tooltip is its true address", () => {
+  expect(renderMarkdown('[a](https://example.com/?a=1&b=2 "https://example.org")')).toContain(
+    '<a href="https://example.com/?a=1&amp;b=2" title="https://example.com/?a=1&amp;b=2">a</a>',
+  );
+});
+
+test("columns are aligned without inline styles", () => {
+  expect(renderMarkdown("| a |\n|--:|\n| 1 |")).toContain('<td class="align-right">1</td>');
+});
