@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { textResult, type CallContext, type Tool, type ToolResult } from "./tool";
 
-interface BuiltIn<Schema extends z.ZodObject> extends Pick<Tool, "name" | "description" | "effect" | "lane"> {
+interface BuiltIn<Schema extends z.ZodObject> extends Omit<Tool, "inputSchema" | "run"> {
   schema: Schema;
   /** Returned text is a `done` result. A thrown error is a `failed` one. */
   run(args: z.output<Schema>, context: CallContext): string | ToolResult | Promise<string | ToolResult>;

@@ -19,6 +19,8 @@ export interface CallResult extends ToolResult {
   /** Absent when the run ended before the gate had decided. */
   verdict?: Verdict;
   declinedBy?: "person" | "nobody-to-ask";
+  /** What the gate adds to the tool's own words, such as that the user edited the arguments. */
+  remark?: string;
 }
 
 /** Who let a write through. `detail` names the rule's place, the grant's scope or the glob. */

@@ -32,7 +32,7 @@ export type RunEventBody =
   | { type: "streamed"; kind: "text" | "thinking"; text: string }
   /** Replaces what was streamed since the last reply. */
   | { type: "replied"; blocks: Block[]; final: boolean; usage: Usage }
-  | { type: "reply-discarded"; reason: string; usage?: Usage }
+  | { type: "reply-discarded"; reason?: string; usage?: Usage }
   | { type: "call-asked"; call: string; tool: string; worker?: string; args: Args }
   | { type: "call-held"; call: string; hold: Hold }
   | { type: "call-released"; call: string; args: Args }

@@ -1,3 +1,4 @@
+import { UsageError } from "./errors";
 import { errorMessage } from "./text";
 import type { Args } from "./tool";
 
@@ -20,16 +21,16 @@ export function findInexactNumber(json: string): string | undefined {
   return undefined;
 }
 
-/** Reads arguments that a person typed. Throws an error that says what is wrong with them. */
+/** Reads arguments that a person typed. Throws a `UsageError` that says what is wrong with them. */
 export function parseArgs(json: string): Args {
   let args: unknown;
   try {
     args = JSON.parse(json.trim() || "{}");
   } catch (error) {
-    throw new Error(`The arguments are not valid JSON: ${errorMessage(error)}`);
+    throw new UsageError(`The arguments are not valid JSON: ${errorMessage(error)}`);
   }
-  if (!isObject(args)) throw new Error('The arguments must be a JSON object, such as {"id": 7}.');
+  if (!isObject(args)) throw new UsageError('The arguments must be a JSON object, such as {"id": 7}.');
   const fault = findInexactNumber(json);
-  if (fault) throw new Error(fault);
+  if (fault) throw new UsageError(fault);
   return args;
 }

@@ -1,5 +1,6 @@
-import type { Authority } from "./call";
+import type { Authority, CallResult } from "./call";
 import type { Args, Outcome } from "./tool";
+import type { CallView } from "./view";
 
 /** What is synced to disk before a write is sent. */
 export interface Intent {
@@ -22,3 +23,17 @@ export interface LedgerEntry extends Intent {
 }
 
 export type Settlement = "done" | "not-run";
+
+/** What a chat needs from the ledger to pick up after a crash. */
+export interface CallRecords {
+  /** The result of a call that its chat never saw end. */
+  recover(chat: string, call: CallView): CallResult;
+  /** What a person found out about this call, if it was `unknown`. */
+  settlementOf(chat: string, call: CallView): Settlement | undefined;
+  /** Deletes the results that were kept for a chat. */
+  forget(chat: string): void;
+}
+
+export function describeSettlement(outcome: Settlement): string {
+  return `The user has checked, and the call ${outcome === "done" ? "did take effect" : "did not take effect"}.`;
+}

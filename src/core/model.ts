@@ -73,9 +73,12 @@ export type ModelFailure =
 
 export class ModelError extends Error {
   readonly failure: ModelFailure;
+  /** How long the provider asked to be left alone. */
+  readonly retryAfterMs?: number;
 
-  constructor(failure: ModelFailure, message: string) {
+  constructor(failure: ModelFailure, message: string, retryAfterMs?: number) {
     super(message);
+    this.retryAfterMs = retryAfterMs;
     this.failure = failure;
   }
 }

@@ -43,6 +43,8 @@ export interface Tool extends ToolDeclaration {
   plainName?: string;
   /** Present when the model cannot be given `inputSchema` as it is. */
   forModel?: { inputSchema: JsonSchema; toOriginal(args: Args): Args };
+  /** A built-in that only helps to use workers' tools, so a run that is limited to those keeps it. */
+  servesWorkers?: boolean;
   lane?: Lane;
   effect: Effect;
   /** Sends the call once. Settles promptly when the signal aborts. */

@@ -18,6 +18,8 @@ export interface RunView {
   /** Absent while the run goes on. */
   ending?: RunEnding;
   items: Item[];
+  /** The text of the model's final reply. */
+  answer?: string;
   notes: string[];
   todos: Todo[];
 }
@@ -98,7 +100,12 @@ function applyToCall(call: CallView, event: RunEvent): void {
       Object.assign(call, { hold: undefined, args: event.args });
       break;
     case "call-sent":
-      Object.assign(call, { sentAt: event.at, args: event.args, entry: event.entry, authority: event.authority });
+      Object.assign(call, {
+        sentAt: event.at,
+        args: event.args,
+        entry: event.entry,
+        authority: event.authority,
+      });
       break;
     case "call-progress":
       call.progress = event.text;
@@ -136,10 +143,12 @@ function applyToRun(run: RunView, event: RunEvent): void {
         if (block.type === "call" || !block.text.trim()) continue;
         run.items.push({ type: block.type, text: block.text, state: "whole" });
       }
+      if (event.final)
+        run.answer = event.blocks.map((block) => (block.type === "text" ? block.text : "")).join("");
       break;
     case "reply-discarded":
       keepFragments(run);
-      run.items.push({ type: "notice", text: event.reason });
+      if (event.reason) run.items.push({ type: "notice", text: event.reason });
       break;
     case "note-written":
       run.notes.push(event.text);

@@ -9,9 +9,6 @@ import { withLock } from "./lock";
 const newline = 0x0a;
 const chunkBytes = 4 * 1024 * 1024;
 
-/** Where a line lies in its file: offset and length, in bytes. */
-export type Span = [number, number];
-
 /**
  * An append-only file of JSON lines, each with its format version as `v`.
  * A damaged line is skipped and left where it is. Writers in several processes must hold a lock.
@@ -35,7 +32,7 @@ export class Journal<Line extends object> {
     const from = this.#readTo;
     let length = chunkBytes;
     while (this.#readTo < size) {
-      const bytes = this.#read([this.#readTo, Math.min(length, size - this.#readTo)]);
+      const bytes = this.#read(this.#readTo, Math.min(length, size - this.#readTo));
       const whole = bytes.lastIndexOf(newline) + 1;
       // A last line with no end is torn, or is being written just now.
       if (whole === 0 && this.#readTo + length >= size) break;
@@ -47,21 +44,16 @@ export class Journal<Line extends object> {
     return this.#readTo > from;
   }
 
-  readAt(span: Span): Line | undefined {
-    return this.#parse(this.#read(span).toString());
-  }
-
   /** A writer that also reads calls `readNew` first, under the same lock. */
-  append(line: Line): Span {
+  append(line: Line): void {
     const descriptor = this.#open();
     const size = fstatSync(descriptor).size;
     // The mark spoils a torn line for good, so that no later reader sees what this writer did not.
-    const isTorn = size !== this.#readTo && this.#read([size - 1, 1])[0] !== newline;
+    const isTorn = size !== this.#readTo && this.#read(size - 1, 1)[0] !== newline;
     const seal = isTorn ? " torn\n" : "";
     const bytes = Buffer.from(`${seal}${JSON.stringify({ v: this.#version, ...line })}\n`);
     appendFileSync(descriptor, bytes);
     this.#readTo = size + bytes.length;
-    return [size + seal.length, bytes.length - seal.length];
   }
 
   /** Runs `work` while no other process writes here. */
@@ -89,7 +81,7 @@ export class Journal<Line extends object> {
     return this.#descriptor;
   }
 
-  #read([offset, length]: Span): Buffer {
+  #read(offset: number, length: number): Buffer {
     const bytes = Buffer.allocUnsafe(length);
     return bytes.subarray(0, readSync(this.#open(), bytes, 0, length, offset));
   }
@@ -102,7 +94,9 @@ export class Journal<Line extends object> {
       return undefined;
     }
     if (line.v > this.#version) {
-      throw new UsageError(`${this.file} was written by a newer Holdfast (format ${line.v}). Update to open it.`);
+      throw new UsageError(
+        `${this.file} was written by a newer Holdfast (format ${line.v}). Update to open it.`,
+      );
     }
     return line as Line;
   }

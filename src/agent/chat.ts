@@ -1,0 +1,168 @@
+import { setMaxListeners } from "node:events";
+import { rmSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { Emitter } from "../core/emitter";
+import { UsageError } from "../core/errors";
+import type { RunEnding, RunEvent, RunEventBody } from "../core/events";
+import type { CallRecords } from "../core/ledger";
+import type { Run } from "../core/run";
+import { errorMessage } from "../core/text";
+import { applyEvent, canResume, type ChatView, type RunView } from "../core/view";
+import { newId } from "../system/ids";
+import { Journal } from "../system/journal";
+import { tryLock } from "../system/lock";
+import { History } from "./history";
+import { recoveryEvents, settlementEvents } from "./recovery";
+
+const formatVersion = 1;
+
+export type Work = (run: Run) => Promise<RunEnding>;
+type Request = Omit<Extract<RunEventBody, { type: "run-started" }>, "type">;
+
+/** A journal of events with its two folds. Only the process that holds its lock writes to it, for one run at a time. */
+export class Chat {
+  readonly id: string;
+  readonly view: ChatView = { runs: [] };
+  readonly history = new History();
+  /** Fires after the view has taken the event, also for what another process writes. */
+  readonly events = new Emitter<RunEvent>();
+  readonly #journal: Journal<RunEvent>;
+  readonly #records: CallRecords;
+  /** Events that the disk has refused so far. They are written, in order, as soon as it takes them. */
+  readonly #unsaved: RunEvent[] = [];
+  #current?: { abort: AbortController; ended?: Promise<unknown> };
+
+  constructor(file: string, records: CallRecords) {
+    this.id = basename(file, ".jsonl");
+    this.#journal = new Journal(file, formatVersion);
+    this.#records = records;
+    this.refresh();
+  }
+
+  get isRunningHere(): boolean {
+    return this.#current !== undefined;
+  }
+
+  start(request: Request, work: Work): Promise<RunView> {
+    return this.#run(work, () => this.#emit(newId(), { type: "run-started", ...request }));
+  }
+
+  resume(work: Work): Promise<RunView> {
+    return this.#run(work, () => {
+      const latest = this.view.runs.at(-1);
+      if (!latest || !canResume(latest)) throw new UsageError("This chat has no unfinished run.");
+      this.#emit(latest.id, { type: "run-resumed" });
+    });
+  }
+
+  stop(): void {
+    this.#abort({ status: "stopped" });
+  }
+
+  /** Follows another process's run, and closes a run whose process has died. */
+  refresh(): void {
+    if (this.#current) return;
+    this.#readNew();
+    const latest = this.view.runs.at(-1);
+    if (latest && !latest.ending) this.#take()?.();
+  }
+
+  async close(): Promise<void> {
+    this.#abort({ status: "interrupted" });
+    await this.#current?.ended;
+    this.#journal.close();
+  }
+
+  /** Removes the chat from disk. The ledger keeps its writes. */
+  delete(): void {
+    const release = this.#lock();
+    this.#journal.close();
+    rmSync(this.#journal.file, { force: true });
+    this.#records.forget(this.id);
+    release();
+  }
+
+  async #run(work: Work, begin: () => void): Promise<RunView> {
+    const release = this.#lock();
+    const abort = new AbortController();
+    setMaxListeners(0, abort.signal);
+    this.#current = { abort };
+    try {
+      begin();
+    } catch (error) {
+      this.#current = undefined;
+      release();
+      throw error;
+    }
+    const ended = this.#carryOut(work, abort.signal).finally(release);
+    this.#current.ended = ended;
+    return ended;
+  }
+
+  async #carryOut(work: Work, signal: AbortSignal): Promise<RunView> {
+    const view = this.view.runs.at(-1) as RunView;
+    const emit = (event: RunEventBody): void => this.#emit(view.id, event);
+    for (const { run, event } of settlementEvents(this, this.#records)) this.#emit(run, event);
+    const ending = await work({ id: view.id, chat: this.id, signal, view, emit }).catch(
+      (error: unknown): RunEnding => ({ status: "failed", message: errorMessage(error) }),
+    );
+    this.#current = undefined;
+    emit({ type: "run-ended", ...(signal.aborted ? (signal.reason as RunEnding) : ending) });
+    return view;
+  }
+
+  #lock(): () => void {
+    if (this.#current) throw new UsageError("This chat is still running. Stop it first, or start a new one.");
+    const release = this.#take();
+    if (!release) throw new UsageError("This chat is running in another window or terminal.");
+    return release;
+  }
+
+  /** Takes the lock and catches up. A run that is still open then has nobody left to end it. */
+  #take(): (() => void) | undefined {
+    const release = tryLock(join(dirname(this.#journal.file), "locks"), this.id);
+    if (!release) return undefined;
+    try {
+      this.#readNew();
+      const latest = this.view.runs.at(-1);
+      if (latest && !latest.ending) {
+        for (const event of recoveryEvents(this, latest, this.#records)) this.#emit(latest.id, event);
+      }
+      return release;
+    } catch (error) {
+      release();
+      throw error;
+    }
+  }
+
+  #abort(ending: RunEnding): void {
+    this.#current?.abort.abort(ending);
+  }
+
+  #readNew(): void {
+    this.#journal.readNew((event) => this.#apply(event));
+  }
+
+  #emit(run: string, body: RunEventBody): void {
+    const event = { ...body, run, at: Date.now() };
+    this.#unsaved.push(event);
+    try {
+      for (let next = this.#unsaved[0]; next; next = this.#unsaved[0]) {
+        this.#journal.append(next);
+        this.#unsaved.shift();
+      }
+    } catch (error) {
+      this.#abort({
+        status: "failed",
+        message: `The chat could not be saved, so the run was stopped: ${errorMessage(error)}`,
+      });
+    }
+    this.#apply(event);
+  }
+
+  #apply(event: RunEvent): void {
+    applyEvent(this.view, event);
+    this.history.apply(event);
+    this.events.fire(event);
+  }
+}

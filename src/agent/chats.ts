@@ -1,0 +1,57 @@
+import { existsSync, readdirSync, statSync } from "node:fs";
+import { basename, join } from "node:path";
+import { UsageError } from "../core/errors";
+import type { CallRecords } from "../core/ledger";
+import { newId } from "../system/ids";
+import { Chat } from "./chat";
+
+/** A folder of chats, and those of them that this process has open. */
+export class Chats {
+  readonly #folder: string;
+  readonly #records: CallRecords;
+  readonly #open = new Map<string, Chat>();
+
+  constructor(folder: string, records: CallRecords) {
+    this.#folder = folder;
+    this.#records = records;
+  }
+
+  /** Nothing is stored until its first run. */
+  create(): Chat {
+    return this.open(newId());
+  }
+
+  open(id: string): Chat {
+    if (!/^\w+$/.test(id)) throw new UsageError(`"${id}" is not a chat's id.`);
+    const chat = this.#open.get(id) ?? new Chat(join(this.#folder, `${id}.jsonl`), this.#records);
+    this.#open.set(id, chat);
+    return chat;
+  }
+
+  /** The chat that was written to last. */
+  latest(): Chat | undefined {
+    const names = existsSync(this.#folder)
+      ? readdirSync(this.#folder).filter((name) => name.endsWith(".jsonl"))
+      : [];
+    const [newest] = names
+      .map((name) => ({
+        name,
+        at: statSync(join(this.#folder, name), { throwIfNoEntry: false })?.mtimeMs ?? 0,
+      }))
+      .sort((a, b) => b.at - a.at);
+    return newest && this.open(basename(newest.name, ".jsonl"));
+  }
+
+  delete(id: string): void {
+    this.open(id).delete();
+    this.#open.delete(id);
+  }
+
+  refresh(): void {
+    for (const chat of this.#open.values()) chat.refresh();
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.#open.values()].map((chat) => chat.close()));
+  }
+}

@@ -1,0 +1,112 @@
+import type { CallResult } from "../core/call";
+import type { RunEvent } from "../core/events";
+import { describeSettlement } from "../core/ledger";
+import type { Block, Message, ModelRequest, OfferedTool } from "../core/model";
+import { textResult, type Content, type ToolResult } from "../core/tool";
+
+export type CallBlock = Extract<Block, { type: "call" }>;
+
+const headings = { failed: "Error:", "not-run": "Not run:", unknown: "Outcome unknown:" };
+
+/**
+ * The fold from a chat's events to what the model sees. It only ever appends, since the provider
+ * signs and caches everything before each reply.
+ */
+export class History implements ModelRequest {
+  system = "";
+  readonly tools: OfferedTool[] = [];
+  messages: Message[] = [];
+  /** Whether the model has given its final answer to the latest request. */
+  isAnswered = false;
+  /** The latest reply's calls in the order asked, until each has its result. */
+  #open = new Map<string, { block: CallBlock; result?: CallResult }>();
+  #awaited = 0;
+
+  unansweredCalls(): CallBlock[] {
+    return [...this.#open.values()].filter(({ result }) => !result).map(({ block }) => block);
+  }
+
+  /** The latest declaration under which the model knows this tool. */
+  offerOf(tool: string): OfferedTool | undefined {
+    return this.tools.findLast((offered) => offered.tool === tool);
+  }
+
+  apply(event: RunEvent): void {
+    switch (event.type) {
+      case "run-started":
+        this.isAnswered = false;
+        if (event.kind === "model") this.#tell(event.text);
+        break;
+      case "model-told":
+        if (event.role === "user") this.#tell(`[Holdfast] ${event.text}`);
+        else this.#append({ role: "system", text: event.text });
+        break;
+      case "call-settled":
+        this.#tell(
+          `[Holdfast] About the ${event.tool} call ${event.call}: ${describeSettlement(event.outcome)}`,
+        );
+        break;
+      case "tools-offered":
+        this.system = event.system ?? this.system;
+        this.tools.push(...event.tools);
+        break;
+      case "thinking-dropped":
+        this.messages = this.messages.map(withoutThinking);
+        break;
+      case "replied":
+        this.#append({ role: "assistant", blocks: event.blocks });
+        for (const block of event.blocks) if (block.type === "call") this.#open.set(block.id, { block });
+        this.#awaited = this.#open.size;
+        this.isAnswered = event.final;
+        break;
+      case "call-ended":
+        this.#answer(event.call, event.result);
+        break;
+    }
+  }
+
+  #tell(text: string): void {
+    this.#append({ role: "user", content: [{ type: "text", text }] });
+  }
+
+  #append(message: Message): void {
+    this.#closeCalls();
+    this.messages.push(message);
+  }
+
+  #answer(id: string, result: CallResult): void {
+    const call = this.#open.get(id);
+    if (!call || call.result) return;
+    call.result = result;
+    if (--this.#awaited === 0) this.#closeCalls();
+  }
+
+  /** Even a damaged journal leaves no call without a result, or every later request would be refused. */
+  #closeCalls(): void {
+    for (const [call, { result }] of this.#open) {
+      const told = this.#forModel(result ?? textResult("unknown", "The record of this call was lost."));
+      this.messages.push({ role: "tool", call, result: told });
+    }
+    this.#open.clear();
+  }
+
+  /** The outcome is put into words, since not every provider passes an error flag on. */
+  #forModel({ outcome, content, remark }: CallResult): ToolResult {
+    const parts = content.map((part) => (part.type === "tool" ? this.#reference(part.name) : part));
+    if (outcome !== "done") parts.unshift({ type: "text", text: headings[outcome] });
+    if (remark) parts.push({ type: "text", text: `[Holdfast] ${remark}` });
+    return { outcome, content: parts };
+  }
+
+  #reference(tool: string): Content {
+    const name = this.offerOf(tool)?.name;
+    return name
+      ? { type: "tool", name }
+      : { type: "text", text: `${tool} has just connected. Search again to load it.` };
+  }
+}
+
+function withoutThinking(message: Message): Message {
+  if (message.role !== "assistant") return message;
+  return { ...message, blocks: message.blocks.filter(({ type }) => type !== "thinking") };
+}

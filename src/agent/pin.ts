@@ -1,0 +1,23 @@
+import type { Pin } from "../core/events";
+import type { Run } from "../core/run";
+import type { Tool } from "../core/tool";
+import type { ChatView } from "../core/view";
+
+export function fitsPin(pin: Pin | undefined, tool: Tool): boolean {
+  if (!pin || tool.servesWorkers) return true;
+  return tool.worker !== undefined && tool.worker === (pin.worker ?? tool.worker);
+}
+
+/** The gate enforces a pin. Telling the model only saves wasted calls. */
+export function announcePin(run: Run, chat: ChatView): void {
+  const previous = chat.runs.findLast((other) => other !== run.view && other.kind === "model");
+  const { pin } = run.view;
+  if (pin ?? previous?.pin) run.emit({ type: "model-told", role: "system", text: describePin(pin) });
+}
+
+function describePin(pin: Pin | undefined): string {
+  if (!pin) return "The earlier limit on tools is lifted. All tools may be used again.";
+  // A name from a repository's file must not be able to speak with the system's authority.
+  const whose = pin.worker ? `named ${pin.worker.replace(/[^\w-]/g, "_").slice(0, 64)}__*` : "of workers";
+  return `For this request, only the tools ${whose} may be used. Any other call will be denied, todo and scratchpad included.`;
+}

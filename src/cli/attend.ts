@@ -1,0 +1,71 @@
+import type { Chat, Workspace } from "../app/workspace";
+import type { RunEvent } from "../core/events";
+import { oneLine, showJson } from "../core/text";
+import { resultText } from "../core/tool";
+import { callsOf, findCall, type CallView, type RunView } from "../core/view";
+import type { Flags } from "./command";
+import { exitStatus, printJson, report } from "./output";
+import { answerHolds } from "./review";
+import { reportProblems, start } from "./start";
+
+const stopSignals = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+/** Sees one run through: shows its progress, asks about its holds and stops it on Ctrl-C. */
+export async function attend(
+  workspace: Workspace,
+  chat: Chat,
+  flags: Flags,
+  begin: () => Promise<RunView>,
+): Promise<{ run: RunView; status: number }> {
+  const stop = (): void => chat.stop();
+  // An earlier attempt at a resumed run has had its own exit status.
+  const since = Date.now();
+  start(workspace);
+  const stopShowing = chat.events.on((event) => (flags.json ? printJson(event) : showProgress(chat, event)));
+  const stopAnswering = answerHolds(workspace, stop);
+  for (const signal of stopSignals) process.once(signal, stop);
+  try {
+    const run = await begin();
+    reportProblems(workspace);
+    return { run, status: statusOf(workspace, run, since) };
+  } finally {
+    stopShowing();
+    stopAnswering();
+    for (const signal of stopSignals) process.off(signal, stop);
+  }
+}
+
+function statusOf(workspace: Workspace, run: RunView, since: number): number {
+  const unsettled = workspace.harness.ledger.unsettled().filter((entry) => entry.run === run.id);
+  for (const { id, tool } of unsettled) {
+    report(`The outcome of ${tool} is unknown. Once you know: holdfast ledger settle ${id} done|not-run`);
+  }
+  const wasUnattended = callsOf(run).some(
+    ({ askedAt, result }) => askedAt >= since && result?.declinedBy === "nobody-to-ask",
+  );
+  if (unsettled.length > 0 || wasUnattended || run.ending?.status === "paused")
+    return exitStatus.personNeeded;
+  if (run.ending?.failure === "no-key") return exitStatus.usage;
+  return run.ending?.status === "finished" ? exitStatus.finished : exitStatus.failed;
+}
+
+function showProgress(chat: Chat, event: RunEvent): void {
+  const run = chat.view.runs.at(-1);
+  if (event.type === "notice") report(event.text);
+  else if (event.type === "reply-discarded" && event.reason) report(event.reason);
+  else if (event.type === "replied" && !event.final) {
+    for (const block of event.blocks) if (block.type === "text" && block.text.trim()) report(block.text);
+  } else if (event.type === "call-ended") {
+    const call = run && findCall(run, event.call);
+    if (call) report(describeCall(call));
+  } else if (event.type === "run-ended" && event.status !== "finished") {
+    const hint = event.failure === "no-key" || event.failure === "bad-key" ? " Set ANTHROPIC_API_KEY." : "";
+    const next = run?.kind === "model" ? '\nGo on with "holdfast run --continue".' : "";
+    report(`${event.message ?? `The run was ${event.status}.`}${hint}${next}`);
+  }
+}
+
+function describeCall({ tool, args, result }: CallView): string {
+  const line = `${(result?.verdict ?? "-").padEnd(7)}${oneLine(tool, 100)} ${oneLine(showJson(args), 120)}: ${result?.outcome}`;
+  return result && result.outcome !== "done" ? `${line}\n       ${oneLine(resultText(result), 600)}` : line;
+}

@@ -1,0 +1,29 @@
+import type { Workspace } from "../app/workspace";
+
+export const flagTypes = {
+  json: { type: "boolean" },
+  trust: { type: "boolean" },
+  help: { type: "boolean", short: "h" },
+  approve: { type: "string", multiple: true },
+  continue: { type: "boolean" },
+  worker: { type: "string" },
+  model: { type: "string" },
+  "base-url": { type: "string" },
+} as const;
+
+type ValueOf<Flag> = Flag extends { multiple: true }
+  ? string[]
+  : Flag extends { type: "string" }
+    ? string
+    : boolean;
+export type Flags = { [Name in keyof typeof flagTypes]?: ValueOf<(typeof flagTypes)[Name]> };
+
+export interface Command {
+  /** Each form of the command, with what it does. */
+  usage: [string, string][];
+  /** Those it takes besides `--json` and `--trust`. */
+  flags: (keyof Flags)[];
+  maxWords: number;
+  /** Returns the exit status. */
+  run(workspace: Workspace, words: string[], flags: Flags): number | Promise<number>;
+}

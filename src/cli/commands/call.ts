@@ -1,0 +1,25 @@
+import { UsageError } from "../../core/errors";
+import { parseArgs } from "../../core/json";
+import { resultText } from "../../core/tool";
+import { callsOf } from "../../core/view";
+import { attend } from "../attend";
+import type { Command } from "../command";
+import { exitStatus, print } from "../output";
+
+export const call: Command = {
+  usage: [["call TOOL [JSON]", "One call through the gate."]],
+  flags: ["approve"],
+  maxWords: 2,
+  async run(workspace, [tool, json = ""], flags) {
+    if (!tool)
+      throw new UsageError('Name the tool: holdfast call TOOL [JSON]. "holdfast workers" lists them.');
+    const args = parseArgs(json);
+    const chat = workspace.errands.create();
+    const { run, status } = await attend(workspace, chat, flags, () => workspace.call(chat, tool, args));
+    workspace.errands.delete(chat.id);
+    const result = callsOf(run)[0]?.result;
+    if (result?.outcome !== "done") return status || exitStatus.failed;
+    if (!flags.json) print(resultText(result));
+    return status;
+  },
+};

@@ -1,0 +1,91 @@
+import { parseArgs } from "node:util";
+import { findWorkspaceRoot } from "../app/locations";
+import { Workspace } from "../app/workspace";
+import { UsageError } from "../core/errors";
+import { errorMessage } from "../core/text";
+import { flagTypes, type Command, type Flags } from "./command";
+import { call } from "./commands/call";
+import { grants } from "./commands/grants";
+import { ledger } from "./commands/ledger";
+import { run } from "./commands/run";
+import { trust } from "./commands/trust";
+import { workers } from "./commands/workers";
+import { exitStatus, print, report } from "./output";
+
+const commands = new Map<string, Command>(Object.entries({ run, call, workers, ledger, grants, trust }));
+
+const sharedFlags: [string, string][] = [
+  ["--approve GLOB", "Allow these tools without asking. Repeatable."],
+  ["--trust", "Accept the workspace's configuration for this once."],
+  ["--json", "Print one JSON object a line."],
+];
+
+function help(): string {
+  const table = (rows: [string, string][]): string =>
+    rows.map(([form, does]) => `  ${form.padEnd(32)}${does}`).join("\n");
+  const forms = [...commands.values()].flatMap(({ usage }) => usage);
+  const statuses = "Exit status: 0 finished, 1 failed, 2 wrong usage or configuration, 3 a person is needed.";
+  return ["Usage: holdfast COMMAND", table(forms), table(sharedFlags), statuses].join("\n\n");
+}
+
+function readCommandLine(): { flags: Flags; words: string[] } {
+  try {
+    const { values, positionals } = parseArgs({ options: flagTypes, allowPositionals: true });
+    return { flags: values, words: positionals };
+  } catch (error) {
+    throw new UsageError(errorMessage(error));
+  }
+}
+
+function checkUsage(name: string, words: string[], flags: Flags): Command {
+  const command = commands.get(name);
+  if (!command) throw new UsageError(name ? `There is no command "${name}".\n\n${help()}` : help());
+  const stray = Object.keys(flags).find((flag) => !["json", "trust", ...command.flags].includes(flag));
+  if (stray) throw new UsageError(`"${name}" does not take --${stray}.`);
+  if (words.length > command.maxWords)
+    throw new UsageError(`Too many arguments for "${name}". Put text with spaces in quotes.`);
+  if (flags.approve?.includes("")) throw new UsageError("--approve needs a glob, such as orders__*.");
+  return command;
+}
+
+async function main(): Promise<number> {
+  const {
+    flags,
+    words: [name = "", ...words],
+  } = readCommandLine();
+  if (flags.help || name === "help") {
+    print(help());
+    return exitStatus.finished;
+  }
+  const command = checkUsage(name, words, flags);
+  const { env } = process;
+  const settings = {
+    model: flags.model,
+    baseUrl: flags["base-url"] ?? env.ANTHROPIC_BASE_URL,
+    apiKey: env.ANTHROPIC_API_KEY,
+  };
+  const workspace = new Workspace({
+    root: findWorkspaceRoot(process.cwd(), env),
+    env,
+    isTrusted: () => true,
+    modelSettings: () => Promise.resolve(settings),
+    acceptOnce: flags.trust,
+    approve: flags.approve,
+  });
+  try {
+    return await command.run(workspace, words, flags);
+  } finally {
+    await workspace.close();
+  }
+}
+
+// A reader that leaves early, such as `head`, must not kill a run in the middle of a write.
+for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+
+main().then(
+  (status) => (process.exitCode = status),
+  (error: unknown) => {
+    report(`holdfast: ${errorMessage(error)}`);
+    process.exitCode = error instanceof UsageError ? exitStatus.usage : exitStatus.failed;
+  },
+);

@@ -1,0 +1,82 @@
+import { createInterface } from "node:readline/promises";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Workspace } from "../app/workspace";
+import type { Answer, Hold } from "../core/approval";
+import { parseArgs } from "../core/json";
+import { count, errorMessage, oneLine, showJson } from "../core/text";
+import { indent, report } from "./output";
+
+/** The holds of one reply arrive within this time of each other. */
+const gatherMs = 50;
+
+/** Asks about held calls on a terminal. Without one, nobody can approve them. Returns the function that ends this. */
+export function answerHolds(workspace: Workspace, stop: () => void): () => void {
+  const { approvals } = workspace.harness;
+  if (!process.stdin.isTTY || !process.stderr.isTTY) {
+    return approvals.changed.on(() => {
+      for (const { id } of approvals.pending()) approvals.answer(id, { kind: "nobody-to-ask" });
+    });
+  }
+  let isAsking = false;
+  return approvals.changed.on(() => {
+    if (isAsking) return;
+    isAsking = true;
+    void reviewAll(workspace, stop).finally(() => (isAsking = false));
+  });
+}
+
+async function reviewAll(workspace: Workspace, stop: () => void): Promise<void> {
+  const { approvals } = workspace.harness;
+  while (approvals.pending().length > 0) {
+    const withdrawn = new AbortController();
+    const terminal = createInterface({ input: process.stdin, output: process.stderr });
+    terminal.on("SIGINT", stop).on("close", stop);
+    // Whatever was typed ahead is read and dropped meanwhile, so it cannot answer a question nobody has seen.
+    await sleep(gatherMs);
+    terminal.write(null, { ctrl: true, name: "u" });
+    const holds = approvals.pending();
+    const stopWatching = approvals.changed.on(() => {
+      if (!approvals.pending().some((hold) => holds.includes(hold))) withdrawn.abort();
+    });
+    try {
+      if (holds.length === 0) return;
+      report(describe(holds));
+      const answerAt = interpret(await terminal.question("> ", { signal: withdrawn.signal }), holds);
+      for (const [index, { id }] of holds.entries()) approvals.answer(id, answerAt(index));
+    } catch (error) {
+      if (!withdrawn.signal.aborted) report(errorMessage(error));
+    } finally {
+      stopWatching();
+      terminal.off("close", stop).close();
+    }
+  }
+}
+
+function describe(holds: Hold[]): string {
+  const rows = holds.map(({ tool, args, reasons }, index) => {
+    const why = reasons.map((reason) => indent(oneLine(reason, 1_000), "     "));
+    return [`${String(index + 1).padStart(3)}. ${tool} ${showJson(args)}`, ...why].join("\n");
+  });
+  const choices = [
+    "y: approve",
+    "n [REASON]: decline",
+    holds.length > 1 ? "x NUMBERS: approve all but these" : "e JSON: approve with other arguments",
+  ];
+  if (holds.every(({ grantable }) => grantable)) choices.push("a: always allow in this workspace");
+  return [`\n${count(holds.length, "call")} held:`, ...rows, choices.join(" | ")].join("\n");
+}
+
+/** Throws when the line is no clear answer, and the question is asked again. */
+function interpret(line: string, holds: Hold[]): (index: number) => Answer {
+  const [, word = "", rest = ""] = /^(\S*)\s*(.*)$/.exec(line.trim()) ?? [];
+  const choice = word.toLowerCase();
+  if ((choice === "y" || choice === "yes") && !rest) return () => ({ kind: "approve" });
+  if (choice === "n" || choice === "no") return () => ({ kind: "decline", reason: rest });
+  if (choice === "a" && !rest)
+    return () => ({ kind: "approve", grant: { scope: "workspace", repeatable: false } });
+  if (choice === "e" && rest && holds.length === 1) return () => ({ kind: "approve", args: parseArgs(rest) });
+  const unticked = rest.split(/[\s,]+/).map((number) => Number(number) - 1);
+  if (choice !== "x" || !unticked.every((index) => index in holds))
+    throw new Error("That is not one of the choices.");
+  return (index) => ({ kind: unticked.includes(index) ? "decline" : "approve" });
+}

@@ -1,0 +1,118 @@
+import { relative } from "node:path";
+import type { Acceptance, AcceptanceItem } from "../core/policy";
+import { showJson } from "../core/text";
+import { digest } from "../system/ids";
+import { ofKind, type Clause } from "./clauses";
+import type { Limits } from "./schema";
+
+export interface Standing {
+  root: string;
+  /** What the workspace's files say now. */
+  current: Clause[];
+  /** What they said when the user last accepted them. */
+  accepted: Clause[];
+  /** The user's own configuration, which needs no acceptance. */
+  own: Clause[];
+  ownLimits: Limits;
+}
+
+export interface Consent {
+  inForce: Clause[];
+  /** Workers whose definition waits for the user. They do not run on an older one meanwhile. */
+  waiting: Set<string>;
+  acceptance: Acceptance;
+}
+
+/** What tightens applies at once. What starts or loosens anything waits, and so does taking back what tightened. */
+export function weighConsent(standing: Standing, isTrusted: boolean): Consent {
+  const { root, current, accepted, own, ownLimits } = standing;
+  const acceptedMeanings = new Set(accepted.map(meaning));
+  const acceptedSlots = new Map(accepted.map((clause) => [slot(clause), clause]));
+  const currentSlots = new Set(current.map(slot));
+  const currentTight = new Set(current.flatMap(tightPart).map(meaning));
+  const launched = new Set(ofKind([...own, ...current], "launch").map(({ worker }) => worker));
+  const inForce: Clause[] = [];
+  const waiting = new Set<string>();
+  const items: AcceptanceItem[] = [];
+
+  for (const clause of current) {
+    if (!loosens(clause, ownLimits)) {
+      inForce.push(clause);
+      continue;
+    }
+    const isAccepted = acceptedMeanings.has(meaning(clause));
+    const before = isAccepted ? undefined : acceptedSlots.get(slot(clause));
+    const change = isAccepted ? "unchanged" : before ? "changed" : "new";
+    items.push({
+      title: title(clause, root),
+      detail: detail(clause),
+      change,
+      before: before && detail(before),
+    });
+    inForce.push(...(isAccepted && isTrusted ? [clause] : tightPart(clause)));
+    if (clause.kind === "launch" && !(isAccepted && isTrusted)) waiting.add(clause.worker);
+  }
+
+  for (const clause of accepted) {
+    const lifted = tightPart(clause).filter((tight) => !currentTight.has(meaning(tight)));
+    // Without this definition, another of the same name would quietly take its place and its rules.
+    const uncovers =
+      clause.kind === "launch" && !currentSlots.has(slot(clause)) && launched.has(clause.worker);
+    if (lifted.length === 0 && !uncovers) continue;
+    items.push({ title: removalTitle(clause), detail: detail(clause), change: "removed" });
+    inForce.push(...lifted);
+    if (uncovers) waiting.add(clause.worker);
+  }
+  return { inForce, waiting, acceptance: { digest: digest(items), items } };
+}
+
+function loosens(clause: Clause, ownLimits: Limits): boolean {
+  if (clause.kind === "rule") return clause.value.then === "allow" || clause.value.repeatable === true;
+  if (clause.kind === "effect") return clause.value !== "irreversible";
+  if (clause.kind === "limit") return clause.value > ownLimits[clause.name];
+  return clause.kind === "launch";
+}
+
+function tightPart(clause: Clause): Clause[] {
+  if (clause.kind === "effect" && clause.value === "irreversible") return [clause];
+  if (clause.kind !== "rule" || clause.value.then === "allow") return [];
+  return [{ ...clause, value: { ...clause.value, repeatable: undefined } }];
+}
+
+/** Equal for clauses that do the same, wherever in their file they stand. */
+function meaning(clause: Clause): string {
+  const value = clause.kind === "rule" ? { ...clause.value, reason: undefined } : clause.value;
+  return digest([slot(clause), value]);
+}
+
+/** Equal for a clause and an edited form of it. */
+function slot(clause: Clause): string {
+  const value = clause.kind === "rule" ? [clause.value.tool, clause.value.then] : undefined;
+  return digest({ ...clause, value, place: clause.place.file });
+}
+
+function title(clause: Clause, root: string): string {
+  const from = `(${relative(root, clause.place.file)}:${clause.place.line})`;
+  switch (clause.kind) {
+    case "launch":
+      return `${clause.value.url ? "Connect to" : "Start"} worker "${clause.worker}" ${from}`;
+    case "effect":
+      return `Run "${clause.glob}" of worker "${clause.worker}" without asking ${from}`;
+    case "rule":
+      return `${clause.value.then === "allow" ? "Allow" : "Let repeat"} "${clause.value.tool}" ${from}`;
+    default:
+      return `Raise a limit ${from}`;
+  }
+}
+
+function removalTitle(clause: Clause): string {
+  if (clause.kind === "rule") return `Drop a rule on "${clause.value.tool}"`;
+  if (clause.kind === "launch")
+    return `Use the remaining definition of worker "${clause.worker}" instead of this one`;
+  return "Stop counting these tools as irreversible";
+}
+
+function detail(clause: Clause): string {
+  if (clause.kind === "effect") return showJson({ [clause.worker]: { [clause.glob]: clause.value } });
+  return showJson(clause.kind === "limit" ? { [clause.name]: clause.value } : clause.value, 2);
+}

@@ -1,0 +1,112 @@
+import { statSync } from "node:fs";
+import {
+  findNodeAtLocation,
+  getNodeValue,
+  parseTree,
+  printParseErrorCode,
+  type Node,
+  type ParseError,
+} from "jsonc-parser";
+import type * as z from "zod";
+import type { Place, Problem } from "../core/policy";
+import { errorMessage, shorten } from "../core/text";
+import { hasCode, readText } from "../system/files";
+
+const maxBytes = 1024 * 1024;
+const maxProblems = 50;
+
+export type Path = PropertyKey[];
+
+/** A file of JSON with comments that knows the line of each of its values. A missing file is an empty object. */
+export class JsonFile {
+  readonly file: string;
+  readonly problems: Problem[] = [];
+  /** Undefined when the file cannot be parsed. */
+  readonly value: unknown;
+  #lineEnds: number[] = [];
+  #root?: Node;
+
+  constructor(file: string) {
+    this.file = file;
+    try {
+      this.#parse(readSmallFile(file) ?? "");
+      if (this.problems.length === 0) this.value = this.#root ? getNodeValue(this.#root) : {};
+    } catch (error) {
+      this.report([], `The file cannot be read: ${errorMessage(error)}`);
+    }
+  }
+
+  /** The value at `path` if it fits the schema. Otherwise each fault is reported on its line. */
+  check<Schema extends z.ZodType>(
+    schema: Schema,
+    value: unknown,
+    path: Path = [],
+  ): z.output<Schema> | undefined {
+    const { data, error } = schema.safeParse(value);
+    for (const issue of error?.issues ?? []) {
+      const at = [...path, ...issue.path];
+      if (issue.code !== "unrecognized_keys")
+        this.report(at, `${at.join(".") || "The file"}: ${issue.message}.`);
+      else for (const key of issue.keys) this.report([...at, key], `"${key}" is not a known key here.`);
+    }
+    return data;
+  }
+
+  /** A value that is missing is placed on the line of what should hold it. */
+  placeOf(path: Path): Place {
+    const node = this.#root && findNodeAtLocation(this.#root, path as (string | number)[]);
+    if (!node && path.length > 0) return this.placeOf(path.slice(0, -1));
+    return this.#placeAt((node?.parent?.type === "property" ? node.parent : node)?.offset ?? 0);
+  }
+
+  report(path: Path, message: string): void {
+    if (this.problems.length < maxProblems) this.#reportAt(this.placeOf(path), message);
+  }
+
+  #parse(text: string): void {
+    this.#lineEnds = Array.from(text.matchAll(/\r\n?|\n/g), ({ index }) => index);
+    const errors: ParseError[] = [];
+    this.#root = parseTree(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
+    const [first] = errors;
+    if (first) {
+      const fault = printParseErrorCode(first.error)
+        .replace(/\B(?=[A-Z])/g, " ")
+        .toLowerCase();
+      this.#reportAt(this.#placeAt(first.offset), `This is not valid JSON in UTF-8: ${fault}.`);
+    } else if (this.#root) this.#reportDuplicates(this.#root);
+  }
+
+  /** A second "rules" would silently replace the first. */
+  #reportDuplicates({ type, children = [] }: Node): void {
+    const seen = new Set<string>();
+    for (const child of children) {
+      const key = String(child.children?.[0]?.value);
+      if (type === "object" && seen.has(key))
+        this.#reportAt(this.#placeAt(child.offset), `"${key}" is given twice.`);
+      seen.add(key);
+      this.#reportDuplicates(child);
+    }
+  }
+
+  #reportAt(place: Place, message: string): void {
+    if (this.problems.length < maxProblems)
+      this.problems.push({ ...place, severity: "error", message: shorten(message, 500) });
+  }
+
+  #placeAt(offset: number): Place {
+    const index = this.#lineEnds.findIndex((end) => end >= offset);
+    return { file: this.file, line: (index < 0 ? this.#lineEnds.length : index) + 1 };
+  }
+}
+
+/** Undefined when there is no such file. A pipe or a device would hang the reader, so it is refused. */
+export function readSmallFile(file: string): string | undefined {
+  try {
+    const stats = statSync(file);
+    if (!stats.isFile()) throw new Error("it is not an ordinary file.");
+    if (stats.size > maxBytes) throw new Error("it is larger than the limit of 1 MB.");
+  } catch (error) {
+    if (!hasCode(error, "ENOENT", "ENOTDIR")) throw error;
+  }
+  return readText(file);
+}

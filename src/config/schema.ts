@@ -1,0 +1,74 @@
+import * as z from "zod";
+
+const strings = z.record(z.string(), z.string());
+const text = z.string().min(1);
+
+export const launchSchema = z.strictObject({
+  command: text.optional().describe("The program that starts the worker, over stdio."),
+  args: z.array(z.string()).optional(),
+  env: strings.optional().describe("Added to a minimal environment. Values may use ${env:NAME}."),
+  envFile: text.optional().describe("A file of NAME=value lines. `env` wins over it."),
+  cwd: text
+    .optional()
+    .describe("Defaults to the workspace, or to Holdfast's home for the user's own workers."),
+  url: text.optional().describe("The address of a remote worker."),
+  headers: strings.optional(),
+  type: z.enum(["stdio", "http", "sse"]).optional().describe("Needed only for the older `sse` transport."),
+});
+
+export const optionsSchema = z.strictObject({
+  description: z.string().optional().describe("Shown to the model before each of the worker's tools."),
+  timeoutSeconds: z
+    .number()
+    .positive()
+    .max(86_400)
+    .optional()
+    .describe("How long a call may take. Default 900."),
+  exclusive: z.boolean().optional().describe("Makes reads take turns too, as for one mouse or one browser."),
+});
+
+const workerSchema = launchSchema
+  .extend(optionsSchema.shape)
+  .extend({
+    effects: z
+      .record(text, z.enum(["read", "reversible", "irreversible"]))
+      .optional()
+      .describe(
+        "Overrides the effect of tools, by globs over the worker's own names. The strictest match wins.",
+      ),
+  })
+  .refine(({ command, url }) => !(command && url), 'Give either "command" or "url", not both');
+
+export const ruleSchema = z.strictObject({
+  tool: text.describe("A glob over tool names, such as orders__*."),
+  when: text.optional().describe("A CEL condition over `args`, such as args.amount > 500."),
+  // oxlint-disable-next-line unicorn/no-thenable -- The name is part of the file format.
+  then: z
+    .enum(["deny", "reject", "ask", "allow"])
+    .describe("The strictest matching rule wins, in this order."),
+  reason: z.string().optional().describe("Told to the model and the user."),
+  repeatable: z.boolean().optional().describe("The same call may run again without a warning."),
+});
+
+export const limitsSchema = z.strictObject({
+  maxParallel: z.int().min(1).optional().describe("How many workers may be busy at once. Default 8."),
+  maxSteps: z
+    .int()
+    .min(1)
+    .optional()
+    .describe("A run pauses after this many replies of the model. Default 75."),
+});
+
+export const configSchema = limitsSchema.extend({
+  $schema: z.string().optional(),
+  workers: z.record(text, workerSchema).optional().describe("MCP servers, by name."),
+  rules: z.array(ruleSchema).optional(),
+});
+
+export type LaunchEntry = z.output<typeof launchSchema>;
+export type WorkerOptions = z.output<typeof optionsSchema>;
+export type RuleEntry = z.output<typeof ruleSchema>;
+export type Limits = Required<z.output<typeof limitsSchema>>;
+
+export const defaultLimits: Limits = { maxParallel: 8, maxSteps: 75 };
+export const defaultTimeoutSeconds = 900;

@@ -1,0 +1,74 @@
+import type { Gate } from "../core/call";
+import type { Policy, Rule } from "../core/policy";
+import type { Tool } from "../core/tool";
+import { Approvals } from "./approvals";
+import { TheGate } from "./gate";
+import { Grants } from "./grants";
+import { Lanes } from "./lanes";
+import { Ledger } from "./ledger";
+import { Records } from "./records";
+import { Registry } from "./registry";
+import { Repeats } from "./repeats";
+import { Results } from "./results";
+
+export interface HarnessOptions {
+  /** The workspace's state folder. */
+  folder: string;
+  tools: () => Tool[];
+  policy: () => Policy;
+  /** Globs from `--approve`. */
+  approve: string[];
+}
+
+/** Puts the gate together from its parts, and shows front ends the parts that a person deals with. */
+export class Harness {
+  readonly gate: Gate;
+  readonly approvals = new Approvals();
+  readonly ledger: Ledger;
+  readonly grants: Grants;
+  readonly records: Records;
+  readonly tools: () => Tool[];
+
+  constructor({ folder, tools, policy: configured, approve }: HarnessOptions) {
+    const approved = approve.map((tool): Rule => ({
+      tool,
+      action: "allow",
+      source: { by: "--approve", detail: tool },
+    }));
+    const policy = (): Policy => {
+      const current = configured();
+      return { ...current, rules: [...current.rules, ...approved] };
+    };
+    const registry = new Registry(tools);
+    const results = new Results(folder);
+    this.tools = tools;
+    this.ledger = new Ledger(folder);
+    this.grants = new Grants(folder, registry);
+    this.records = new Records(this.ledger, results);
+    const { approvals, ledger, grants, records } = this;
+    const lanes = new Lanes(() => configured().maxParallel);
+    const repeats = new Repeats(ledger);
+    this.gate = new TheGate({
+      policy,
+      registry,
+      repeats,
+      grants,
+      approvals,
+      lanes,
+      ledger,
+      results,
+      records,
+    });
+    for (const { changed } of [ledger, grants]) changed.on(() => approvals.reconsider());
+  }
+
+  refresh(): void {
+    this.ledger.refresh();
+    this.grants.refresh();
+  }
+
+  close(): void {
+    this.ledger.close();
+    this.grants.close();
+  }
+}

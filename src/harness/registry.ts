@@ -1,0 +1,45 @@
+import { distance } from "fastest-levenshtein";
+import type { Caller } from "../core/call";
+import type { Rule } from "../core/policy";
+import { shorten } from "../core/text";
+import type { Tool } from "../core/tool";
+import { outrightDenial } from "./rules";
+
+const namesSuggested = 8;
+
+/** Which tools exist, and which of them a caller may use. */
+export class Registry {
+  readonly #tools: () => Tool[];
+
+  constructor(tools: () => Tool[]) {
+    this.#tools = tools;
+  }
+
+  find(name: string): Tool | undefined {
+    return this.#tools().find((tool) => tool.name === name);
+  }
+
+  available(caller: Caller, rules: Rule[]): Tool[] {
+    return this.#tools().filter((tool) => caller.mayUse(tool) && !outrightDenial(rules, tool));
+  }
+
+  admit(name: string, caller: Caller, rules: Rule[]): { tool: Tool } | { denial: string } {
+    const tool = this.find(name);
+    const shown = shorten(name, 200);
+    let why: string | undefined = `There is no tool "${shown}", or its worker is not connected.`;
+    if (tool) why = caller.mayUse(tool) ? outrightDenial(rules, tool) : `"${shown}" may not be used here.`;
+    if (tool && !why) return { tool };
+    const nearest = this.available(caller, rules)
+      .map((other) => ({ name: other.name, distance: distanceTo(shown, other) }))
+      .sort((a, b) => a.distance - b.distance)
+      .slice(0, namesSuggested);
+    return {
+      denial: `${why}\nNearest available tools: ${nearest.map((near) => near.name).join(", ") || "none"}.`,
+    };
+  }
+}
+
+/** A common slip is to leave the worker's prefix out. */
+function distanceTo(asked: string, { name }: Tool): number {
+  return Math.min(distance(asked, name), distance(asked, name.replace(/^.*?__/, "")));
+}

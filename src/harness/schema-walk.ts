@@ -1,0 +1,75 @@
+import { unescape } from "node:querystring";
+import { isObject } from "../core/json";
+import type { JsonSchema } from "../core/tool";
+
+/** The given schemas and all that they apply to the same value, through references and combinators. */
+export function expand(schemas: unknown[], root: JsonSchema): JsonSchema[] {
+  const found = new Set<JsonSchema>();
+  const visit = (schema: unknown): void => {
+    if (!isObject(schema) || found.has(schema)) return;
+    found.add(schema);
+    const { allOf, anyOf, oneOf, dependentSchemas } = schema;
+    const dependents = isObject(dependentSchemas) ? Object.values(dependentSchemas) : [];
+    [target(schema, root), allOf, anyOf, oneOf, schema.then, schema.else, dependents].flat().forEach(visit);
+  };
+  schemas.forEach(visit);
+  return [...found];
+}
+
+export function declaredKeys(schemas: JsonSchema[]): string[] {
+  return [
+    ...new Set(schemas.flatMap(({ properties }) => (isObject(properties) ? Object.keys(properties) : []))),
+  ];
+}
+
+/** The schemas that describe this key: by name or pattern, else those that invite any key. */
+export function schemasOfKey(schemas: JsonSchema[], key: string): unknown[] {
+  const named = schemas.flatMap(({ properties, patternProperties, required }) => [
+    ...(isObject(properties) && Object.hasOwn(properties, key) ? [properties[key]] : []),
+    ...Object.entries(isObject(patternProperties) ? patternProperties : {})
+      .filter(([pattern]) => compilePattern(pattern)?.test(key))
+      .map(([, schema]) => schema),
+    ...(Array.isArray(required) && required.includes(key) ? [undefined] : []),
+  ]);
+  if (named.length > 0) return named;
+  return schemas
+    .flatMap((schema) => [schema.additionalProperties, schema.unevaluatedProperties])
+    .filter(Boolean);
+}
+
+export function schemasOfItem(schemas: JsonSchema[], index: number): unknown[] {
+  return schemas.map(({ prefixItems, items }): unknown => {
+    if (Array.isArray(prefixItems) && index < prefixItems.length) return prefixItems[index];
+    return Array.isArray(items) ? items[index] : items;
+  });
+}
+
+/** Whether only an array or an object (or null) can fit, so that a string cannot have been meant. */
+export function takesOnlyStructures(schema: unknown, root: JsonSchema, depth = 0): boolean {
+  if (!isObject(schema) || depth > 16) return false;
+  if (schema.type)
+    return [schema.type].flat().every((type) => ["array", "object", "null"].includes(type as string));
+  const fits = (part: unknown): boolean => takesOnlyStructures(part, root, depth + 1);
+  const choices = schema.anyOf ?? schema.oneOf;
+  return (
+    (Array.isArray(choices) && choices.every(fits)) || [target(schema, root), schema.allOf].flat().some(fits)
+  );
+}
+
+export function compilePattern(pattern: string): RegExp | undefined {
+  try {
+    return new RegExp(pattern, "u");
+  } catch {
+    return undefined;
+  }
+}
+
+export function target({ $ref }: JsonSchema, root: JsonSchema): unknown {
+  if (typeof $ref !== "string" || !/^#(\/|$)/.test($ref)) return undefined;
+  return pointerKeys($ref).reduce<unknown>((node, key) => (node as JsonSchema | undefined)?.[key], root);
+}
+
+export function pointerKeys(pointer: string): string[] {
+  const keys = pointer.split("/").slice(1);
+  return keys.map((key) => unescape(key).replaceAll("~1", "/").replaceAll("~0", "~"));
+}

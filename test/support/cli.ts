@@ -1,0 +1,31 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { join } from "node:path";
+import { onTestFinished } from "vitest";
+import { parseLines, repository } from "./folders";
+import type { Project } from "./project";
+
+export const cli = join(repository, "dist/cli.js");
+
+type Where = Pick<Project, "root" | "env">;
+
+export function launch({ root, env }: Where, command: string, args: string[]) {
+  const child = spawn(command, args, { cwd: root, env });
+  onTestFinished(() => void child.kill("SIGKILL"));
+  const output = { stdout: "", stderr: "" };
+  child.stdout.setEncoding("utf8").on("data", (text) => (output.stdout += text));
+  child.stderr.setEncoding("utf8").on("data", (text) => (output.stderr += text));
+  const ended = once(child, "close").then(([status]) => ({ status, ...output, lines: () => parseLines(output.stdout) }));
+  return Object.assign(ended, { child, output });
+}
+
+/** Runs the built command line with no terminal. Await it for its status and output, or use `child` meanwhile. */
+export function holdfast(where: Where, ...args: string[]) {
+  return launch(where, process.execPath, [cli, ...args]);
+}
+
+/** The same on a real pseudo-terminal. Both of its streams arrive as `stdout`. */
+export function holdfastOnTerminal(where: Where, ...args: string[]) {
+  const onTerminal = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
+  return launch(where, "python3", ["-c", onTerminal, process.execPath, cli, ...args]);
+}

@@ -1,0 +1,33 @@
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { onTestFinished } from "vitest";
+
+export const repository = fileURLToPath(new URL("../..", import.meta.url));
+
+/** Has a space in its path, as users' folders do. It is removed when the test ends. */
+export function makeFolder() {
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), "holdfast test-")));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
+  return folder;
+}
+
+export function write(file: string, content: string | Buffer | object) {
+  mkdirSync(dirname(file), { recursive: true });
+  const isRaw = typeof content === "string" || Buffer.isBuffer(content);
+  writeFileSync(file, isRaw ? content : JSON.stringify(content, null, 2));
+}
+
+export function parseLines(text: string): any[] {
+  return text.split("\n").slice(0, -1).map((line) => JSON.parse(line));
+}
+
+export function readLines(file: string) {
+  return existsSync(file) ? parseLines(readFileSync(file, "utf8")) : [];
+}
+
+export function filesUnder(folder: string) {
+  const entries = readdirSync(folder, { recursive: true, withFileTypes: true });
+  return entries.filter((entry) => entry.isFile()).map((entry) => join(entry.parentPath, entry.name));
+}
