@@ -1,6 +1,8 @@
 // Bundles src/ into dist/. With --watch, does so again on every change.
-import { chmodSync, rmSync } from "node:fs";
+import { chmodSync, cpSync } from "node:fs";
 import { join } from "node:path";
+import * as scripts from "./build-scripts.mjs";
+import * as shell from "./build-shell.mjs";
 import { ensureDependencies } from "./dependencies.mjs";
 import { root } from "./paths.mjs";
 import { main, SetupError } from "./programs.mjs";
@@ -18,7 +20,12 @@ const bundles = {
   extension: { entry: "src/extension.ts", ...node, external: ["vscode"] },
   cli: { entry: "src/cli/main.ts", ...node, ...executable },
   webview: { entry: "src/webview/main.tsx", ...browser },
+  ...scripts.bundles(node),
+  ...shell.bundles(node),
 };
+
+// Files that ship as they are, by their name in dist/.
+const copies = { ...scripts.copies, ...shell.copies };
 
 const builds = Object.entries(bundles).map(([name, { entry, ...options }]) => ({
   absWorkingDir: root,
@@ -42,12 +49,11 @@ function makeExecutable(build) {
 await main(async () => {
   ensureDependencies();
   const esbuild = await import("esbuild");
+  for (const [name, from] of Object.entries(copies)) cpSync(join(root, from), join(root, "dist", name));
   if (process.argv.includes("--watch")) {
     for (const build of builds) await (await esbuild.context({ ...build, logLevel: "info" })).watch();
     return;
   }
-  // Whatever is left in dist/ would be packaged.
-  rmSync(join(root, "dist"), { recursive: true, force: true });
   const results = await Promise.allSettled(builds.map((build) => esbuild.build(build)));
   const failure = results.find(({ status }) => status === "rejected")?.reason;
   // esbuild has already printed its own errors.

@@ -1,3 +1,4 @@
+import type { FileChange } from "./assessment";
 import type { LedgerEntry } from "./ledger";
 import type { Args } from "./tool";
 
@@ -15,8 +16,20 @@ export interface Hold {
   reasons: string[];
   /** Earlier sends that this call may repeat. Those that are `unknown` can be settled. */
   repeats: Repeat[];
-  /** False when an `ask` rule holds the call, since that beats any grant. */
+  /** False when no grant could lift the hold, as when an `ask` rule made it. */
   grantable: boolean;
+  /** For a command line, a grant covers only these commands. */
+  grantCommands?: { commands: string[]; fullAccess: boolean };
+  /** To be shown as a diff. */
+  change?: FileChange;
+  /** A row in the review of the script whose call is `call`. Its arguments cannot be edited. */
+  planned?: { cutShort?: string };
+}
+
+/** A person's answer to one row of a script's review. It serves one call with exactly those arguments. */
+export interface Tick {
+  hold: Hold;
+  answer: Answer;
 }
 
 export interface Repeat extends Pick<LedgerEntry, "id" | "at" | "args" | "outcome"> {
@@ -41,6 +54,9 @@ export interface Grant {
   /** Absent for a grant to the whole workspace. */
   chat?: string;
   repeatable: boolean;
+  /** Limits a grant for the shell to lines made of commands that start so. */
+  command?: string;
+  access?: "full";
   /** The grant lapses when the tool's schema no longer has this digest. */
   schema: string;
 }

@@ -10,6 +10,10 @@ export interface Call {
   batch: string;
   /** Why the arguments could not be read exactly as they were written. */
   fault?: string;
+  /** Makes a script's write happen once in the workspace. */
+  key?: string;
+  /** A resumed script has met this call before, under the same id. If it was sent, it is not sent again. */
+  isReplay?: boolean;
 }
 
 /** A call that ends as `HOLD` was declined or stopped while it waited. */
@@ -27,18 +31,48 @@ export interface CallResult extends ToolResult {
 export interface Authority {
   by: "person" | "rule" | "grant" | "--approve" | "reversible";
   detail?: string;
+  /** The tick in a script's review that this used up. */
+  tick?: string;
 }
 
 export interface Caller {
-  kind: "model" | "person";
+  /** A `guard` or a script's `look-ahead` may only read. It skips the lanes, and fails where it would be held. */
+  kind: "model" | "person" | "script" | "guard" | "look-ahead";
   run: Run;
+  /** Stops this caller's calls. It aborts when the run's does, and perhaps sooner. */
+  signal: AbortSignal;
   mayUse(tool: Tool): boolean;
+  /** The call on whose behalf these are made. */
+  parent?: string;
+  /** Lets a script's writes be reviewed together. Scripts that it calls share the same object. */
+  script?: Lookahead;
+}
+
+export interface Lookahead {
+  /** The outermost script's call, on whose card the review shows. */
+  call: string;
+  /** The writes that the script has asked for and not finished, then those it would go on to make. */
+  plan(): Promise<Plan>;
+}
+
+export interface Plan {
+  writes: Pick<Call, "tool" | "args" | "key">[];
+  /** Why more may follow, if the look-ahead could not reach the end. */
+  cutShort?: string;
+}
+
+/** What the gate would say of a planned write as things stand. Guards are not asked. */
+export interface Forecast extends Pick<Call, "tool" | "args"> {
+  verdict: Verdict;
+  reasons: string[];
 }
 
 export interface Gate {
   available(caller: Caller): Tool[];
   /** Never rejects: every call gets exactly one result. */
   call(call: Call, caller: Caller): Promise<CallResult>;
+  /** Sends nothing and asks nobody. */
+  forecast(plan: Plan, caller: Caller): Forecast[];
 }
 
 export function describeAuthority({ by, detail }: Authority): string {

@@ -1,7 +1,8 @@
-import type { Hold } from "./approval";
+import type { Hold, Tick } from "./approval";
 import type { Authority, CallResult } from "./call";
 import type { Settlement } from "./ledger";
 import type { Block, ModelFailure, OfferedTool, Usage } from "./model";
+import type { ChangedFile } from "./view";
 import type { Args } from "./tool";
 
 /** Limits a run to the tools of every worker, or of the one named. */
@@ -18,7 +19,7 @@ export interface RunEnding {
 
 /** These are stored in chats: a change to their shape needs a new format version and a migration. */
 export type RunEventBody =
-  /** `text` is the user's request. A run of kind `call` is one call by hand, with no model. */
+  /** `text` is the user's request. A run of kind `call` is one tool or script called by hand, with no model. */
   | { type: "run-started"; kind: "model" | "call"; text: string; pin?: Pin }
   | { type: "run-resumed" }
   | ({ type: "run-ended" } & RunEnding)
@@ -33,7 +34,13 @@ export type RunEventBody =
   /** Replaces what was streamed since the last reply. */
   | { type: "replied"; blocks: Block[]; final: boolean; usage: Usage }
   | { type: "reply-discarded"; reason?: string; usage?: Usage }
-  | { type: "call-asked"; call: string; tool: string; worker?: string; args: Args }
+  /** `again` marks a call that a resumed run takes up a second time. */
+  | { type: "call-asked"; call: string; tool: string; worker?: string; args: Args; parent?: string; again?: boolean }
+  | { type: "plan-held"; call: string; holds: Hold[] }
+  | { type: "plan-answered"; call: string; ticks: Tick[] }
+  /** More of a script's log, or of a command's output. */
+  | { type: "call-logged"; call: string; text: string }
+  | { type: "files-changed"; files: ChangedFile[] }
   | { type: "call-held"; call: string; hold: Hold }
   | { type: "call-released"; call: string; args: Args }
   | { type: "call-sent"; call: string; args: Args; entry?: string; authority?: Authority }

@@ -11,6 +11,8 @@ export interface Intent {
   call: string;
   tool: string;
   lane?: string;
+  /** The key that a script gave. */
+  key?: string;
   args: Args;
   authority: Authority;
 }

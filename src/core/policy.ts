@@ -1,4 +1,5 @@
 import type { Authority } from "./call";
+import type { Guard } from "./guard";
 import type { Args } from "./tool";
 
 export interface Place {
@@ -12,6 +13,10 @@ export interface Rule {
   tool: string;
   /** Throws when it cannot be evaluated for these arguments. */
   when?: (args: Args) => boolean;
+  /** The first words of a command, for the shell. */
+  command?: string;
+  /** Lets a `command` rule allow lines that run unconfined. */
+  access?: "full";
   action: "deny" | "reject" | "ask" | "allow";
   reason?: string;
   repeatable?: boolean;
@@ -21,6 +26,8 @@ export interface Rule {
 /** What the gate obeys at this moment. */
 export interface Policy {
   rules: Rule[];
+  /** Those that the user has accepted. Any other counts among the rules, as `ask`. */
+  guards: Guard[];
   maxParallel: number;
   /** Set while configuration cannot be read. Nothing runs then, since a rule may be missing. */
   fault?: string;

@@ -1,3 +1,5 @@
+import type { Assessment } from "./assessment";
+import type { Caller, Gate } from "./call";
 import type { Run } from "./run";
 
 export type Args = Record<string, unknown>;
@@ -21,6 +23,8 @@ export interface ToolResult {
   /** What a tool with an output schema returned. */
   structured?: unknown;
   timedOut?: boolean;
+  /** A script that was cut short. If its run is resumed, the same call is made again and carries on. */
+  resumable?: boolean;
 }
 
 export interface ToolDeclaration {
@@ -47,6 +51,10 @@ export interface Tool extends ToolDeclaration {
   servesWorkers?: boolean;
   lane?: Lane;
   effect: Effect;
+  /** For a tool whose risk depends on its arguments. Asked afresh at each ruling, and changes nothing. */
+  assess?(args: Args, run: Run): Assessment;
+  /** A script: it acts only through calls of its own, and ends before the later calls of its reply start. */
+  nests?: boolean;
   /** Sends the call once. Settles promptly when the signal aborts. */
   run(args: Args, context: CallContext): Promise<ToolResult>;
 }
@@ -57,6 +65,11 @@ export interface CallContext {
   signal: AbortSignal;
   /** Set for every write, so that a worker can recognise one it has seen. */
   idempotencyKey?: string;
+  /** What the gate last ruled on. A file's writer checks that it still holds. */
+  assessment: Assessment;
+  /** For nested calls. */
+  gate: Gate;
+  caller: Caller;
   /** The tools that this call's caller may use. */
   available(): Tool[];
 }

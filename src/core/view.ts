@@ -1,8 +1,10 @@
-import type { Hold } from "./approval";
+import type { Hold, Tick } from "./approval";
 import type { Authority, CallResult } from "./call";
 import type { Pin, RunEnding, RunEvent } from "./events";
 import type { Settlement } from "./ledger";
 import type { Args } from "./tool";
+
+const logShown = 64 * 1024;
 
 /** What every front end shows. Plain data, so that it can cross into the webview. */
 export interface ChatView {
@@ -22,6 +24,17 @@ export interface RunView {
   answer?: string;
   notes: string[];
   todos: Todo[];
+  /** The net change of each file that the run has edited. */
+  files: ChangedFile[];
+}
+
+export interface ChangedFile {
+  /** The real path. */
+  path: string;
+  /** Relative to its workspace folder, where it is in one. */
+  label: string;
+  added: number;
+  removed: number;
 }
 
 export interface Todo {
@@ -45,11 +58,19 @@ export interface CallView {
   tool: string;
   worker?: string;
   args: Args;
+  /** The script's call that made this one, or the call that a guard was checking. */
+  parent?: string;
   askedAt: number;
+  heldAt?: number;
   sentAt?: number;
   endedAt?: number;
   /** Present while the call waits for a person. */
   hold?: Hold;
+  /** A script's coming writes, while they wait for review. */
+  plan?: Hold[];
+  ticks?: Tick[];
+  /** The end of what it has logged. */
+  log?: string;
   authority?: Authority;
   /** A write's id in the ledger. */
   entry?: string;
@@ -62,14 +83,16 @@ export interface CallView {
 export function applyEvent(view: ChatView, event: RunEvent): void {
   if (event.type === "run-started") {
     const { run: id, kind, text, pin, at: startedAt } = event;
-    view.runs.push({ id, kind, text, pin, startedAt, items: [], notes: [], todos: [] });
+    view.runs.push({ id, kind, text, pin, startedAt, items: [], notes: [], todos: [], files: [] });
     return;
   }
   const run = view.runs.findLast(({ id }) => id === event.run);
   if (!run) return;
   if (event.type === "call-asked") {
-    const { call: id, tool, worker, args, at: askedAt } = event;
-    run.items.push({ type: "call", id, tool, worker, args, askedAt });
+    const { call: id, tool, worker, args, parent, at: askedAt } = event;
+    const earlier = event.again ? findCall(run, id) : undefined;
+    if (earlier) Object.assign(earlier, { result: undefined, endedAt: undefined, settled: undefined });
+    else run.items.push({ type: "call", id, tool, worker, args, parent, askedAt });
   } else if ("call" in event) {
     const call = findCall(run, event.call);
     if (call) applyToCall(call, event);
@@ -88,13 +111,23 @@ export function callsOf(run: RunView): CallView[] {
 
 /** Whether Resume, Continue or Retry can carry this run on. Only a chat's latest run is ever resumed. */
 export function canResume(run: RunView): boolean {
-  return run.kind === "model" && run.ending !== undefined && run.ending.status !== "finished";
+  if (!run.ending || run.ending.status === "finished") return false;
+  return run.kind === "model" || callsOf(run)[0]?.result?.resumable === true;
 }
 
 function applyToCall(call: CallView, event: RunEvent): void {
   switch (event.type) {
     case "call-held":
-      Object.assign(call, { hold: event.hold, args: event.hold.args });
+      Object.assign(call, { hold: event.hold, args: event.hold.args, heldAt: call.heldAt ?? event.at });
+      break;
+    case "plan-held":
+      call.plan = event.holds;
+      break;
+    case "plan-answered":
+      Object.assign(call, { plan: undefined, ticks: [...(call.ticks ?? []), ...event.ticks] });
+      break;
+    case "call-logged":
+      call.log = `${call.log ?? ""}${event.text}`.slice(-logShown);
       break;
     case "call-released":
       Object.assign(call, { hold: undefined, args: event.args });
@@ -111,7 +144,7 @@ function applyToCall(call: CallView, event: RunEvent): void {
       call.progress = event.text;
       break;
     case "call-ended":
-      Object.assign(call, { endedAt: event.at, result: event.result, hold: undefined, progress: undefined });
+      Object.assign(call, { endedAt: event.at, result: event.result, hold: undefined, plan: undefined, progress: undefined });
       break;
     case "call-settled":
       call.settled = event.outcome;
@@ -149,6 +182,9 @@ function applyToRun(run: RunView, event: RunEvent): void {
     case "reply-discarded":
       keepFragments(run);
       if (event.reason) run.items.push({ type: "notice", text: event.reason });
+      break;
+    case "files-changed":
+      run.files = [...new Map([...run.files, ...event.files].map((file) => [file.path, file])).values()];
       break;
     case "note-written":
       run.notes.push(event.text);

@@ -1,0 +1,2 @@
+export const bundles = (_node) => ({});
+export const copies = {};
