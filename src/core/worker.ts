@@ -23,7 +23,69 @@ export interface WorkerStatus {
   state: "waiting" | "starting" | "connected" | "down";
   /** Why it is waiting or down. */
   reason?: string;
-  tools: { name: string; description: string; effect: Effect }[];
+  /** What a person can do about a worker that is down. */
+  remedy?: "sign-in" | "enable" | "restart";
+  /** The latest fault, which stays after the worker has recovered. */
+  lastError?: string;
+  /** `ownName` is the worker's name for the tool, which is what `effects` matches. */
+  tools: { name: string; ownName: string; description: string; effect: Effect }[];
+  /** Tools that the worker lists and Holdfast cannot offer. */
+  leftOut?: { name: string; reason: string }[];
+}
+
+export interface WorkerPrompt {
+  worker: string;
+  name: string;
+  description?: string;
+  arguments: { name: string; description?: string; required: boolean }[];
+}
+
+export interface WorkerResource {
+  worker: string;
+  uri: string;
+  name: string;
+  description?: string;
+  mediaType?: string;
+}
+
+/** A form that a worker asks the user to fill in. All its text is the worker's, so none can be trusted. */
+export interface WorkerQuestion {
+  worker: string;
+  message: string;
+  fields: QuestionField[];
+}
+
+export type FieldValue = string | number | boolean | string[];
+
+export interface QuestionField {
+  name: string;
+  label: string;
+  description?: string;
+  required: boolean;
+  /** With `options`, a `string` is one of them and an `array` is any number of them. */
+  type: "string" | "number" | "integer" | "boolean" | "array";
+  options?: { value: string; label: string }[];
+  default?: FieldValue;
+}
+
+export type QuestionAnswer =
+  | { action: "accept"; content: Record<string, FieldValue> }
+  | { action: "decline" | "cancel" };
+
+/** The part of the editor's secret storage that holds sign-ins. */
+export interface SecretStore {
+  get(key: string): PromiseLike<string | undefined>;
+  store(key: string, value: string): PromiseLike<void>;
+  delete(key: string): PromiseLike<void>;
+}
+
+/** What a front end can lend to workers. A feature whose part is missing is switched off. */
+export interface WorkerServices {
+  secrets?: SecretStore;
+  /** Opens a sign-in page in the user's browser. */
+  openUrl?: (url: string) => PromiseLike<unknown>;
+  /** The signal aborts when the answer is no longer wanted. */
+  elicit?: (question: WorkerQuestion, signal: AbortSignal) => Promise<QuestionAnswer>;
 }
 
 /** Such as "2 workers, 5 tools". Only connected workers count. */

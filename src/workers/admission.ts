@@ -1,7 +1,10 @@
 import { isObject } from "../core/json";
-import { errorMessage } from "../core/text";
-import type { JsonSchema, Tool } from "../core/tool";
+import { errorMessage, shorten } from "../core/text";
+import type { Tool } from "../core/tool";
 import { digest } from "../system/ids";
+import { repairSchema } from "./schemas/repair";
+
+const maxDescriptionLength = 16_000;
 
 /** A tool under the worker's own name for it. */
 export interface Admitted extends Pick<
@@ -50,10 +53,13 @@ function admitOne(name: string, entry: Record<string, unknown>): Admitted {
   }
   const inputSchema: unknown = entry.inputSchema ?? { type: "object" };
   if (!isObject(inputSchema)) throw new Error("Its input schema is not an object.");
+  const { forModel, constraints } = repairSchema(inputSchema);
+  const about = [description, title].find((text) => typeof text === "string") ?? "";
   return {
     name,
-    description: [description, title].find((text) => typeof text === "string") ?? "",
-    inputSchema: inputSchema satisfies JsonSchema,
+    description: [shorten(about, maxDescriptionLength), ...constraints].filter(Boolean).join("\n"),
+    inputSchema,
+    forModel,
     outputSchema: isObject(outputSchema) ? outputSchema : undefined,
     claimsReadOnly: isObject(annotations) && annotations.readOnlyHint === true,
     digest: digest(entry),

@@ -1,47 +1,46 @@
 import { Emitter } from "../core/emitter";
-import type { Tool } from "../core/tool";
-import type { WorkerSpec, WorkerStatus } from "../core/worker";
+import { UsageError } from "../core/errors";
+import { errorMessage } from "../core/text";
+import type { Content, Tool } from "../core/tool";
+import type { WorkerPrompt, WorkerResource, WorkerServices, WorkerSpec, WorkerStatus } from "../core/worker";
 import { digest } from "../system/ids";
 import { untilAborted } from "../system/waiting";
 import { Catalogue } from "./catalogue";
 import { WorkerMemory } from "./memory";
+import { getPrompt, listResources, readResource } from "./prompts";
 import { Worker, type WorkerHost } from "./worker";
 
-export interface BridgeOptions {
+const resourcesPatienceMs = 5000;
+
+export interface BridgeOptions extends WorkerServices {
   /** The workspace's private state folder. */
   folder: string;
+  /** The state folder of all workspaces. Given that, one sign-in serves them all. */
+  home?: string;
   env: NodeJS.ProcessEnv;
 }
 
 /** The configured workers, as a source of `Tool`s. It never decides whether a call may run. */
 export class Bridge {
-  /** Fires when `tools()` or `statuses()` would answer differently. */
+  /** Fires when `tools()`, `statuses()` or `prompts()` would answer differently. */
   readonly changed = new Emitter();
   readonly #host: WorkerHost;
   readonly #catalogue: Catalogue;
-  readonly #closing = new Set<Promise<void>>();
+  readonly #closed = new AbortController();
   #workers: Worker[] = [];
-  #statuses: WorkerStatus[] = [];
+  #shown = digest([[], []]);
   #isConfiguring = false;
-  #isClosed = false;
 
-  constructor({ folder, ...options }: BridgeOptions) {
+  /** Starts nothing. */
+  constructor({ folder, home = folder, ...options }: BridgeOptions) {
     const memory = new WorkerMemory(folder);
     this.#catalogue = new Catalogue(memory);
-    this.#host = {
-      ...options,
-      memory,
-      onChange: () => this.#update(),
-      track: (closing) => {
-        this.#closing.add(closing);
-        void closing.then(() => this.#closing.delete(closing));
-      },
-    };
+    this.#host = { ...options, home, memory, closing: new Map(), onChange: () => this.#update() };
   }
 
   /** Restarts only the workers whose launch changed. */
   configure(specs: WorkerSpec[]): void {
-    if (this.#isClosed) return;
+    if (this.#closed.signal.aborted) return;
     const identity = ({ name, launch }: WorkerSpec): string => digest([name, launch]);
     const former = new Map(this.#workers.map((worker) => [identity(worker.spec), worker]));
     this.#isConfiguring = true;
@@ -51,7 +50,8 @@ export class Bridge {
       if (!former.delete(identity(spec))) worker.start();
       return worker;
     });
-    for (const worker of former.values()) worker.stop("down", "It was closed, or its configuration changed.");
+    const reason = "It was closed, or its configuration changed.";
+    for (const worker of former.values()) worker.stop({ state: "down", reason });
     this.#workers.sort((a, b) => (a.spec.name < b.spec.name ? -1 : 1));
     this.#isConfiguring = false;
     this.#update();
@@ -63,7 +63,12 @@ export class Bridge {
   }
 
   statuses(): WorkerStatus[] {
-    return this.#statuses;
+    return this.#workers.map((worker) => {
+      const { spec, condition, lastError, inventory } = worker;
+      const leftOut = condition.state === "connected" ? inventory.admission.leftOut : [];
+      const tools = this.#catalogue.describe(worker);
+      return { name: spec.name, description: spec.description, ...condition, lastError, tools, leftOut };
+    });
   }
 
   /** Waits for workers that are starting, but for none beyond 15 seconds after its start. */
@@ -71,26 +76,90 @@ export class Bridge {
     return untilAborted(Promise.all(this.#workers.map(({ awaited }) => awaited)), signal);
   }
 
+  /** Calls in flight on that worker end as `unknown`. */
+  restart(name: string): void {
+    this.#named(name).start();
+  }
+
+  async setDisabled(name: string, disabled: boolean): Promise<void> {
+    const worker = this.#named(name);
+    const saved = this.#host.memory.setDisabled(name, disabled);
+    if (disabled !== (worker.condition.remedy === "enable")) worker.start();
+    await saved;
+  }
+
+  log(name: string): string {
+    return this.#named(name).log.text();
+  }
+
+  /** Resolves once the user has signed in through the browser and the worker has tried to connect. */
+  async signIn(name: string, signal?: AbortSignal): Promise<void> {
+    const worker = this.#named(name);
+    const { openUrl, env } = this.#host;
+    if (!worker.account || !openUrl) {
+      throw new UsageError(
+        `Only a remote worker with no Authorization header can be signed in to, and only from the editor.`,
+      );
+    }
+    const { signIn } = await import("./mcp/sign-in");
+    await signIn(worker.account, openUrl, env, AbortSignal.any([this.#closed.signal, signal ?? []].flat()));
+    if (this.#workers.includes(worker)) worker.start();
+    await worker.awaited;
+  }
+
+  prompts(): WorkerPrompt[] {
+    return this.#workers.flatMap(({ condition, inventory }) =>
+      condition.state === "connected" ? inventory.prompts : [],
+    );
+  }
+
+  async getPrompt(
+    worker: string,
+    name: string,
+    args: Record<string, string>,
+    signal?: AbortSignal,
+  ): Promise<Content[]> {
+    return getPrompt(this.#named(worker), name, args, signal);
+  }
+
+  /** Asks every connected worker afresh. One that fails or is slow is left out. */
+  async resources(): Promise<WorkerResource[]> {
+    const lists: WorkerResource[][] = this.#workers.map(() => []);
+    const asking = this.#workers.map(async ({ spec, connection, log }, at) => {
+      try {
+        if (connection) lists[at] = await listResources(spec.name, connection);
+      } catch (error) {
+        log.add(errorMessage(error));
+      }
+    });
+    await untilAborted(Promise.all(asking), AbortSignal.timeout(resourcesPatienceMs));
+    return lists.flat();
+  }
+
+  async readResource(worker: string, uri: string, signal?: AbortSignal): Promise<Content[]> {
+    return readResource(this.#named(worker), uri, signal);
+  }
+
   async close(): Promise<void> {
     this.configure([]);
-    this.#isClosed = true;
-    await Promise.all(this.#closing);
+    this.#closed.abort();
+    await Promise.all(this.#host.closing.keys());
     await this.#host.memory.close();
+  }
+
+  #named(name: string): Worker {
+    const worker = this.#workers.find(({ spec }) => spec.name === name);
+    if (!worker) throw new UsageError(`There is no worker "${name}".`);
+    return worker;
   }
 
   #update(): void {
     if (this.#isConfiguring) return;
     const before = this.tools();
     this.#catalogue.update(this.#workers);
-    const statuses = this.#workers.map((worker) => this.#statusOf(worker));
-    if (before === this.tools() && digest(statuses) === digest(this.#statuses)) return;
-    this.#statuses = statuses;
+    const shown = digest([this.statuses(), this.prompts()]);
+    if (before === this.tools() && shown === this.#shown) return;
+    this.#shown = shown;
     this.changed.fire();
-  }
-
-  #statusOf({ spec, state, reason }: Worker): WorkerStatus {
-    const own = this.tools().filter(({ worker }) => worker === spec.name);
-    const tools = own.map(({ name, description, effect }) => ({ name, description, effect }));
-    return { name: spec.name, description: spec.description, state, reason, tools };
   }
 }

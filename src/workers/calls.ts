@@ -27,14 +27,14 @@ export async function callTool(
     obstacle: () => findChange(worker, tool),
   });
   progress.stop();
-  if (delivery.kind === "answered") return convertResult(delivery.result);
+  if (delivery.kind === "answered") return convertResult(delivery.result, tool.outputSchema !== undefined);
   const result = textResult(outcomes[delivery.kind], `Worker "${worker.spec.name}": ${delivery.reason}`);
   return delivery.kind === "unanswered" && delivery.timedOut ? { ...result, timedOut: true } : result;
 }
 
 /** The gate judged the tool as it was listed then, and a call can wait a long time for approval. */
 function findChange(worker: Worker, judged: Admitted): string | undefined {
-  const current = worker.admission.tools.find(({ name }) => name === judged.name);
+  const current = worker.inventory.admission.tools.find(({ name }) => name === judged.name);
   if (!current) return `It no longer offers "${judged.name}".`;
   if (judged.claimsReadOnly && !current.claimsReadOnly) return `"${judged.name}" is no longer read-only.`;
   return undefined;

@@ -1,5 +1,6 @@
 import { matchesGlob } from "../core/glob";
 import type { Effect, Tool } from "../core/tool";
+import type { WorkerStatus } from "../core/worker";
 import { digest } from "../system/ids";
 import type { Admitted } from "./admission";
 import { callTool } from "./calls";
@@ -15,6 +16,7 @@ export class Catalogue {
   tools: Tool[] = [findTools];
   readonly #memory: WorkerMemory;
   readonly #made = new WeakMap<Worker, Map<string, Tool>>();
+  readonly #ownNames = new WeakMap<Tool, string>();
 
   constructor(memory: WorkerMemory) {
     this.#memory = memory;
@@ -23,23 +25,33 @@ export class Catalogue {
   update(workers: Worker[]): void {
     // A worker that is down keeps its claim on its names, so its return renames nothing.
     const nameOf = namerFor(
-      workers.flatMap((worker) => worker.admission.tools.map((tool) => originOf(worker, tool))),
+      workers.flatMap((worker) => worker.inventory.admission.tools.map((tool) => originOf(worker, tool))),
     );
-    const connected = workers.filter(({ state }) => state === "connected");
+    const connected = workers.filter(({ condition }) => condition.state === "connected");
     const tools = [findTools, ...connected.flatMap((worker) => this.#toolsOf(worker, nameOf))];
     tools.sort((a, b) => (a.name < b.name ? -1 : 1));
     if (tools.length !== this.tools.length || tools.some((tool, at) => tool !== this.tools[at]))
       this.tools = tools;
   }
 
+  describe({ spec }: Worker): WorkerStatus["tools"] {
+    const own = this.tools.filter(({ worker }) => worker === spec.name);
+    return own.map((tool) => {
+      const { name, description, effect } = tool;
+      return { name, ownName: this.#ownNames.get(tool) ?? name, description, effect };
+    });
+  }
+
   #toolsOf(worker: Worker, nameOf: (origin: Origin) => string): Tool[] {
     const before = this.#made.get(worker);
     const made = new Map<string, Tool>();
-    for (const admitted of worker.admission.tools) {
+    for (const admitted of worker.inventory.admission.tools) {
       const name = nameOf(originOf(worker, admitted));
       const effect = this.#effectOf(worker, admitted);
       const key = digest([name, effect, admitted.digest, worker.spec.description, worker.spec.exclusive]);
-      made.set(key, before?.get(key) ?? makeTool(worker, admitted, name, effect));
+      const tool = before?.get(key) ?? makeTool(worker, admitted, name, effect);
+      made.set(key, tool);
+      this.#ownNames.set(tool, admitted.name);
     }
     this.#made.set(worker, made);
     return [...made.values()];

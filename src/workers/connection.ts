@@ -1,5 +1,6 @@
 // The seam: what the bridge needs from MCP, in terms that name no SDK.
 import type { Args } from "../core/tool";
+import type { QuestionAnswer, SecretStore, WorkerQuestion } from "../core/worker";
 
 export type Listing = "tools" | "prompts" | "resources";
 
@@ -8,22 +9,23 @@ export interface Request {
   params: Args;
   timeoutSeconds: number;
   signal?: AbortSignal;
-  onProgress?(text: string): void;
+  onProgress?: (text: string) => void;
 }
 
 /** What became of a request. Each `reason` is a sentence. */
 export type Delivery =
   | { kind: "answered"; result: Args }
   /** The worker answered with an error. */
-  | { kind: "error"; reason: string }
+  | { kind: "error"; reason: string; isUnknownMethod: boolean }
   /** The worker did not get it. `cure` is present when it was turned away at the door. */
-  | { kind: "not-sent"; reason: string; cure?: "new-session" | "new-token" }
+  | { kind: "not-sent"; reason: string; cure?: "new-session" | "new-token" | "sign-in" }
   | { kind: "unanswered"; reason: string; timedOut?: boolean };
 
 export interface Connection {
   offers(listing: Listing): boolean;
   /** Sends at most once, and never rejects. */
   send(request: Request): Promise<Delivery>;
+  throwIfClosed(): void;
   /** Closes once the requests in flight have their answers. */
   retire(): void;
 }
@@ -37,8 +39,26 @@ export interface ConnectionHost {
   track(closing: Promise<void>): void;
   log(line: string): void;
   onListChanged(listing: Listing): void;
+  /** The connection takes no new requests. Those in flight still get their deliveries. */
   onLost(reason: string): void;
+  elicit?: (question: Omit<WorkerQuestion, "worker">, signal: AbortSignal) => Promise<QuestionAnswer>;
+  account?: Account;
+}
+
+/** Where a remote worker's sign-in is kept. */
+export interface Account {
+  url: string;
+  secrets: SecretStore;
+  /** Names both the secret and its lock. */
+  key: string;
+  lockFolder: string;
+  /** What the worker asked for when it last turned a request away. */
+  challenge?: { scope?: string; resourceMetadataUrl?: URL };
+  /** Told of every token, so that none reaches the log. */
+  hide(secret: string): void;
 }
 
 /** Trying again cannot help until a person has done what the message says. */
 export class NeedsPerson extends Error {}
+
+export class NeedsSignIn extends NeedsPerson {}

@@ -1,21 +1,73 @@
-import type { Command } from "../system/process";
+import { delimiter, isAbsolute, resolve } from "node:path";
+import { startProcess, type Command } from "../system/process";
+import { defer, untilAborted } from "../system/waiting";
 import { NeedsPerson } from "./connection";
 
 /** What a program needs to run at all. Keys and tokens reach a worker only when its `env` names them. */
 const inherited = new Set(
   [
-    "HOME LOGNAME USER SHELL TERM TMPDIR TZ LANG LC_ALL LC_CTYPE",
+    "PATH HOME LOGNAME USER SHELL TERM TMPDIR TZ LANG LC_ALL LC_CTYPE",
     "APPDATA LOCALAPPDATA HOMEDRIVE HOMEPATH USERNAME USERPROFILE TEMP TMP COMSPEC PATHEXT",
-    "SYSTEMDRIVE SYSTEMROOT WINDIR PROGRAMDATA PROGRAMFILES PROCESSOR_ARCHITECTURE PATH",
+    "SYSTEMDRIVE SYSTEMROOT WINDIR PROGRAMDATA PROGRAMFILES PROCESSOR_ARCHITECTURE",
   ].flatMap((names) => names.split(" ")),
 );
+const loginShellMs = 10_000;
+const loginPaths = new WeakMap<NodeJS.ProcessEnv, Promise<string | undefined>>();
 
 /** Gives a worker's command its environment and its full path. */
 export async function resolveCommand(launch: Command, hostEnv: NodeJS.ProcessEnv): Promise<Command> {
-  const basics = Object.entries(normalised(hostEnv)).filter(([name]) => inherited.has(name));
-  const env = { ...Object.fromEntries(basics), ...normalised(launch.env) };
-  if (!launch.command) throw new NeedsPerson("Its command is empty.");
-  return { ...launch, env };
+  const basics = Object.fromEntries(
+    Object.entries(normalised(hostEnv)).filter(([name]) => inherited.has(name)),
+  );
+  const own = normalised(launch.env);
+  const env = { ...basics, ...own };
+  const isPath = /[\\/]/.test(launch.command);
+  const find = (): Promise<string | undefined> =>
+    findProgram(launch.command, isPath ? [launch.cwd] : (env.PATH ?? "").split(delimiter));
+  let command = await find();
+  // An editor started from the desktop lacks what the user's profile adds, such as nvm's folder.
+  if (!command && !isPath && own.PATH === undefined) {
+    if (!loginPaths.has(hostEnv)) loginPaths.set(hostEnv, askLoginShell(basics));
+    const folders = [await loginPaths.get(hostEnv), env.PATH].flatMap((path) => path?.split(delimiter) ?? []);
+    env.PATH = [...new Set(folders)].join(delimiter);
+    command = await find();
+  }
+  if (command) return { ...launch, command, env };
+  // The user may install it and restart the worker.
+  loginPaths.delete(hostEnv);
+  const where = isPath ? `from ${launch.cwd}` : `on this PATH: ${env.PATH}`;
+  throw new NeedsPerson(`The command "${launch.command}" was not found ${where}`);
+}
+
+/** Searches only absolute folders, so that a file in the repository cannot stand in for `npx`. */
+async function findProgram(name: string, folders: string[]): Promise<string | undefined> {
+  const { default: which } = await import("which");
+  for (const folder of folders.map((each) => each.replace(/^"(.*)"$/, "$1")).filter(isAbsolute)) {
+    const found = await which(resolve(folder, name), { nothrow: true });
+    if (found) return found;
+  }
+  return undefined;
+}
+
+async function askLoginShell(env: Record<string, string>): Promise<string | undefined> {
+  if (process.platform === "win32" || !env.SHELL) return undefined;
+  // Interactive too, since version managers set themselves up in the interactive profile.
+  const args = ["-i", "-l", "-c", "echo; /usr/bin/env"];
+  const shell = await startProcess({ command: env.SHELL, args, env, cwd: "/" }).catch(() => undefined);
+  if (!shell) return undefined;
+  let output = "";
+  const closed = defer();
+  shell.stdin.end();
+  shell.stderr.resume();
+  shell.stdout
+    .setEncoding("utf8")
+    .on("data", (text: string) => (output += text))
+    .on("close", closed.resolve);
+  // Stopping after the exit ends whatever the profile left holding the output open.
+  await untilAborted(shell.exited, AbortSignal.timeout(loginShellMs));
+  await shell.stop();
+  await untilAborted(closed.promise, AbortSignal.timeout(1000));
+  return [...output.matchAll(/^PATH=(.*)$/gm)].at(-1)?.[1];
 }
 
 /** Windows ignores the case of variable names, so `Path` and `PATH` must not both be set. */

@@ -1,12 +1,86 @@
 import { isObject } from "../core/json";
-import type { Args, Content, ToolResult } from "../core/tool";
+import { errorMessage } from "../core/text";
+import { resultText, type Args, type Content, type ToolResult } from "../core/tool";
+import { fitImage } from "./images";
 
-export async function convertResult(result: Args): Promise<ToolResult> {
-  const blocks: unknown[] = Array.isArray(result.content) ? result.content : [];
-  const content = blocks.filter(isObject).map((block): Content => {
-    if (block.type === "image")
-      return { type: "image", mediaType: String(block.mimeType), data: String(block.data) };
-    return { type: "text", text: typeof block.text === "string" ? block.text : JSON.stringify(block) };
-  });
-  return { outcome: result.isError ? "failed" : "done", content };
+const maxImages = 20;
+const maxValuesCompared = 200;
+const textualType = /^text\/|[/+](json|xml|yaml)\b/;
+
+/** Reads whatever a worker answered. The tool has already run, so no shape of answer is refused. */
+export async function convertResult(result: Args, hasOutputSchema: boolean): Promise<ToolResult> {
+  const { isError, structuredContent: structured, _meta, ...rest } = result;
+  const isBare = rest.content === undefined && Object.keys(rest).length > 0;
+  const blocks = isBare ? [rest] : [rest.content ?? []].flat();
+  // The API takes only text in a failure.
+  const content = await convertContent(blocks, isError ? 0 : maxImages);
+  const outcome = isError ? "failed" : "done";
+  if (structured === undefined || structured === null) return { outcome, content };
+  if (addsSomething(structured, blocks, content)) content.push(text(JSON.stringify(structured)));
+  return hasOutputSchema ? { outcome, content, structured } : { outcome, content };
+}
+
+/** The one converter, for the blocks of results, prompts and resources alike. */
+export async function convertContent(blocks: unknown[], imageAllowance = maxImages): Promise<Content[]> {
+  const content: Content[] = [];
+  let imagesLeft = imageAllowance;
+  for (const block of blocks) {
+    const converted = await convertBlock(block, imagesLeft > 0);
+    imagesLeft -= converted.filter(({ type }) => type === "image").length;
+    content.push(...converted);
+  }
+  return content;
+}
+
+async function convertBlock(block: unknown, mayShowImage: boolean): Promise<Content[]> {
+  if (!isObject(block)) return [text(typeof block === "string" ? block : JSON.stringify(block))];
+  const { type, data, mimeType, resource } = block;
+  if (type === "resource" && isObject(resource)) {
+    const heading = text(`[Resource ${words(resource.uri)}]`);
+    if (typeof resource.text === "string") return [heading, text(resource.text)];
+    return [heading, ...(await convertBytes(words(resource.blob), words(resource.mimeType), mayShowImage))];
+  }
+  if (type === "resource_link") {
+    return [text(`[Link to a resource: ${words(block.name, block.uri, mimeType, block.description)}]`)];
+  }
+  if ((type === "image" || type === "audio") && typeof data === "string") {
+    const label = words(mimeType);
+    return convertBytes(data, label.startsWith(type) ? label : type, mayShowImage);
+  }
+  return [
+    text((type ?? "text") === "text" && typeof block.text === "string" ? block.text : JSON.stringify(block)),
+  ];
+}
+
+async function convertBytes(base64: string, label: string, mayShowImage: boolean): Promise<Content[]> {
+  const bytes = Buffer.from(base64.replace(/^data:[^,]{0,100},/, ""), "base64");
+  const omitted = (why: string): Content[] => [
+    text(`[Left out: ${label || "binary data"}, ${bytes.length.toLocaleString("en")} bytes. ${why}]`),
+  ];
+  if (textualType.test(label)) return [text(bytes.toString())];
+  if (!label.startsWith("image")) return omitted("The model cannot take this kind of content.");
+  if (!mayShowImage) return omitted(`A result shows at most ${maxImages} images, and a failure none.`);
+  return fitImage(bytes).catch((error: unknown) => omitted(errorMessage(error)));
+}
+
+/** Most workers say the same thing in text and in structure, and the model should not pay for it twice. */
+function addsSomething(structured: unknown, blocks: unknown[], content: Content[]): boolean {
+  if (content.length === 0) return true;
+  const said = `${resultText({ content })}\n${JSON.stringify(blocks)}`;
+  const pending = [structured];
+  for (let compared = 0; pending.length > 0 && compared < maxValuesCompared; compared++) {
+    const value = pending.pop();
+    if (typeof value === "object" && value !== null) {
+      pending.push(...Object.values(value as Args).slice(0, maxValuesCompared));
+    } else if (!said.includes(String(value)) && !said.includes(JSON.stringify(value))) return true;
+  }
+  return false;
+}
+
+function words(...values: unknown[]): string {
+  return values.filter((value) => typeof value === "string").join(", ");
+}
+
+function text(value: string): Content {
+  return { type: "text", text: value };
 }

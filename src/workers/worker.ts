@@ -1,24 +1,37 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { errorMessage, oneLine } from "../core/text";
-import type { Launch, WorkerSpec, WorkerStatus } from "../core/worker";
+import type { WorkerServices, WorkerSpec, WorkerStatus } from "../core/worker";
 import { untilAborted } from "../system/waiting";
-import { admit, type Admission } from "./admission";
-import { NeedsPerson, type Connection, type Delivery, type Request } from "./connection";
-import { listAll } from "./listing";
+import { accountFor } from "./account";
+import {
+  NeedsPerson,
+  NeedsSignIn,
+  type Account,
+  type Connection,
+  type Delivery,
+  type Request,
+} from "./connection";
+import { Inventory } from "./inventory";
 import { WorkerLog } from "./log";
 import type { WorkerMemory } from "./memory";
 
 const patienceMs = 15_000;
+const relistingMs = 3000;
 const firstRetryMs = 250;
 const slowestRetryMs = 60_000;
-/** A connection that lasted this long was healthy, and the back-off starts afresh. */
-const healthyMs = 30_000;
+/** Up to this many failures in a row, runs and calls wait for a lost worker to come back. */
+const awaitedRetries = 3;
 /** A network comes back by itself; a program that keeps crashing does not. */
 const maxLocalRetries = 6;
+/** A connection that lasted this long was healthy, and the back-off starts afresh. */
+const healthyMs = 30_000;
 
-export interface WorkerHost {
+export interface WorkerHost extends WorkerServices {
   env: NodeJS.ProcessEnv;
+  home: string;
   memory: WorkerMemory;
-  track(closing: Promise<void>): void;
+  /** Connections that are being closed, with the name of their worker. */
+  closing: Map<Promise<void>, string>;
   onChange(): void;
 }
 
@@ -28,44 +41,55 @@ export interface WorkerRequest extends Omit<Request, "timeoutSeconds"> {
   obstacle?(): string | undefined;
 }
 
+export type Condition = Pick<WorkerStatus, "state" | "reason" | "remedy">;
+
 /** One launch of one worker, kept connected. A changed launch is a new `Worker`. */
 export class Worker {
   spec: WorkerSpec;
-  state: WorkerStatus["state"] = "starting";
-  reason?: string;
-  /** The latest list. It stays while the worker is down. */
-  admission: Admission = { tools: [], leftOut: [] };
-  readonly log: WorkerLog;
-  /** Resolves when a run should wait for this worker no longer. All runs share the one allowance. */
+  condition: Condition = { state: "starting" };
+  lastError?: string;
+  connection?: Connection;
+  /** Resolves when runs and calls should wait for this worker no longer. They all share the one allowance. */
   awaited: Promise<void> = Promise.resolve();
+  readonly log: WorkerLog;
+  readonly inventory: Inventory;
+  readonly account?: Account;
   readonly #host: WorkerHost;
   /** Aborting it ends every connection, attempt and retry since the last `start`. */
   #life = new AbortController();
-  #connection?: Connection;
-  #connecting: Promise<void> = Promise.resolve();
+  #attempt: Promise<void> = Promise.resolve();
   #failures = 0;
 
   constructor(spec: WorkerSpec, host: WorkerHost) {
     this.spec = spec;
     this.#host = host;
     this.log = new WorkerLog(spec.launch);
+    this.account = accountFor(spec.launch, host, this.log);
+    this.inventory = new Inventory({
+      worker: spec.name,
+      memory: host.memory,
+      connection: () => this.#attempt.then(() => this.connection),
+      log: (line) => this.log.add(line),
+      onChange: () => host.onChange(),
+    });
   }
 
   start(): void {
     const { launch, name } = this.spec;
-    if (launch.transport === "none") return this.stop(launch.state, launch.reason);
-    if (this.#host.memory.isDisabled(name)) return this.stop("down", "It is disabled.");
-    this.stop("starting");
+    if (this.#host.memory.isDisabled(name))
+      return this.stop({ state: "down", reason: "It is disabled.", remedy: "enable" });
+    if (launch.transport === "none") return this.stop({ state: launch.state, reason: launch.reason });
+    this.#life.abort();
     this.#life = new AbortController();
     this.#failures = 0;
-    this.#connecting = this.#connect(launch);
-    this.awaited = untilAborted(this.#connecting, AbortSignal.timeout(patienceMs));
+    this.#reconnect({ delayMs: 0, isAwaited: true });
+    this.#enter({ state: "starting" });
   }
 
-  stop(state: WorkerStatus["state"], reason?: string): void {
-    this.#connection = undefined;
+  stop(condition: Condition): void {
+    this.connection = undefined;
     this.#life.abort();
-    this.#enter(state, reason);
+    this.#enter(condition);
   }
 
   /** Never rejects. Only a read that was turned away at the door is sent a second time. */
@@ -73,102 +97,110 @@ export class Worker {
     let delivery = await this.#sendOnce(request);
     if (request.isRead && delivery.kind === "not-sent" && delivery.cure)
       delivery = await this.#sendOnce(request);
-    return delivery.kind === "answered" ? delivery : { ...delivery, reason: this.log.mask(delivery.reason) };
-  }
-
-  async #sendOnce(request: WorkerRequest): Promise<Delivery> {
-    const { timeoutSeconds, launch } = this.spec;
-    await untilAborted(this.#connecting, request.signal ?? this.#life.signal);
-    const connection = this.#connection;
-    if (request.signal?.aborted)
-      return { kind: "not-sent", reason: "The call was stopped before it was sent." };
-    if (!connection) return { kind: "not-sent", reason: `It is not connected. ${this.reason ?? ""}`.trim() };
-    const obstacle = request.obstacle?.();
-    if (obstacle) return { kind: "not-sent", reason: obstacle };
-    const delivery = await connection.send({ ...request, timeoutSeconds });
-    const isExpired = delivery.kind === "not-sent" && delivery.cure === "new-session";
-    if (isExpired && connection === this.#connection && launch.transport !== "none") {
-      // The worker stays "connected" meanwhile: its tools remain, and calls wait for the new session.
-      this.#drop();
-      this.#connecting = this.#connect(launch);
-    }
-    await untilAborted(this.#relisting, request.signal ?? this.#life.signal);
+    if (delivery.kind !== "answered") return { ...delivery, reason: this.log.mask(delivery.reason) };
+    this.#failures = 0;
+    // A call such as a login changes the tools, and the model's next step should have the new ones.
+    await untilAborted(
+      untilAborted(this.inventory.current.tools, AbortSignal.timeout(relistingMs)),
+      this.#signalOf(request),
+    );
     return delivery;
   }
 
-  #relisting: Promise<void> = Promise.resolve();
+  async #sendOnce(request: WorkerRequest): Promise<Delivery> {
+    if (!this.connection) await untilAborted(this.awaited, this.#signalOf(request));
+    const { connection } = this;
+    if (request.signal?.aborted)
+      return { kind: "not-sent", reason: "The call was stopped before it was sent." };
+    if (!connection)
+      return { kind: "not-sent", reason: `It is not connected. ${this.condition.reason ?? ""}`.trim() };
+    const obstacle = request.obstacle?.();
+    if (obstacle) return { kind: "not-sent", reason: obstacle };
+    const delivery = await connection.send({ ...request, timeoutSeconds: this.spec.timeoutSeconds });
+    const needsSession = delivery.kind === "not-sent" && delivery.cure && delivery.cure !== "new-token";
+    // The worker stays "connected" meanwhile: its tools remain, and calls wait for the new session.
+    if (needsSession && connection === this.connection) this.#reconnect({ delayMs: 0, isAwaited: true });
+    return delivery;
+  }
 
-  async #connect(launch: Launch): Promise<void> {
+  #signalOf({ signal }: WorkerRequest): AbortSignal {
+    return signal ?? this.#life.signal;
+  }
+
+  #reconnect({ delayMs, isAwaited }: { delayMs: number; isAwaited: boolean }): void {
     const { signal } = this.#life;
-    const startedAt = Date.now();
-    let connection: Connection | undefined;
-    try {
-      const { connect } = await import("./mcp/connect");
-      connection = await connect(launch, {
-        env: this.#host.env,
-        signal,
-        track: (closing) => this.#host.track(closing),
-        log: (line) => this.log.add(line),
-        onListChanged: () => {
-          this.#relisting = this.#relisting.then(() => this.#connecting).then(() => this.#relist());
-        },
-        onLost: (reason) => {
-          if (!connection || connection !== this.#connection) return;
-          if (Date.now() - startedAt > healthyMs) this.#failures = 0;
-          this.#drop();
-          this.#fail(launch, reason, true);
-        },
+    this.connection?.retire();
+    this.connection = undefined;
+    this.#attempt = sleep(delayMs, undefined, { signal })
+      .then(() => this.#connect(signal))
+      .catch((error: unknown) => {
+        if (!signal.aborted) this.#fail(error, false);
       });
-      const admission = await this.#list(connection);
-      signal.throwIfAborted();
-      this.admission = admission;
-      this.#connection = connection;
-      this.#enter("connected");
-    } catch (error) {
-      connection?.retire();
-      if (!signal.aborted) this.#fail(launch, errorMessage(error), !(error instanceof NeedsPerson));
-    }
+    if (!isAwaited) return;
+    const listed = this.#attempt.then(() => (this.connection ? this.inventory.current.tools : undefined));
+    this.awaited = untilAborted(untilAborted(listed, AbortSignal.timeout(patienceMs)), signal);
   }
 
-  async #relist(): Promise<void> {
-    const connection = this.#connection;
-    if (!connection) return;
+  async #connect(signal: AbortSignal): Promise<void> {
+    const { launch, name } = this.spec;
+    const { env, closing, elicit } = this.#host;
+    if (launch.transport === "none") return;
+    const { connect } = await import("./mcp/connect");
+    // The process before this one may still hold a port or a lock.
+    if (launch.transport === "stdio")
+      await Promise.all([...closing.keys()].filter((each) => closing.get(each) === name));
+    let onLost: ((reason: string) => void) | undefined;
+    const connection = await connect(launch, {
+      env,
+      signal,
+      account: this.account,
+      elicit: elicit && ((question, unwanted) => elicit({ worker: name, ...question }, unwanted)),
+      track: (work) => {
+        closing.set(work, name);
+        void work.then(() => closing.delete(work));
+      },
+      log: (line) => this.log.add(line),
+      onListChanged: (listing) => this.inventory.refresh(listing),
+      onLost: (reason) => onLost?.(reason),
+    });
     try {
-      const admission = await this.#list(connection);
-      if (connection !== this.#connection) return;
-      this.admission = admission;
-      this.#host.onChange();
+      const admission = await this.inventory.fetchTools(connection);
+      connection.throwIfClosed();
+      this.inventory.admission = admission;
     } catch (error) {
-      this.log.add(errorMessage(error));
+      connection.retire();
+      throw error;
     }
+    const connectedAt = Date.now();
+    onLost = (reason) => {
+      if (connection !== this.connection) return;
+      if (Date.now() - connectedAt > healthyMs) this.#failures = 0;
+      this.#fail(reason, true);
+    };
+    this.connection = connection;
+    this.inventory.refresh("prompts");
+    this.#enter({ state: "connected" });
   }
 
-  async #list(connection: Connection): Promise<Admission> {
-    const admission = admit(await listAll(connection, "tools"));
-    const writes = admission.tools.filter(({ claimsReadOnly }) => !claimsReadOnly).map(({ name }) => name);
-    await this.#host.memory.rememberWrites(this.spec.name, writes);
-    return admission;
+  #fail(error: unknown, wasConnected: boolean): void {
+    const reason = oneLine(this.log.mask(errorMessage(error)), 2000);
+    const failures = this.#failures++;
+    const isExhausted = this.spec.launch.transport === "stdio" && failures >= maxLocalRetries;
+    this.lastError = reason;
+    if (error instanceof NeedsPerson || isExhausted) {
+      const remedy = error instanceof NeedsSignIn && this.account ? "sign-in" : "restart";
+      this.connection?.retire();
+      this.connection = undefined;
+      return this.#enter({ state: "down", reason, remedy });
+    }
+    const isAwaited = wasConnected && failures < awaitedRetries;
+    this.#reconnect({ delayMs: Math.min(firstRetryMs * 2 ** failures, slowestRetryMs), isAwaited });
+    this.#enter(isAwaited ? { state: "starting", reason } : { state: "down", reason, remedy: "restart" });
   }
 
-  #drop(): void {
-    this.#connection?.retire();
-    this.#connection = undefined;
-  }
-
-  #fail(launch: Launch, reason: string, mayRetry: boolean): void {
-    const { signal } = this.#life;
-    this.#enter("down", reason);
-    if (!mayRetry || (launch.transport === "stdio" && this.#failures >= maxLocalRetries)) return;
-    const delay = Math.min(firstRetryMs * 2 ** this.#failures++, slowestRetryMs);
-    setTimeout(() => {
-      if (!signal.aborted) this.#connecting = this.#connect(launch);
-    }, delay).unref();
-  }
-
-  #enter(state: WorkerStatus["state"], reason?: string): void {
-    this.state = state;
-    this.reason = reason && oneLine(this.log.mask(reason), 1000);
-    this.log.add(`Holdfast: ${state}. ${reason ?? ""}`);
+  #enter(condition: Condition): void {
+    this.condition = condition;
+    this.log.add(`Holdfast: ${condition.state}. ${condition.reason ?? ""}`.trim());
     this.#host.onChange();
   }
 }

@@ -1,6 +1,6 @@
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import { isObject } from "../../core/json";
-import type { Delivery } from "../connection";
+import type { ConnectionHost, Delivery } from "../connection";
 
 export const maxMessageBytes = 64 * 1024 * 1024;
 export const tooLarge = "It sent a message of more than 64 MB.";
@@ -8,23 +8,24 @@ export const tooLarge = "It sent a message of more than 64 MB.";
 /** A request in flight. The SDK cannot say whether one left, so the transports note it here. */
 export interface Flight {
   sent: boolean;
-  /** Aborts once the request has its delivery. */
+  /** Aborts when the request is given up. */
   signal: AbortSignal;
   /** Present if the SDK can ask the worker for the rest of a broken response. */
   lastEventId?: string;
   onProgress?(text: string): void;
   /** The first delivery counts. */
   end(delivery: Delivery): void;
+  /** Ends it without an answer, and asks the worker to stop. */
+  abandon(reason: string): void;
 }
 
 /** By progress token: the SDK keeps its request ids to itself, but the token travels in the message. */
 export type Flights = Map<unknown, Flight>;
 
-export interface LinkHost {
-  env: NodeJS.ProcessEnv;
+export interface LinkHost extends Pick<ConnectionHost, "env" | "account" | "log" | "onLost"> {
   flights: Flights;
-  log(line: string): void;
-  onLost(reason: string): void;
+  /** Stronger than `onLost`: no answer can come any more. */
+  onBroken(fault: Error): void;
 }
 
 export interface Link {

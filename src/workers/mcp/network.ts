@@ -1,6 +1,7 @@
-import { Readable } from "node:stream";
+import type { Readable } from "node:stream";
 import { EnvHttpProxyAgent, request, type Dispatcher } from "undici";
 import { hasCode } from "../../system/files";
+import { maxMessageBytes, tooLarge } from "./link";
 
 const bodilessStatuses = [204, 205, 304];
 
@@ -41,8 +42,9 @@ export class Network {
       name,
       [value].flat().join(", "),
     ]);
+    const isEventStream = String(headers["content-type"]).startsWith("text/event-stream");
     if (!bodilessStatuses.includes(status)) {
-      return new Response(Readable.toWeb(body) as ReadableStream, { status, headers: pairs });
+      return new Response(toWebStream(body, isEventStream), { status, headers: pairs });
     }
     await body.dump();
     return new Response(null, { status, headers: pairs });
@@ -56,4 +58,22 @@ export class Network {
   close(): Promise<void> {
     return this.#dispatcher.destroy();
   }
+}
+
+/** Bounds each message: a line of an event stream, or any other body whole. */
+function toWebStream(body: Readable, isEventStream: boolean): ReadableStream<Uint8Array> {
+  // Cancelling a body makes it emit an error, which must not go unheard.
+  const chunks: AsyncIterator<Buffer, undefined> = body.on("error", () => {})[Symbol.asyncIterator]();
+  let size = 0;
+  return new ReadableStream({
+    async pull(controller) {
+      const { value: chunk } = await chunks.next();
+      if (!chunk) return controller.close();
+      size = isEventStream && chunk.includes("\n") ? 0 : size + chunk.length;
+      if (size <= maxMessageBytes) return controller.enqueue(chunk);
+      body.destroy();
+      throw new Error(tooLarge);
+    },
+    cancel: () => void body.destroy(),
+  });
 }

@@ -16,9 +16,12 @@ const lastOutputMs = 500;
 export function stdioLink(command: Command, host: LinkHost): Link {
   let starting: Promise<Supervised> | undefined;
   let child: Supervised | undefined;
+  let isReleased = false;
   const transport: Transport = {
     async start() {
-      starting = resolveCommand(command, host.env).then(startProcess);
+      const resolved = await resolveCommand(command, host.env);
+      if (isReleased) throw new Error("The worker was closed before it started.");
+      starting = startProcess(resolved);
       child = await starting;
       listen(child, host, (message) => transport.onmessage?.(message));
     },
@@ -34,6 +37,7 @@ export function stdioLink(command: Command, host: LinkHost): Link {
   return {
     transport,
     async release() {
+      isReleased = true;
       const started = await starting?.catch(() => undefined);
       await started?.stop();
       for (const stream of [started?.stdin, started?.stdout, started?.stderr]) stream?.destroy();
@@ -56,13 +60,15 @@ function listen(
     lastLines = [...lastLines.slice(-19), line];
     host.log(line);
   };
-  readLines(stdout, maxMessageBytes, onOutput, () => host.onLost(tooLarge));
+  readLines(stdout, maxMessageBytes, onOutput, () => host.onBroken(new Error(tooLarge)));
   readLines(stderr, maxLogLineBytes, onDiagnostic, () => host.log("(A very long line was left out.)"));
   const drained = Promise.allSettled([finished(stdout), finished(stderr)]);
   void exited.then(async (exit) => {
     await untilAborted(drained, AbortSignal.timeout(lastOutputMs));
     const telling = lastLines.findLast((line) => /error\b.*:/i.test(line)) ?? lastLines.at(-1);
-    host.onLost(`Its process ${describeExit(exit)}.${telling ? ` It said: ${telling.trim()}` : ""}`);
+    host.onBroken(
+      new Error(`Its process ${describeExit(exit)}.${telling ? ` It said: ${telling.trim()}` : ""}`),
+    );
   });
 }
 

@@ -1,0 +1,24 @@
+import { join } from "node:path";
+import type { SecretStore, WorkerSpec } from "../core/worker";
+import { digest } from "../system/ids";
+import type { Account } from "./connection";
+import type { WorkerLog } from "./log";
+
+/** Undefined for a worker that is local or brings its own credentials, or when there is nowhere to keep tokens. */
+export function accountFor(
+  launch: WorkerSpec["launch"],
+  { secrets, home }: { secrets?: SecretStore; home: string },
+  log: WorkerLog,
+): Account | undefined {
+  if (!secrets || !("url" in launch)) return undefined;
+  if (Object.keys(launch.headers).some((name) => name.toLowerCase() === "authorization")) return undefined;
+  // Tokens belong to an address, never to a name, and are shared only as far as their lock reaches.
+  const key = `holdfast.oauth.${digest([home, launch.url])}`;
+  return {
+    url: launch.url,
+    secrets,
+    key,
+    lockFolder: join(home, "locks"),
+    hide: (secret) => log.hide(secret),
+  };
+}

@@ -1,0 +1,90 @@
+import type { ImageMeta } from "image-meta";
+import type { Content } from "../core/tool";
+
+/** The API's limit once a chat holds more than 20 images. History cannot be changed then, so it applies from the first. */
+const maxSide = 2000;
+/** A million characters of base64, so that 30 images fit in one request. */
+const maxBytes = 750_000;
+/** For the formats that we cannot shrink. */
+const maxUnshrunkBytes = 3_750_000;
+/** Decoding takes four bytes a pixel, and holds up everything else while it runs. */
+const maxPixels = 40_000_000;
+
+const mediaTypes: Record<string, string> = {
+  png: "image/png",
+  jpg: "image/jpeg",
+  gif: "image/gif",
+  webp: "image/webp",
+};
+
+interface Pixels {
+  width: number;
+  height: number;
+  /** Red, green, blue and alpha. */
+  data: Uint8Array;
+}
+
+/** An image that the API will take, typed by its bytes. Throws, with the reason, if there can be none. */
+export async function fitImage(bytes: Buffer): Promise<Content[]> {
+  const { type = "", width, height } = await measure(bytes);
+  const mediaType = mediaTypes[type];
+  if (!mediaType) throw new Error(`The model cannot see ${type} images.`);
+  if (height === 0 || isCutShort(bytes, type)) throw new Error("The image is damaged.");
+  const canShrink = (type === "png" || type === "jpg") && width * height <= maxPixels;
+  if (Math.max(width, height) <= maxSide && bytes.length <= (canShrink ? maxBytes : maxUnshrunkBytes)) {
+    return [{ type: "image", mediaType, data: bytes.toString("base64") }];
+  }
+  if (!canShrink) throw new Error(`At ${width}×${height} it is too large to show or to shrink.`);
+  return shrink(bytes, type === "png");
+}
+
+async function measure(bytes: Buffer): Promise<ImageMeta> {
+  const { imageMeta } = await import("image-meta");
+  try {
+    return imageMeta(bytes);
+  } catch {
+    throw new Error("These bytes are not an image.");
+  }
+}
+
+function isCutShort(bytes: Buffer, type: string): boolean {
+  if (type === "png") return !bytes.includes("IEND");
+  if (type === "jpg") return !bytes.includes(Buffer.of(0xff, 0xd9));
+  return type === "webp" ? bytes.length < bytes.readUInt32LE(4) + 8 : bytes.at(-1) !== 0x3b;
+}
+
+async function shrink(bytes: Buffer, isPng: boolean): Promise<Content[]> {
+  const [{ PNG }, jpeg] = await Promise.all([import("pngjs"), import("jpeg-js")]);
+  const original: Pixels = isPng ? PNG.sync.read(bytes) : jpeg.decode(bytes, { useTArray: true });
+  const sizeOf = ({ width, height }: Pixels): string => `${width}×${height}`;
+  for (let scale = Math.min(1, maxSide / Math.max(original.width, original.height)); ; scale *= 0.7) {
+    const pixels = resize(original, scale);
+    const encoded = jpeg.encode(pixels, 85).data;
+    if (encoded.length > maxBytes) continue;
+    const image: Content = { type: "image", mediaType: "image/jpeg", data: encoded.toString("base64") };
+    // A model that points at the screen must know the scale.
+    const note = `[The image was shrunk from ${sizeOf(original)} to ${sizeOf(pixels)}.]`;
+    return scale === 1 ? [image] : [image, { type: "text", text: note }];
+  }
+}
+
+/** Averages the pixels that each new one covers, over white, since JPEG has no transparency. */
+function resize(from: Pixels, scale: number): Pixels {
+  const width = Math.max(1, Math.round(from.width * scale));
+  const height = Math.max(1, Math.round(from.height * scale));
+  const sums = new Float32Array(width * height * 4);
+  for (let y = 0, source = 0; y < from.height; y++) {
+    const row = Math.floor((y * height) / from.height) * width;
+    for (let x = 0; x < from.width; x++, source += 4) {
+      const target = (row + Math.floor((x * width) / from.width)) * 4;
+      const opacity = from.data[source + 3]! / 255;
+      for (let colour = 0; colour < 3; colour++) {
+        sums[target + colour]! += from.data[source + colour]! * opacity + 255 * (1 - opacity);
+      }
+      sums[target + 3]! += 1;
+    }
+  }
+  const data = new Uint8Array(sums.length);
+  for (let at = 0; at < data.length; at++) data[at] = at % 4 === 3 ? 255 : sums[at]! / sums[at | 3]!;
+  return { width, height, data };
+}

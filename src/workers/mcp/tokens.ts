@@ -1,0 +1,133 @@
+import { auth, type OAuthClientProvider } from "@modelcontextprotocol/sdk/client/auth.js";
+import type { OAuthClientInformationMixed, OAuthTokens } from "@modelcontextprotocol/sdk/shared/auth.js";
+import { withLock } from "../../system/lock";
+import type { Account } from "../connection";
+import { Network } from "./network";
+
+const requestMs = 10_000;
+
+/** What secret storage holds for one worker. */
+export interface SignIn {
+  redirectUrl: string;
+  client?: OAuthClientInformationMixed;
+  tokens?: OAuthTokens;
+}
+
+export async function accessToken(account: Account): Promise<string | undefined> {
+  return (await load(account))?.tokens?.access_token;
+}
+
+/**
+ * Says whether there is now a token other than the refused one. A refresh token may work only once,
+ * so windows take turns, and each first looks whether another has already done the work.
+ */
+export function refreshTokens(
+  account: Account,
+  refused: string | undefined,
+  env: NodeJS.ProcessEnv,
+): Promise<boolean> {
+  return withLock(account.lockFolder, account.key, async () => {
+    const signIn = await load(account);
+    if (!signIn?.tokens) return false;
+    if (signIn.tokens.access_token !== refused) return true;
+    if (!signIn.tokens.refresh_token) return false;
+    let isRevoked = false;
+    const provider: OAuthClientProvider = {
+      ...providerFor(account, signIn),
+      invalidateCredentials() {
+        isRevoked = true;
+        throw new Error("The sign-in is no longer valid.");
+      },
+      redirectToAuthorization() {
+        throw new Error("Its sign-in could not be renewed just now.");
+      },
+    };
+    try {
+      await authorise(account, provider, env);
+    } catch (error) {
+      if (!isRevoked) throw error;
+      await account.secrets.delete(account.key);
+      return false;
+    }
+    await save(account, signIn);
+    return true;
+  });
+}
+
+/** Collects what the SDK learns in `signIn`. The caller saves it, once the whole exchange has worked. */
+export function providerFor(
+  account: Account,
+  signIn: SignIn,
+): Omit<OAuthClientProvider, "redirectToAuthorization"> {
+  let verifier = "";
+  return {
+    redirectUrl: signIn.redirectUrl,
+    clientMetadata: {
+      client_name: "Holdfast",
+      redirect_uris: [signIn.redirectUrl],
+      grant_types: ["authorization_code", "refresh_token"],
+      response_types: ["code"],
+      token_endpoint_auth_method: "none",
+    },
+    clientInformation: () => signIn.client,
+    saveClientInformation: (client) => void (signIn.client = client),
+    tokens: () => signIn.tokens,
+    saveTokens(tokens) {
+      signIn.tokens = tokens;
+      hideSecrets(account, signIn);
+    },
+    codeVerifier: () => verifier,
+    saveCodeVerifier: (given) => void (verifier = given),
+  };
+}
+
+/** One step of OAuth, on connections of its own, so that closing the worker cannot lose a token in transit. */
+export async function authorise(
+  account: Account,
+  provider: OAuthClientProvider,
+  env: NodeJS.ProcessEnv,
+  authorizationCode?: string,
+): Promise<void> {
+  const network = new Network(env);
+  const fetchFn = async (url: string | URL, init?: RequestInit): Promise<Response> =>
+    network.fetch(requireEncryption(url), { ...init, signal: AbortSignal.timeout(requestMs) });
+  try {
+    await auth(provider, {
+      serverUrl: requireEncryption(account.url),
+      ...account.challenge,
+      authorizationCode,
+      fetchFn,
+    });
+  } finally {
+    await network.close();
+  }
+}
+
+/** The worker chooses these addresses, and one of them is opened on the user's desktop. */
+export function requireEncryption(address: string | URL): URL {
+  const url = new URL(address);
+  const isLoopback = url.protocol === "http:" && ["localhost", "127.0.0.1", "[::1]"].includes(url.hostname);
+  if (url.protocol === "https:" || isLoopback) return url;
+  throw new Error(`Signing in needs https, and ${url.protocol}//${url.host} does not use it.`);
+}
+
+export async function save({ secrets, key }: Account, signIn: SignIn): Promise<void> {
+  await secrets.store(key, JSON.stringify(signIn));
+}
+
+async function load(account: Account): Promise<SignIn | undefined> {
+  try {
+    const signIn = JSON.parse((await account.secrets.get(account.key)) ?? "") as SignIn;
+    hideSecrets(account, signIn);
+    return signIn;
+  } catch {
+    // Nothing is stored, or nothing that can be read. Workers that need no sign-in must still connect.
+    return undefined;
+  }
+}
+
+function hideSecrets(account: Account, { tokens, client }: SignIn): void {
+  for (const secret of [tokens?.access_token, tokens?.refresh_token, client?.client_secret]) {
+    if (secret) account.hide(secret);
+  }
+}
