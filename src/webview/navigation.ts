@@ -3,19 +3,27 @@ import type { Landmark } from "./protocol";
 
 /** How far from the end still counts as being there. */
 const slack = 24;
+const margin = 8;
 
 let following = true;
 
 /** Keeps the end of the conversation in sight as it grows, until the user scrolls up. */
 export function followGrowth(scroller: HTMLElement): () => void {
   let lastTop = scroller.scrollTop;
+  let lastCard: HTMLElement | null = null;
   const onScroll = (): void => {
     const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < slack;
     if (atEnd || scroller.scrollTop < lastTop) following = atEnd;
     lastTop = scroller.scrollTop;
   };
   const observer = new ResizeObserver(() => {
-    if (following) scroller.scrollTop = scroller.scrollHeight;
+    if (!following) return;
+    // A tall held card is shown from its start, or Approve would be in sight and its warnings not.
+    const card = scroller.querySelector<HTMLElement>('[data-landmark="holds"]');
+    const isBeingRead = card === lastCard && card !== null && scroller.scrollTop > card.offsetTop;
+    scroller.scrollTop = card && !isBeingRead ? card.offsetTop - margin : scroller.scrollHeight;
+    lastTop = scroller.scrollTop;
+    lastCard = card;
   });
   for (const element of [scroller, ...Array.from(scroller.children)]) observer.observe(element);
   scroller.addEventListener("scroll", onScroll);

@@ -8,6 +8,7 @@ import { Feed } from "./feed";
 import { carryOut } from "./intents";
 import type { OpenChat } from "./open-chat";
 import { chatPage } from "./page";
+import { unrecordedSettlements } from "./settlements";
 
 export const chatViewId = "holdfast.chat";
 
@@ -45,6 +46,7 @@ export class ChatSidebar implements vscode.WebviewViewProvider, vscode.Disposabl
       listen(workspace.workers.changed, touch),
       vscode.workspace.onDidGrantWorkspaceTrust(touch),
       listen(workspace.harness.approvals.changed, () => this.#updateBadge()),
+      listen(workspace.harness.ledger.changed, () => this.#sendSettlements()),
       listen(access.changed, () => void this.#checkKey().catch(showError)),
     );
     this.#checkKey().catch(showError);
@@ -99,8 +101,15 @@ export class ChatSidebar implements vscode.WebviewViewProvider, vscode.Disposabl
     const source = { chat: () => this.#parts.open.chat, surroundings: () => this.#surroundings() };
     this.#feed ??= new Feed(source, (message) => this.#post(message));
     this.#feed.sendSnapshot();
+    this.#sendSettlements();
     if (this.#revealWhenReady) this.#post({ type: "reveal", landmark: this.#revealWhenReady });
     this.#revealWhenReady = undefined;
+  }
+
+  #sendSettlements(): void {
+    const { open, workspace } = this.#parts;
+    for (const event of unrecordedSettlements(open.chat.view, workspace.harness.ledger))
+      this.#feed?.add(event);
   }
 
   #forgetPage(): void {

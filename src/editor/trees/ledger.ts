@@ -1,10 +1,11 @@
-import type * as vscode from "vscode";
+import * as vscode from "vscode";
 import type { Workspace } from "../../app/workspace";
 import { describeAuthority } from "../../core/call";
 import type { LedgerEntry } from "../../core/ledger";
 import { count, oneLine, showJson } from "../../core/text";
 import type { OpenChat } from "../chat/open-chat";
 import type { Documents } from "../documents";
+import { forPicker } from "../neutral";
 import { showTime } from "../time";
 import { command, listen } from "../wiring";
 import { Tree, type Icon, type Row } from "./tree";
@@ -52,15 +53,30 @@ export function showLedger(
     tree.refresh();
   }
 
+  function showEntry(id: string): Promise<void> {
+    return documents.show(`Write ${id}.json`, showJson(ledger.get(id), 2));
+  }
+
+  async function askWhatHappened(id: string): Promise<void> {
+    // The harmless choice comes first, since Enter picks it.
+    const choices = [
+      { label: "Show the call in full", act: () => showEntry(id) },
+      { label: "It happened", act: () => ledger.settle(id, "done") },
+      { label: "It did not", act: () => ledger.settle(id, "not-run") },
+    ];
+    const title = forPicker(`Did this call to ${ledger.get(id)?.tool} take effect?`);
+    const choice = await vscode.window.showQuickPick(choices, { title });
+    await choice?.act();
+  }
+
   update();
   return [
     tree,
     listen(ledger.changed, update),
     command("holdfast.settleDone", ({ id }: Row) => ledger.settle(id, "done")),
     command("holdfast.settleNotRun", ({ id }: Row) => ledger.settle(id, "not-run")),
-    command("holdfast.openWrite", (id: string) =>
-      documents.show(`Write ${id}.json`, showJson(ledger.get(id), 2)),
-    ),
+    command("holdfast.openWrite", showEntry),
+    command("holdfast.settleWrite", askWhatHappened),
     command("holdfast.showOlderWrites", () => {
       shown += pageSize;
       update();
@@ -81,7 +97,7 @@ function entryRow(entry: LedgerEntry, run: string): Row {
     tooltip: [`${tool}: ${state}`, ...facts, args].join("\n"),
     icon: icons[outcome],
     menu: isUnknown ? "unknown" : undefined,
-    click: { command: "holdfast.openWrite", arguments: [id] },
+    click: { command: isUnknown ? "holdfast.settleWrite" : "holdfast.openWrite", arguments: [id] },
   };
 }
 

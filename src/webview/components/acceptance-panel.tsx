@@ -1,30 +1,39 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { awaitsAcceptance, type AcceptanceItem } from "../../core/policy";
-import { withoutControls } from "../../core/text";
+import { count, withoutControls } from "../../core/text";
 import { send } from "../host";
 import { reveal } from "../navigation";
 import type { Surroundings } from "../protocol";
 import { Button, Refusal, useSender } from "./controls";
 import { closePanel, Panel } from "./panel";
 
-export function AcceptancePanel({ acceptance, trusted }: Surroundings): JSX.Element {
+const title = "Workspace configuration";
+
+export function AcceptancePanel({ acceptance, trusted, fault }: Surroundings): JSX.Element {
   // The files can change while this is open. What is accepted must be what was read.
   const [shown, setShown] = useState(acceptance);
   const { error, attempt } = useSender();
   const isOutdated = shown.digest !== acceptance.digest;
   const { items } = isOutdated ? shown : acceptance;
+  const waiting = items.filter(({ change }) => change !== "unchanged");
   const waits = awaitsAcceptance(acceptance);
 
   async function accept(): Promise<void> {
     if (await attempt({ type: "accept", digest: shown.digest })) reveal("input");
   }
 
+  if (fault)
+    return (
+      <Panel title={title}>
+        <Refusal error={fault} />
+      </Panel>
+    );
   return (
-    <Panel title="Workspace configuration">
+    <Panel title={title}>
       <p>
         {waits
-          ? "Accepting lets this workspace do the following. A worker's command runs on your machine, with your access."
+          ? `${count(waiting.length, "item")} to read before you accept. A worker's command runs on your machine, with your access.`
           : "Nothing in this workspace waits to be accepted."}
       </p>
       {items.map((item, index) => (
@@ -47,11 +56,11 @@ export function AcceptancePanel({ acceptance, trusted }: Surroundings): JSX.Elem
   );
 }
 
-function Item({ title, detail, change, before }: AcceptanceItem): JSX.Element {
+function Item({ title: action, detail, change, before }: AcceptanceItem): JSX.Element {
   return (
     <details class="definition" open={change !== "unchanged"}>
       <summary>
-        <strong>{withoutControls(title)}</strong>{" "}
+        <strong>{withoutControls(action)}</strong>{" "}
         <span class={`badge ${change === "unchanged" ? "quiet" : "warning"}`}>{change}</span>
       </summary>
       {before !== undefined && (

@@ -38,7 +38,7 @@ export function ReasonInput({ reason, onChange, onEnter }: ReasonProps): JSX.Ele
     <input
       type="text"
       aria-label="Reason for declining"
-      placeholder="If you decline, say why (optional)"
+      placeholder="Reason to decline (optional)"
       value={reason}
       onInput={({ currentTarget }) => onChange(currentTarget.value)}
       onKeyDown={(event) => {

@@ -1,6 +1,5 @@
 import type { JSX } from "preact";
 import { awaitsAcceptance } from "../../core/policy";
-import { oneLine } from "../../core/text";
 import { send } from "../host";
 import { reveal } from "../navigation";
 import type { Surroundings } from "../protocol";
@@ -14,13 +13,13 @@ export function Banner({ fault, trusted, acceptance, panel }: Surroundings): JSX
       <Strip
         tone="bad"
         icon="error"
-        text={oneLine(fault, 300)}
+        text="Nothing runs until the configuration is mended."
         action="Show Problems"
         onPress={showProblems}
       />
     );
   }
-  if (panel === "acceptance") return null;
+  if (panel === "acceptance" || acceptance.items.length === 0) return null;
   if (!trusted) {
     const text = "This folder is not trusted, so none of its workers can start.";
     const manageTrust = (): unknown => send({ type: "open", what: "trust" });

@@ -2,6 +2,7 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Hold } from "../../core/approval";
 import { oneLine, showJson, withoutControls } from "../../core/text";
+import type { Args } from "../../core/tool";
 import { setFollowing } from "../navigation";
 import { declineWith, ReasonInput, Repeats, useAnswering } from "./answering";
 import { Button, Icon, Refusal } from "./controls";
@@ -43,7 +44,7 @@ export function BatchReview({ holds }: { holds: Hold[] }): JSX.Element {
           {unticked > 0 ? "Tick all" : "Untick all"}
         </Button>
       </header>
-      {sharedReasons.length > 0 && <p class="muted">{withoutControls(sharedReasons.join(" "))}</p>}
+      {sharedReasons.length > 0 && <p class="muted">For each: {withoutControls(sharedReasons.join(" "))}</p>}
       <ul class="batch">
         {holds.map((hold) => (
           <Entry
@@ -93,8 +94,7 @@ function Entry({ hold, ownReasons, isTicked, isOpen, onTick, onToggle }: EntryPr
         <label>
           <input type="checkbox" checked={isTicked} onChange={() => onTick(!isTicked)} />
           <span>
-            <code>{oneLine(hold.tool, 100)}</code>{" "}
-            {!isOpen && <code class="args">{showJson(hold.args)}</code>}
+            <code>{oneLine(hold.tool, 100)}</code> {!isOpen && <InlineArgs args={hold.args} />}
           </span>
         </label>
         <Button
@@ -109,5 +109,18 @@ function Entry({ hold, ownReasons, isTicked, isOpen, onTick, onToggle }: EntryPr
       {!isOpen && ownReasons.length > 0 && <p class="muted">{withoutControls(ownReasons.join(" "))}</p>}
       {isOpen ? <Decision hold={hold} /> : <Repeats repeats={hold.repeats} />}
     </li>
+  );
+}
+
+/** Every argument in full, in less space than indented JSON takes. */
+function InlineArgs({ args }: { args: Args }): JSX.Element {
+  return (
+    <code class="args">
+      {Object.entries(args).map(([name, value]) => (
+        <span key={name}>
+          <span class="key">{/^\w+$/.test(name) ? name : showJson(name)}:</span> {showJson(value)}{" "}
+        </span>
+      ))}
+    </code>
   );
 }

@@ -54,7 +54,7 @@ export const CallCard = memo((call: CallView & { startsOpen: boolean }): JSX.Ele
           )}
           <span class="preview">
             {!isDone && <em>{words} </em>}
-            {progress ? oneLine(progress, 200) : previewArgs(args)}
+            {progress ? oneLine(progress, 200) : previewArgs(args) || (isDone && "no arguments")}
           </span>
           {sentAt && endedAt && !isUnknown && <span class="time">{showDuration(endedAt - sentAt)}</span>}
         </summary>

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import type { GrantRequest, Hold } from "../../core/approval";
 import { parseArgs } from "../../core/json";
 import { errorMessage, oneLine, showJson, withoutControls } from "../../core/text";
@@ -91,8 +91,10 @@ export function Decision({ hold, byHand }: HeldProps): JSX.Element {
 
 function GrantChoice({ onGrant }: { onGrant: (grant: GrantRequest) => unknown }): JSX.Element {
   const [repeatable, setRepeatable] = useState(false);
+  const element = useRef<HTMLDivElement>(null);
+  useEffect(() => void element.current?.scrollIntoView({ block: "nearest" }), []);
   return (
-    <div class="grant" role="group" aria-label="Always allow">
+    <div ref={element} class="grant" role="group" aria-label="Always allow">
       <p class="muted">Approves this call, and later calls to this tool with any arguments.</p>
       <label>
         <input type="checkbox" checked={repeatable} onChange={() => setRepeatable(!repeatable)} />

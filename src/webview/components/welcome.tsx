@@ -5,9 +5,9 @@ import { suggest } from "./composer";
 import { Button } from "./controls";
 
 const commands = [
-  { name: "/workers", purpose: "See workers and tools" },
-  { name: "/call", purpose: "Call one tool by hand" },
-  { name: "/dagent", purpose: "Give workers a task" },
+  { name: "/workers", purpose: "List the tools" },
+  { name: "/call", purpose: "Call one by hand" },
+  { name: "/dagent", purpose: "Use only workers" },
   { name: "/new", purpose: "Start a new chat" },
 ];
 

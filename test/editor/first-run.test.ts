@@ -1,0 +1,123 @@
+// One newcomer's way from an untrusted folder and no key to a first answer. Each test goes on from the last.
+import { readFileSync, writeFileSync } from "node:fs";
+import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
+import { openDesk, type Desk } from "./desk";
+
+let desk: Desk;
+
+beforeAll(async () => {
+  desk = await openDesk({ withKey: false, trust: "ask" });
+});
+afterAll(() => desk?.close());
+afterEach((context) => desk.photographFailure(context));
+
+const review = () => desk.chat.getByRole("region", { name: "Workspace configuration" });
+const workers = () => desk.chat.getByRole("region", { name: "Workers" });
+
+async function enterKey(key: string) {
+  await desk.button("Set API Key").click();
+  const box = desk.page.locator(".quick-input-box input[type=password]");
+  await box.fill(key);
+  await box.press("Enter");
+  await box.waitFor({ state: "hidden" });
+}
+
+test("an untrusted folder starts no worker and cannot be accepted", async () => {
+  await desk.page.getByRole("button", { name: /^No, I don't trust/ }).click();
+  await desk.command("Holdfast: Review Workspace Configuration");
+  await desk.button("Trust the Folder First").waitFor();
+  expect(await desk.button("Accept").count()).toBe(0);
+  await desk.say("/workers");
+  await workers().getByText("0 workers, 0 tools").waitFor();
+  expect(desk.records("starts")).toEqual([]);
+});
+
+test("a trusted folder's workers start only once their definitions are accepted", async () => {
+  await desk.button("Manage Trust").click();
+  await desk.page.getByRole("button", { name: "Trust", exact: true }).click();
+  await desk.page.getByText("You trust this folder").waitFor();
+  await desk.page.getByRole("button", { name: /^Close Modal Editor/ }).click();
+  await desk
+    .notification("Nothing in it starts")
+    .getByRole("button", { name: "Review Configuration" })
+    .click();
+  await expect.poll(() => review().textContent()).toContain("workers/orders.mjs");
+  expect(desk.records("starts")).toEqual([]);
+  await desk.button("Accept").click();
+  await desk.button("3 workers").waitFor();
+  await desk.say("/workers");
+  await workers().getByText("3 workers, 7 tools").waitFor();
+  expect(desk.records("starts")).toHaveLength(1);
+});
+
+test("a mistyped command says what is wrong and keeps the draft", async () => {
+  for (const [draft, complaint] of [
+    ["/wrokers", "There is no command /wrokers"],
+    ["/call orders__lookup_order {oops", "not valid JSON"],
+  ] as const) {
+    await desk.say(draft);
+    await desk.chat.getByRole("alert").getByText(complaint).waitFor();
+    expect(await desk.input.inputValue()).toBe(draft);
+  }
+});
+
+test("with no key, /call reads at once and holds a refund until it is approved", async () => {
+  await desk.say('/call orders__lookup_order {"order_id": "ord_8841"}');
+  await desk.chat.getByText("customer-1@example.com").waitFor();
+  await desk.button("Send").waitFor();
+  await desk.say('/call orders__issue_refund {"order_id": "ord_8841", "amount": 42, "reason": "late"}');
+  await desk.heldCard.waitFor();
+  expect(desk.records("refunds")).toEqual([]);
+  await desk.button("Approve").click();
+  await desk.chat.getByRole("group", { name: "orders__issue_refund: done" }).waitFor();
+  expect(desk.records("refunds")).toMatchObject([{ order_id: "ord_8841", amount: 42 }]);
+  await desk.command("Notifications: Clear All Notifications");
+});
+
+test("a missing key and then a wrong one can each be put right and retried", async () => {
+  desk.model.reply("Hello at last.");
+  await desk.say("Hello");
+  await enterKey("sk-wrong");
+  await desk.button("claude-sonnet-5-6").waitFor();
+  await desk.button("Retry").click();
+  await expect.poll(() => desk.model.refusals.map(({ status }) => status)).toEqual([401]);
+  await enterKey(desk.model.key);
+  await desk.statusItem("API key saved").waitFor();
+  await desk.button("Retry").click();
+  await desk.answered("Hello at last.");
+  expect(desk.model.requests).toHaveLength(1);
+});
+
+test("a changed configuration shows what changed, and an edit during the review is not accepted unseen", async () => {
+  const allow = (when: string) => ({
+    lab: true,
+    rules: JSON.parse(`[{ "tool": "orders__issue_refund", "when": "${when}", "then": "allow" }]`),
+  });
+  desk.configure(allow("args.amount <= 20"));
+  await desk.button("Review Configuration").click();
+  await expect.poll(() => review().innerText()).toContain("args.amount <= 20");
+  desk.configure(allow("args.amount <= 9000"));
+  await desk.button("Show the New Version").waitFor();
+  expect(await desk.button("Accept").count()).toBe(0);
+  await desk.button("Show the New Version").click();
+  await expect.poll(() => review().innerText()).toContain("args.amount <= 9000");
+  expect(await review().innerText()).not.toContain("workers/orders.mjs");
+});
+
+test("a fault in the configuration shows in Problems and stops runs until it is mended", async () => {
+  desk.configure({ lab: true });
+  const sound = readFileSync(desk.configFile, "utf8");
+  writeFileSync(desk.configFile, sound.replace("{", '{\n  "rulez": [],'));
+  await desk.command("Notifications: Clear All Notifications");
+  await desk.button("Show Problems").click();
+  await desk.row(/rulez.*line 2.*Holdfast/).waitFor();
+  await desk.say("Are you there?");
+  await desk.chat.getByRole("alert").getByText("rulez").waitFor();
+  expect(desk.model.requests).toHaveLength(1);
+
+  writeFileSync(desk.configFile, sound);
+  await desk.button("Show Problems").waitFor({ state: "hidden" });
+  desk.model.reply("Still here.");
+  await desk.input.press("Enter");
+  await desk.answered("Still here.");
+});

@@ -1,0 +1,30 @@
+import { expect, test } from "vitest";
+import { parseInput } from "../../src/editor/chat/input";
+
+const workers = ["gpu", "gpu box", "orders"];
+
+test.each([
+  ["Hello", { kind: "ask", text: "Hello" }],
+  ["/etc/hosts is wrong", { kind: "ask", text: "/etc/hosts is wrong" }],
+  [" /workers ", { kind: "workers" }],
+  ["/new", { kind: "new" }],
+  ["/dagent Check all", { kind: "ask", text: "Check all", pin: {} }],
+  ["/dagent gpu box Train\nit", { kind: "ask", text: "Train\nit", pin: { worker: "gpu box" } }],
+  ["/dagent gpu boxes are hot", { kind: "ask", text: "boxes are hot", pin: { worker: "gpu" } }],
+  ["/call mail__list_tickets", { kind: "call", tool: "mail__list_tickets", args: {} }],
+  ['/call a__b{"n":\n1}', { kind: "call", tool: "a__b", args: { n: 1 } }],
+])("%j is understood", (typed, input) => {
+  expect(parseInput(typed, workers)).toEqual(input);
+});
+
+test.each([
+  ["/nope", "no command /nope"],
+  ["/new idea", "takes nothing"],
+  ["/dagent orders", "Say what to do"],
+  ["/call", "Name a tool"],
+  ["/call a {", "not valid JSON"],
+  ["/call a [1]", "must be a JSON object"],
+  ['/call a {"id": 12345678901234567891}', "cannot be passed on exactly"],
+])("%j is refused", (typed, complaint) => {
+  expect(() => parseInput(typed, workers)).toThrow(complaint);
+});

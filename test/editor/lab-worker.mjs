@@ -1,0 +1,27 @@
+// A worker for what the example's never do. The tests copy it in beside them.
+import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
+import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
+import { PNG } from "pngjs";
+import { appendRecord } from "./records.mjs";
+
+appendRecord("starts", {});
+const server = new McpServer({ name: "lab", version: "1.0.0" });
+
+server.registerTool("launch", { description: "Takes effect, and never answers." }, () => {
+  appendRecord("launches", {});
+  return new Promise(() => {});
+});
+
+server.registerTool(
+  "photo",
+  { description: "Returns an image.", annotations: { readOnlyHint: true } },
+  () => {
+    const image = new PNG({ width: 48, height: 32 });
+    image.data.fill(160);
+    return {
+      content: [{ type: "image", mimeType: "image/png", data: PNG.sync.write(image).toString("base64") }],
+    };
+  },
+);
+
+await server.connect(new StdioServerTransport());
