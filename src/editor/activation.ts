@@ -46,7 +46,9 @@ function start(context: vscode.ExtensionContext): void {
   context.subscriptions.push(access);
   const workspace = new Workspace({
     root: chooseRoot(),
+    assets: join(context.extensionPath, "dist"),
     env: process.env,
+    secrets: context.secrets,
     isTrusted: () => vscode.workspace.isTrusted,
     modelSettings: () => access.settings(),
   });

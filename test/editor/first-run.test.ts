@@ -102,6 +102,7 @@ test("a changed configuration shows what changed, and an edit during the review 
   await desk.button("Show the New Version").click();
   await expect.poll(() => review().innerText()).toContain("args.amount <= 9000");
   expect(await review().innerText()).not.toContain("workers/orders.mjs");
+  await desk.button("Not Now").click();
 });
 
 test("a fault in the configuration shows in Problems and stops runs until it is mended", async () => {
@@ -112,7 +113,7 @@ test("a fault in the configuration shows in Problems and stops runs until it is 
   await desk.button("Show Problems").click();
   await desk.row(/rulez.*line 2.*Holdfast/).waitFor();
   await desk.say("Are you there?");
-  await desk.chat.getByRole("alert").getByText("rulez").waitFor();
+  await desk.chat.getByRole("contentinfo").getByRole("alert").getByText("rulez").waitFor();
   expect(desk.model.requests).toHaveLength(1);
 
   writeFileSync(desk.configFile, sound);

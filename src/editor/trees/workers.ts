@@ -24,21 +24,31 @@ export function showWorkers({ workers }: Workspace): vscode.Disposable[] {
   return [tree, listen(workers.changed, () => tree.refresh())];
 }
 
-function workerRow({ name, description, state, reason, tools }: WorkerStatus): Row {
+function workerRow({ name, description, state, reason, lastError, tools, leftOut = [] }: WorkerStatus): Row {
   const detail = state === "connected" ? count(tools.length, "tool") : reason;
+  const offered = tools.map((tool): Row => ({
+    id: `${name}\n${tool.name}`,
+    label: tool.name,
+    description: tool.effect,
+    tooltip: tool.description || tool.name,
+    icon: effectIcons[tool.effect],
+  }));
+  const unusable = leftOut.map((tool, index): Row => ({
+    id: `${name}\nleft out ${index}`,
+    label: tool.name,
+    description: `left out · ${tool.reason}`,
+    tooltip: tool.reason,
+    icon: { name: "warning", color: "list.warningForeground" },
+  }));
   return {
     id: name,
     label: name,
     description: [state, detail].filter(Boolean).join(" · "),
-    tooltip: [name, description, reason].filter(Boolean).join("\n"),
+    tooltip: [name, description, reason ?? (lastError && `Last error: ${lastError}`)]
+      .filter(Boolean)
+      .join("\n"),
     icon: stateIcons[state],
     click: state === "waiting" ? { command: "holdfast.reviewConfiguration" } : undefined,
-    children: tools.map((tool) => ({
-      id: `${name}\n${tool.name}`,
-      label: tool.name,
-      description: tool.effect,
-      tooltip: tool.description || tool.name,
-      icon: effectIcons[tool.effect],
-    })),
+    children: [...offered, ...unusable],
   };
 }

@@ -92,7 +92,9 @@ export function Decision({ hold, byHand }: HeldProps): JSX.Element {
 function GrantChoice({ onGrant }: { onGrant: (grant: GrantRequest) => unknown }): JSX.Element {
   const [repeatable, setRepeatable] = useState(false);
   const element = useRef<HTMLDivElement>(null);
-  useEffect(() => void element.current?.scrollIntoView({ block: "nearest" }), []);
+  useEffect(() => {
+    element.current?.scrollIntoView({ block: "nearest" });
+  }, []);
   return (
     <div ref={element} class="grant" role="group" aria-label="Always allow">
       <p class="muted">Approves this call, and later calls to this tool with any arguments.</p>

@@ -32,7 +32,7 @@ export function WorkersPanel({ workers }: Surroundings): JSX.Element {
   );
 }
 
-function Worker({ name, description, state, reason, tools }: WorkerStatus): JSX.Element {
+function Worker({ name, description, state, reason, tools, leftOut }: WorkerStatus): JSX.Element {
   return (
     <div class="worker">
       <h3 class={looks[state].tone}>
@@ -53,6 +53,11 @@ function Worker({ name, description, state, reason, tools }: WorkerStatus): JSX.
           </li>
         ))}
       </ul>
+      {leftOut?.map((tool) => (
+        <p key={tool.name} class="muted">
+          {oneLine(`Left out: ${tool.name}. ${tool.reason}`, 500)}
+        </p>
+      ))}
     </div>
   );
 }
