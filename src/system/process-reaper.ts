@@ -50,6 +50,13 @@ export async function startReaper(): Promise<Reaper> {
     watch(child) {
       shell.stdin.write(`${child.pid}\n`);
       shell.stdout.once("end", () => child.stdin?.end());
+      // The number of an empty group can be given to a stranger, whom a late `reap` must not hit.
+      const dismissIfEmpty = (): void => {
+        if (shell.stdin.writableEnded) return;
+        if (hasMembers(child.pid!)) setTimeout(dismissIfEmpty, 1000).unref();
+        else shell.kill("SIGKILL");
+      };
+      child.once("exit", dismissIfEmpty);
     },
     async reap() {
       shell.stdout.resume();
@@ -57,6 +64,14 @@ export async function startReaper(): Promise<Reaper> {
       await finished;
     },
   };
+}
+
+function hasMembers(group: number): boolean {
+  try {
+    return process.kill(-group, 0);
+  } catch {
+    return false;
+  }
 }
 
 /** Windows has no process groups. If the owner dies, Node's own job object ends the child. */

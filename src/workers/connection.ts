@@ -17,7 +17,7 @@ export type Delivery =
   | { kind: "answered"; result: Args }
   /** The worker answered with an error. */
   | { kind: "error"; reason: string; isUnknownMethod: boolean }
-  /** The worker did not get it. `cure` is present when it was turned away at the door. */
+  /** The worker did not get it. `cure` is present when it was turned away at the door, and says what the next send needs. */
   | { kind: "not-sent"; reason: string; cure?: "new-session" | "new-token" | "sign-in" }
   | { kind: "unanswered"; reason: string; timedOut?: boolean };
 

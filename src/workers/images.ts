@@ -16,6 +16,8 @@ const mediaTypes: Record<string, string> = {
   gif: "image/gif",
   webp: "image/webp",
 };
+const jpegScan = Buffer.of(0xff, 0xda);
+const jpegEnd = Buffer.of(0xff, 0xd9);
 
 interface Pixels {
   width: number;
@@ -47,10 +49,11 @@ async function measure(bytes: Buffer): Promise<ImageMeta> {
   }
 }
 
+/** The API refuses a whole request for one image that it cannot decode. */
 function isCutShort(bytes: Buffer, type: string): boolean {
   if (type === "png") return !bytes.includes("IEND");
-  if (type === "jpg") return !bytes.includes(Buffer.of(0xff, 0xd9));
-  return type === "webp" ? bytes.length < bytes.readUInt32LE(4) + 8 : bytes.at(-1) !== 0x3b;
+  if (type === "jpg") return bytes.lastIndexOf(jpegEnd) <= bytes.lastIndexOf(jpegScan);
+  return type === "webp" ? bytes.length < bytes.readUInt32LE(4) + 8 : !bytes.subarray(-16).includes(";");
 }
 
 async function shrink(bytes: Buffer, isPng: boolean): Promise<Content[]> {

@@ -117,6 +117,7 @@ export class Worker {
     const obstacle = request.obstacle?.();
     if (obstacle) return { kind: "not-sent", reason: obstacle };
     const delivery = await connection.send({ ...request, timeoutSeconds: this.spec.timeoutSeconds });
+    // A new handshake is also what finds out whether the user must sign in.
     const needsSession = delivery.kind === "not-sent" && delivery.cure && delivery.cure !== "new-token";
     // The worker stays "connected" meanwhile: its tools remain, and calls wait for the new session.
     if (needsSession && connection === this.connection) this.#reconnect({ delayMs: 0, isAwaited: true });

@@ -18,9 +18,18 @@ export async function connect(launch: Launch, host: ConnectionHost): Promise<Con
       );
     }
     // Configurations often leave out that a server has only the older transport, which refuses a POST here.
-    if (launch.transport !== "http" || !hasCode(error, "404", "405")) throw error;
+    if (launch.transport !== "http" || !hasCode(error, "404", "405")) throw withStatus(error);
     return Session.open({ ...launch, transport: "sse" }, host).catch((fault: unknown) => {
-      throw fault instanceof NeedsPerson ? fault : error;
+      throw fault instanceof NeedsPerson ? fault : withStatus(error);
     });
   }
+}
+
+/** The SDK's message has the body of an HTTP refusal, which is often empty, and not its status. */
+function withStatus(error: unknown): unknown {
+  const status = error instanceof Error && "code" in error ? Number(error.code) : 0;
+  if (!(status >= 300)) return error;
+  return new Error(
+    `It answered HTTP ${status}. ${errorMessage(error).replace(/^.*?POSTing to endpoint: /, "")}`,
+  );
 }

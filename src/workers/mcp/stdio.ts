@@ -11,6 +11,7 @@ import { maxMessageBytes, tokenOf, tooLarge, type Link, type LinkHost } from "./
 const maxLogLineBytes = 64 * 1024;
 /** A grandchild can hold the pipes open after the worker has gone. */
 const lastOutputMs = 500;
+const exitPatienceMs = 2000;
 
 /** The SDK's own stdio transport leaves grandchildren behind and copies its buffer for every chunk. */
 export function stdioLink(command: Command, host: LinkHost): Link {
@@ -62,6 +63,10 @@ function listen(
   };
   readLines(stdout, maxMessageBytes, onOutput, () => host.onBroken(new Error(tooLarge)));
   readLines(stderr, maxLogLineBytes, onDiagnostic, () => host.log("(A very long line was left out.)"));
+  stdout.once("close", () => {
+    // An exit usually follows, and gives the better reason.
+    setTimeout(() => host.onBroken(new Error("Its process closed its output.")), exitPatienceMs).unref();
+  });
   const drained = Promise.allSettled([finished(stdout), finished(stderr)]);
   void exited.then(async (exit) => {
     await untilAborted(drained, AbortSignal.timeout(lastOutputMs));
