@@ -1,9 +1,30 @@
+import { join } from "node:path";
+import type * as z from "zod";
+import type { Caller, Gate, Plan } from "../core/call";
 import { Emitter } from "../core/emitter";
 import type { Guard } from "../core/guard";
 import type { Problem } from "../core/policy";
-import type { Tool } from "../core/tool";
+import type { Args, CallContext, JsonSchema, Tool, ToolResult } from "../core/tool";
+import { newId } from "../system/ids";
+import { Linker } from "./files/linker";
+import { guardMeta, scriptMeta } from "./files/meta";
+import { Shelf, type Entry } from "./files/shelf";
+import { folders } from "./files/sources";
+import { limits } from "./limits";
+import { runCodeName, runCodeTool, scriptFromCode } from "./run-code";
+import { Family, type Runner } from "./running/family";
+import { lookAhead } from "./running/look-ahead";
+import { runGuard } from "./running/run-guard";
+import { runScript } from "./running/run-script";
+import { narrow, type Script } from "./running/script";
+import { Threads } from "./sandbox/threads";
+import { writeTypes } from "./types/write-types";
+
+type ScriptMeta = z.output<typeof scriptMeta>;
+type GuardMeta = z.output<typeof guardMeta>;
 
 export interface ScriptsOptions {
+  /** A real path. */
   root: string;
   /** The workspace's state folder. */
   folder: string;
@@ -11,15 +32,42 @@ export interface ScriptsOptions {
   assets: string;
 }
 
-/** The workspace's scripts as tools, and its guards. */
+/** What a front end shows of a script. */
+export interface ScriptListing {
+  name: string;
+  tool: string;
+  file: string;
+  description: string;
+  input: JsonSchema;
+  /** Why it cannot run. */
+  problem?: Problem;
+}
+
+/** The workspace's scripts as tools, and its guards. Only `refresh` looks at the disk. */
 export class Scripts {
   readonly changed = new Emitter();
-  readonly options: ScriptsOptions;
-  readonly #tools: Tool[] = [];
-  readonly #guards: Guard[] = [];
+  readonly #options: ScriptsOptions;
+  readonly #linker: Linker;
+  readonly #runner: Runner & { folder: string };
+  readonly #scriptShelf: Shelf<ScriptMeta>;
+  readonly #guardShelf: Shelf<GuardMeta>;
+  readonly #runCode = runCodeTool((args, context) => this.#run(runCodeName, args, context));
+  #tools = [this.#runCode];
+  #guards: Guard[] = [];
 
   constructor(options: ScriptsOptions) {
-    this.options = options;
+    const { root, folder, assets } = options;
+    const linker = new Linker(assets);
+    this.#options = options;
+    this.#linker = linker;
+    this.#runner = {
+      folder,
+      threads: new Threads(assets),
+      scriptOf: (tool, args) => this.#scriptOf(tool, args),
+    };
+    this.#scriptShelf = new Shelf({ root, linker, folder: folders.script, main: "run", schema: scriptMeta });
+    this.#guardShelf = new Shelf({ root, linker, folder: folders.guard, main: "check", schema: guardMeta });
+    this.refresh();
   }
 
   tools(): Tool[] {
@@ -30,13 +78,107 @@ export class Scripts {
     return this.#guards;
   }
 
-  problems(): Problem[] {
-    return [];
+  list(): ScriptListing[] {
+    return this.#scriptShelf.entries.map((entry) => ({
+      name: entry.name,
+      tool: toolName(entry),
+      file: join(this.#options.root, entry.file),
+      description: entry.meta?.description ?? "",
+      input: entry.meta?.input ?? {},
+      problem: this.#problemOf(entry),
+    }));
   }
 
-  refresh(): void {}
+  problems(): Problem[] {
+    const entries = [...this.#scriptShelf.entries, ...this.#guardShelf.entries];
+    return entries.flatMap((entry) => this.#problemOf(entry) ?? []);
+  }
 
-  writeTypes(_tools: Tool[]): void {}
+  refresh(): void {
+    const scriptsChanged = this.#scriptShelf.refresh();
+    const guardsChanged = this.#guardShelf.refresh();
+    if (scriptsChanged) {
+      this.#tools = [
+        this.#runCode,
+        ...this.#scriptShelf.entries.flatMap((entry) => this.#toolOf(entry) ?? []),
+      ];
+    }
+    if (guardsChanged) this.#guards = this.#guardShelf.entries.map((entry) => this.#guardOf(entry));
+    if (scriptsChanged || guardsChanged) this.changed.fire();
+  }
 
-  async close(): Promise<void> {}
+  /** The writes that a script would make. It makes its reads, and nothing else. */
+  plan(tool: string, input: Args, gate: Gate, caller: Caller): Promise<Plan> {
+    const id = newId();
+    const script = this.#scriptOf(tool, input);
+    const invocation = { id, script, input, caller: narrow(caller, script), depth: 1 };
+    return lookAhead(new Family(id, gate, this.#runner), invocation);
+  }
+
+  writeTypes(tools: Tool[]): void {
+    if (this.#scriptShelf.entries.length + this.#guardShelf.entries.length === 0) return;
+    try {
+      writeTypes(this.#options.root, this.#options.assets, tools);
+    } catch {
+      // Types only help the editor. Scripts run without them, as they must in a read-only checkout.
+    }
+  }
+
+  close(): Promise<void> {
+    return this.#runner.threads.close();
+  }
+
+  async #run(tool: string, input: Args, context: CallContext): Promise<ToolResult> {
+    return runScript(this.#runner, this.#scriptOf(tool, input), input, context);
+  }
+
+  #scriptOf(tool: string, args: Args): Script {
+    if (tool === runCodeName) return scriptFromCode(this.#linker, String(args.code));
+    const entry = this.#scriptShelf.entries.find((each) => toolName(each) === tool);
+    if (!entry) throw new Error(`There is no tool "${tool}".`);
+    return toScript(entry, limits.scriptSeconds);
+  }
+
+  #toolOf(entry: Entry<ScriptMeta>): Tool | undefined {
+    if (!entry.program || !entry.meta) return undefined;
+    const name = toolName(entry);
+    return {
+      name,
+      description: `[script] ${entry.meta.description || entry.name}`,
+      inputSchema: entry.meta.input,
+      outputSchema: {},
+      effect: "read",
+      nests: true,
+      run: (input, context) => this.#run(name, input, context),
+    };
+  }
+
+  #guardOf(entry: Entry<GuardMeta>): Guard {
+    const { name, file, imports, digest, meta } = entry;
+    return {
+      name,
+      file: join(this.#options.root, file),
+      guards: meta?.guards,
+      tools: meta?.tools ?? [],
+      imports,
+      digest,
+      check: async (args, gate, caller) =>
+        runGuard(this.#runner, toScript(entry, limits.guardSeconds), args, gate, caller),
+    };
+  }
+
+  #problemOf({ fault }: Entry<unknown>): Problem | undefined {
+    if (!fault) return undefined;
+    const { file, line, message } = fault;
+    return { file: join(this.#options.root, file), line, severity: "warning", message };
+  }
+}
+
+function toolName({ name }: Entry<unknown>): string {
+  return `script__${name}`;
+}
+
+function toScript({ program, meta, fault }: Entry<ScriptMeta | GuardMeta>, defaultSeconds: number): Script {
+  if (!program || !meta) throw new Error(fault?.describe());
+  return { program, tools: meta.tools, seconds: meta.timeoutSeconds ?? defaultSeconds };
 }

@@ -1,0 +1,106 @@
+// The `holdfast` module. The sandbox and `holdfast/testing` each put a bridge behind this one file.
+import type { ToolDeclaration } from "../../core/tool";
+import type { CallOptions } from "./holdfast";
+
+export interface ToolCall {
+  tool: string;
+  /** JSON. */
+  args: string;
+  key?: string;
+}
+
+export type Reply = { value: unknown } | { error: keyof typeof errors; message: string; raw?: unknown };
+
+export interface Bridge {
+  call(call: ToolCall): Reply;
+  callAsync(call: ToolCall): Promise<Reply>;
+  listTools(): ToolDeclaration[];
+}
+
+export class ToolError extends Error {
+  readonly tool: string;
+  readonly raw: unknown;
+
+  constructor(tool: string, message: string, raw?: unknown) {
+    super(message);
+    this.tool = tool;
+    this.raw = raw;
+  }
+}
+
+export class ToolNotAllowed extends ToolError {
+  override readonly name = "ToolNotAllowed";
+}
+
+export class ToolTimeout extends ToolError {
+  override readonly name = "ToolTimeout";
+}
+
+export class ToolCallError extends ToolError {
+  override readonly name = "ToolCallError";
+}
+
+const errors = { ToolNotAllowed, ToolTimeout, ToolCallError };
+
+let connected: Bridge | undefined;
+
+/** Returns the bridge that was there before. */
+export function connect(next: Bridge | undefined): Bridge | undefined {
+  const before = connected;
+  connected = next;
+  return before;
+}
+
+export const tools = byName((tool, args, options) =>
+  unwrap(tool, bridge().call(describeCall(tool, args, options))),
+);
+
+export const asyncTools = byName(async (tool, args, options) => {
+  // By the time the reply comes, the script's own line has left the stack.
+  const { stack } = new Error();
+  return unwrap(tool, await bridge().callAsync(describeCall(tool, args, options)), stack);
+});
+
+export function listTools(): ToolDeclaration[] {
+  return bridge().listTools();
+}
+
+function bridge(): Bridge {
+  if (connected) return connected;
+  throw new Error('Outside Holdfast there are no tools. In a test, call fakeTools from "holdfast/testing".');
+}
+
+function byName<Result>(
+  call: (tool: string, args?: unknown, options?: CallOptions) => Result,
+): Record<string, (args?: object, options?: CallOptions) => Result> {
+  // Awaiting or printing the object must not call a tool.
+  const isToolName = (name: string | symbol): name is string =>
+    typeof name === "string" && name !== "then" && name !== "toJSON" && !(name in Object.prototype);
+  return new Proxy(
+    {},
+    {
+      get: (target, name): unknown => (isToolName(name) ? call.bind(null, name) : Reflect.get(target, name)),
+    },
+  );
+}
+
+function describeCall(tool: string, args: unknown = {}, options: CallOptions = {}): ToolCall {
+  const json: string | undefined = JSON.stringify(args, (name, value: unknown) => {
+    // JSON would turn these into null without a word.
+    if (typeof value !== "number" || Number.isFinite(value)) return value;
+    throw new ToolCallError(tool, `The argument "${name}" is ${value}, which cannot be sent.`);
+  });
+  if (!json?.startsWith("{")) throw new ToolCallError(tool, "The arguments must be one object.");
+  // A key that is misspelt or came out empty would let a write happen twice.
+  const { key, ...others } = options;
+  if (Object.keys(others).length > 0 || ("key" in options && (typeof key !== "string" || !key))) {
+    throw new ToolCallError(tool, "The only option is { key }, and it must be a string that is not empty.");
+  }
+  return { tool, args: json, key };
+}
+
+function unwrap(tool: string, reply: Reply, stack?: string): unknown {
+  if (!("error" in reply)) return reply.value;
+  const error = new errors[reply.error](tool, reply.message, reply.raw);
+  throw stack ? Object.assign(error, { stack }) : error;
+}

@@ -1,0 +1,23 @@
+const mebibyte = 1024 * 1024;
+
+/** Every limit on a script. The manual lists them, so change both. */
+export const limits = {
+  scriptSeconds: 60,
+  guardSeconds: 10,
+  memoryBytes: 128 * mebibyte,
+  callsInFlight: 16,
+  calls: 10_000,
+  timers: 100_000,
+  logBytes: 64_000,
+  /** One call's arguments, or the returned value. */
+  valueBytes: 4 * mebibyte,
+  exchangedBytes: 64 * mebibyte,
+  fileBytes: mebibyte,
+  depth: 10,
+  /** Each has a thread and a memory of its own. */
+  scriptsAtOnce: 40,
+};
+
+export function inMebibytes(bytes: number): string {
+  return `${bytes / mebibyte} MiB`;
+}

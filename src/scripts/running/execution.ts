@@ -1,0 +1,146 @@
+import { count, errorMessage } from "../../core/text";
+import { digest } from "../../system/ids";
+import { defer } from "../../system/waiting";
+import { limits } from "../limits";
+import type { Ending, Job, Request, Turn } from "../sandbox/protocol";
+import { Sandbox } from "../sandbox/sandbox";
+import type { Family } from "./family";
+import type { Trail } from "./recording";
+import { replay } from "./replay";
+import type { Report } from "./report";
+import { Requests } from "./requests";
+import type { Invocation } from "./script";
+
+/** One script that really runs. Each turn is recorded before anything that it asked for is sent. */
+export class Execution {
+  readonly invocation: Invocation;
+  readonly requests: Requests;
+  readonly #family: Family;
+  readonly #report?: Report;
+  readonly #sandbox: Sandbox;
+  readonly #trail: Trail;
+  /** The requests that an earlier attempt had made. */
+  readonly #metBefore: Set<number>;
+  #readingsGiven = 0;
+  #woken = defer();
+  /** Overrides the script's own ending, even one that came first. */
+  #cutOff?: Ending;
+
+  constructor(family: Family, invocation: Invocation, report?: Report) {
+    this.invocation = invocation;
+    this.#family = family;
+    this.#report = report;
+    this.#trail = family.recording.trail(invocation.id);
+    this.#metBefore = new Set(this.#trail.asked.keys());
+    const { script, caller } = invocation;
+    const wake = (): void => this.#woken.resolve();
+    this.#sandbox = new Sandbox({
+      threads: family.threads,
+      seconds: script.seconds,
+      signal: caller.signal,
+      log: (text) => report?.log(text),
+    });
+    this.#sandbox.onEnd = wake;
+    this.requests = new Requests(family.gate, invocation, {
+      wake,
+      halt: (message) => this.#cut({ kind: "halted", message }),
+    });
+  }
+
+  /** Resolves only when every call that was sent has ended. */
+  async run(main: Job["main"]): Promise<Ending> {
+    const ending = await this.#takeTurns(main).catch((error: unknown): Ending => {
+      return { kind: "halted", message: `The script's journal could not be written: ${errorMessage(error)}` };
+    });
+    if (ending.kind !== "returned" && ending.kind !== "threw") this.#cut(ending);
+    this.requests.clearTimers();
+    while (this.requests.hasCallsOut) await this.#sleep();
+    return this.#cutOff ?? ending;
+  }
+
+  async #takeTurns(main: Job["main"]): Promise<Ending> {
+    const { id, script, input } = this.invocation;
+    const job = { program: script.program, main, input: JSON.stringify(input), isLookAhead: false };
+    this.#family.recording.add(id, { began: script.program.digest });
+    let turn = await this.#takeTurn(() => replay(this.#sandbox, job, this.#trail));
+    for (;;) {
+      if (turn.ending?.kind === "failed") return turn.ending;
+      await this.#send(turn.requests);
+      const ending = turn.ending ?? (await this.#untilAnswered(turn.blockedOn));
+      if (ending) return ending;
+      const { blockedOn } = turn;
+      turn = await this.#takeTurn(() => this.#deliver(blockedOn));
+    }
+  }
+
+  #takeTurn(take: () => Promise<Turn>): Promise<Turn> {
+    const { recording } = this.#family;
+    const { id } = this.invocation;
+    return this.#family.alone(async () => {
+      const turn = await take();
+      const { readings, requests } = turn;
+      if (readings.length > 0) recording.add(id, { readings });
+      if (requests.length > 0) recording.add(id, { asked: requests.map((each) => [each.id, digest(each)]) });
+      this.#readingsGiven = this.#trail.readings.length;
+      return turn;
+    });
+  }
+
+  #deliver(blockedOn: number | undefined): Promise<Turn> {
+    const { answers } = this.requests;
+    const [oldest = 0] = answers.keys();
+    const id = blockedOn ?? oldest;
+    const delivered = { id, reply: answers.get(id) };
+    if (!this.#sandbox.ending) {
+      answers.delete(id);
+      this.#family.recording.add(this.invocation.id, { delivered });
+    }
+    return this.#sandbox.deliver({ ...delivered, readings: this.#trail.readings.slice(this.#readingsGiven) });
+  }
+
+  async #send(requests: Request[]): Promise<void> {
+    const family = this.#family;
+    const calls = requests.filter((request) => request.kind === "call");
+    family.calls += calls.length;
+    if (family.calls > limits.calls) {
+      const message = `The script and those it called made more than ${count(limits.calls, "call")}.`;
+      return this.#cut({ kind: "failed", message });
+    }
+    if (calls.length > 0) {
+      this.#report?.flushLog();
+      family.recording.save();
+      // The ledger survives a power cut. If the journal did not, a resumed script would not know its own writes.
+      if (calls.some(({ tool }) => this.#mayWrite(tool))) await family.recording.sync();
+    }
+    for (const request of requests) {
+      if (!this.#cutOff) this.requests.add(request, this.#metBefore.has(request.id));
+    }
+  }
+
+  #mayWrite(name: string): boolean {
+    const tool = this.#family.gate.available(this.invocation.caller).find((each) => each.name === name);
+    return tool !== undefined && (tool.effect !== "read" || tool.assess !== undefined);
+  }
+
+  async #untilAnswered(blockedOn: number | undefined): Promise<Ending | undefined> {
+    const { answers } = this.requests;
+    while (!this.#sandbox.ending && !(blockedOn ? answers.has(blockedOn) : answers.size > 0)) {
+      // Sleeping with no call out is the script's own time, or an interval could keep it alive for ever.
+      if (!this.requests.hasCallsOut) this.#sandbox.startTime();
+      await this.#sleep();
+    }
+    return this.#sandbox.ending;
+  }
+
+  #sleep(): Promise<void> {
+    this.#report?.progress(this.requests);
+    this.#woken = defer();
+    return this.#woken.promise;
+  }
+
+  #cut(ending: Ending): void {
+    this.#cutOff ??= ending;
+    this.requests.dropQueued();
+    this.#sandbox.end(ending);
+  }
+}

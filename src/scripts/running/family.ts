@@ -1,0 +1,54 @@
+import type { Gate, Lookahead, Plan } from "../../core/call";
+import type { Args } from "../../core/tool";
+import type { Threads } from "../sandbox/threads";
+import type { Execution } from "./execution";
+import { lookAhead } from "./look-ahead";
+import { Recording } from "./recording";
+import type { Script } from "./script";
+
+export interface Runner {
+  threads: Threads;
+  /** The script behind a tool's call. Throws if there is none, or if its code is at fault. */
+  scriptOf(tool: string, args: Args): Script;
+}
+
+/** A script and the scripts that it calls. They share one journal, one count of calls and one review. */
+export class Family implements Lookahead {
+  readonly call: string;
+  readonly gate: Gate;
+  readonly runner: Runner;
+  readonly recording: Recording;
+  /** By their calls' ids. */
+  readonly running = new Map<string, Execution>();
+  calls = 0;
+  #latest: Promise<unknown> = Promise.resolve();
+
+  constructor(call: string, gate: Gate, runner: Runner, journalFile?: string) {
+    this.call = call;
+    this.gate = gate;
+    this.runner = runner;
+    this.recording = new Recording(journalFile);
+  }
+
+  get threads(): Threads {
+    return this.runner.threads;
+  }
+
+  /** Turns and look-aheads go one at a time, so that a look-ahead sees trails that stand still. */
+  alone<Result>(work: () => Promise<Result>): Promise<Result> {
+    const result = this.#latest.then(work);
+    this.#latest = result.catch(() => {});
+    return result;
+  }
+
+  plan(): Promise<Plan> {
+    return this.alone(async () => {
+      const outermost = this.running.get(this.call);
+      if (!outermost) return { writes: [] };
+      const plan = await lookAhead(this, outermost.invocation);
+      // The ticks outlive a crash, and so must the clock readings that their arguments came from.
+      this.recording.save();
+      return plan;
+    });
+  }
+}

@@ -1,0 +1,175 @@
+import type { Call, Caller, Plan } from "../../core/call";
+import { count, errorMessage, oneLine } from "../../core/text";
+import { textResult, type Tool } from "../../core/tool";
+import { digest } from "../../system/ids";
+import { limits } from "../limits";
+import type { Delivery, Ending, Readings, Request, Turn } from "../sandbox/protocol";
+import { Sandbox, stopped } from "../sandbox/sandbox";
+import type { Family } from "./family";
+import { replay } from "./replay";
+import { listReply, narrow, toCall, toReply, valueReply, type Invocation } from "./script";
+
+/** Other built-ins that count as reads change the run, as the notes do, or run a command. */
+const fileReads = new Set(["read_file", "list_files", "search_files"]);
+
+/** What the script would write from here on. It runs in a second VM, and nothing but reads is sent. */
+export async function lookAhead(family: Family, invocation: Invocation): Promise<Plan> {
+  const survey: Survey = { family, plan: { writes: [] }, reads: new Map(), calls: 0 };
+  const ending = await new Rehearsal(survey, invocation).run();
+  return { ...survey.plan, cutShort: survey.plan.cutShort ?? whyCutShort(ending) };
+}
+
+/** What the rehearsals of one family share. */
+interface Survey {
+  family: Family;
+  plan: Plan;
+  /** Nothing is written meanwhile, so a script that polls for its write need not ask the worker each time. */
+  reads: Map<string, Promise<string | undefined>>;
+  calls: number;
+}
+
+class Rehearsal {
+  readonly #survey: Survey;
+  readonly #invocation: Invocation;
+  readonly #sandbox: Sandbox;
+  readonly #reader: Caller;
+  readonly #tools: Map<string, Tool>;
+  readonly #answers: Delivery[] = [];
+  readonly #standIns: Delivery[] = [];
+  readonly #timers: { id: number; due: number }[] = [];
+  #sleptMs = 0;
+
+  constructor(survey: Survey, invocation: Invocation) {
+    const { caller, script } = invocation;
+    const { threads, gate } = survey.family;
+    this.#survey = survey;
+    this.#invocation = invocation;
+    this.#sandbox = new Sandbox({ threads, seconds: script.seconds, signal: caller.signal });
+    this.#reader = { ...caller, kind: "look-ahead", script: undefined, run: { ...caller.run, emit() {} } };
+    this.#tools = new Map(gate.available(caller).map((tool) => [tool.name, tool]));
+  }
+
+  async run(): Promise<Ending> {
+    const { id, script, input } = this.#invocation;
+    const { family, plan } = this.#survey;
+    const job = {
+      program: script.program,
+      main: "run",
+      input: JSON.stringify(input),
+      isLookAhead: true,
+    } as const;
+    let readings: Readings = [];
+    let turn = await replay(this.#sandbox, job, family.recording.trail(id));
+    for (;;) {
+      for (const reading of turn.readings) readings.push(reading);
+      const planned = plan.writes.length;
+      if (turn.ending?.kind !== "failed") await this.#serve(turn.requests);
+      // The real run gets the readings that led to a write. After the last one, its clock is the real one again.
+      if (plan.writes.length > planned && readings.length > 0) {
+        family.recording.add(id, { readings });
+        readings = [];
+      }
+      if (turn.ending) return turn.ending;
+      turn = await this.#deliver(turn);
+    }
+  }
+
+  /** Reads overlap, and everything else is taken in the order asked. */
+  async #serve(requests: Request[]): Promise<void> {
+    const { family } = this.#survey;
+    const { id: parent, caller } = this.#invocation;
+    const known = family.running.get(parent)?.requests.answers;
+    const reading: Promise<void>[] = [];
+    for (const request of requests) {
+      const { id } = request;
+      if (known?.has(id)) this.#answers.push({ id, reply: known.get(id) });
+      else if (request.kind === "list") this.#answers.push({ id, reply: listReply(family.gate, caller) });
+      else if (request.kind === "timer") this.#timers.push({ id, due: this.#sleptMs + request.ms });
+      else if (++this.#survey.calls > limits.calls) return this.#giveUp();
+      else {
+        const call = toCall(parent, request);
+        const answered = this.#answer(call).then((reply) => {
+          (reply === undefined ? this.#standIns : this.#answers).push({ id, reply });
+        });
+        if (this.#tools.get(call.tool)?.nests) await answered;
+        else reading.push(answered);
+      }
+      if (reading.length >= limits.callsInFlight) await reading.shift();
+    }
+    await Promise.all(reading);
+  }
+
+  /** Undefined stands for a stand-in. */
+  async #answer(call: Call): Promise<string | undefined> {
+    const tool = this.#tools.get(call.tool);
+    if (!tool || call.fault) return this.#read(call);
+    if (tool.nests) return this.#rehearseNested(call);
+    if (tool.effect === "read" && (tool.worker !== undefined || fileReads.has(tool.name))) {
+      const reply = await this.#read(call);
+      if (reply !== undefined) return reply;
+    } else if (tool.effect === "read" && !tool.assess) return undefined;
+    this.#survey.plan.writes.push({ tool: call.tool, args: call.args, key: call.key });
+    return undefined;
+  }
+
+  /** Undefined if the read would be held. */
+  #read(call: Call): Promise<string | undefined> {
+    const { family, reads } = this.#survey;
+    const same = digest([this.#tools.has(call.tool), call.tool, call.args, call.fault]);
+    const reply =
+      reads.get(same) ??
+      family.gate
+        .call({ ...call, id: `${call.id}.ahead` }, this.#reader)
+        .then((result) => (result.verdict === "HOLD" ? undefined : toReply(result)));
+    reads.set(same, reply);
+    return reply;
+  }
+
+  async #rehearseNested({ id, tool, args }: Call): Promise<string | undefined> {
+    const { family, plan } = this.#survey;
+    const depth = this.#invocation.depth + 1;
+    let nested = family.running.get(id)?.invocation;
+    try {
+      if (depth > limits.depth) throw new Error(tooDeep);
+      const script = nested?.script ?? family.runner.scriptOf(tool, args);
+      nested ??= { id, script, input: args, depth, caller: narrow(this.#invocation.caller, script) };
+    } catch (error) {
+      return toReply(textResult("failed", errorMessage(error)));
+    }
+    const ending = await new Rehearsal(this.#survey, nested).run();
+    if (ending.kind === "returned") return ending.value && valueReply(JSON.parse(ending.value));
+    if (ending.kind === "threw") return toReply(textResult("failed", ending.message));
+    plan.cutShort ??= whyCutShort(ending);
+    return undefined;
+  }
+
+  /** Stand-ins come after real answers, since touching one ends the plan. Sleep is skipped, but counted. */
+  #deliver({ blockedOn }: Turn): Promise<Turn> {
+    for (const ready of [this.#answers, this.#standIns]) {
+      const index = ready.findIndex(({ id }) => id === (blockedOn ?? id));
+      if (index >= 0) return this.#sandbox.deliver(ready.splice(index, 1)[0]!);
+    }
+    const timer = this.#timers.sort((a, b) => a.due - b.due).shift();
+    if (!timer) this.#sandbox.end(stopped);
+    const { id = 0, due = this.#sleptMs } = timer ?? {};
+    const skippedMs = due - this.#sleptMs;
+    this.#sleptMs = due;
+    this.#sandbox.spend(skippedMs);
+    return this.#sandbox.deliver({ id, reply: valueReply(null), skippedMs });
+  }
+
+  #giveUp(): void {
+    this.#sandbox.end({
+      kind: "failed",
+      message: `The script made more than ${count(limits.calls, "call")}.`,
+    });
+  }
+}
+
+export const tooDeep = `Scripts may call each other only ${limits.depth} deep.`;
+
+function whyCutShort(ending: Ending): string | undefined {
+  if (ending.kind === "returned") return undefined;
+  if (ending.kind === "touched") return `The script goes on from the result of ${ending.tool}.`;
+  return `The look-ahead ended early. ${oneLine(ending.message, 500)}`;
+}

@@ -1,0 +1,97 @@
+import type { Call, CallResult, Gate } from "../../core/call";
+import { resultText } from "../../core/tool";
+import { limits } from "../limits";
+import type { Request } from "../sandbox/protocol";
+import { listReply, toCall, toReply, valueReply, type Invocation } from "./script";
+
+export interface Listener {
+  /** An answer is ready, or a call has ended without one. */
+  wake(): void;
+  halt(message: string): void;
+}
+
+/** Serves what a running script has asked for, and keeps each answer until the script takes it. */
+export class Requests {
+  /** Replies by request, in the order they came. */
+  readonly answers = new Map<number, string>();
+  asked = 0;
+  ended = 0;
+  readonly #gate: Gate;
+  readonly #invocation: Invocation;
+  readonly #listener: Listener;
+  readonly #queue: [number, Call][] = [];
+  readonly #timers = new Set<NodeJS.Timeout>();
+  #inFlight = 0;
+
+  constructor(gate: Gate, invocation: Invocation, listener: Listener) {
+    this.#gate = gate;
+    this.#invocation = invocation;
+    this.#listener = listener;
+  }
+
+  get hasCallsOut(): boolean {
+    return this.#inFlight > 0 || this.#queue.length > 0;
+  }
+
+  add(request: Request, isReplay: boolean): void {
+    if (request.kind === "list") {
+      this.answers.set(request.id, listReply(this.#gate, this.#invocation.caller));
+    } else if (request.kind === "timer") {
+      this.#setTimer(request.id, request.ms);
+    } else {
+      this.asked += 1;
+      this.#queue.push([request.id, { ...toCall(this.#invocation.id, request), isReplay }]);
+      this.#sendQueued();
+    }
+  }
+
+  dropQueued(): void {
+    this.#queue.length = 0;
+  }
+
+  clearTimers(): void {
+    for (const timer of this.#timers) clearTimeout(timer);
+  }
+
+  #setTimer(id: number, ms: number): void {
+    const timer = setTimeout(() => {
+      this.#timers.delete(timer);
+      this.answers.set(id, valueReply(null));
+      this.#listener.wake();
+    }, ms);
+    this.#timers.add(timer);
+  }
+
+  #sendQueued(): void {
+    const { caller } = this.#invocation;
+    if (caller.signal.aborted) this.dropQueued();
+    while (this.#inFlight < limits.callsInFlight) {
+      const [id, call] = this.#queue.shift() ?? [];
+      if (!id || !call) return;
+      this.#inFlight += 1;
+      void this.#gate.call(call, caller).then((result) => this.#take(id, call, result));
+    }
+  }
+
+  #take(id: number, { tool }: Call, result: CallResult): void {
+    this.#inFlight -= 1;
+    this.ended += 1;
+    // A script is never told of an unknown outcome: its `catch` would take that for a failure, and try again.
+    if (result.outcome === "unknown") this.#listener.halt(haltedAt(tool));
+    else if (result.resumable)
+      this.#listener.halt(`${tool}: ${resultText({ content: result.content.slice(0, 1) })}`);
+    else this.answers.set(id, toReply(result));
+    this.#listener.wake();
+    // A long queue of calls that the gate refuses at once must not keep the editor from its other work.
+    if (this.#queue.length > 0) setImmediate(() => this.#sendLater());
+  }
+
+  #sendLater(): void {
+    this.#sendQueued();
+    this.#listener.wake();
+  }
+}
+
+export function haltedAt(tool: string): string {
+  return `The script has halted, because the outcome of ${tool} is unknown. Settle that call in the ledger, then resume.`;
+}

@@ -1,0 +1,79 @@
+import { join } from "node:path";
+import { textResult, type Args, type CallContext, type ToolResult } from "../../core/tool";
+import { callsOf } from "../../core/view";
+import { digest } from "../../system/ids";
+import { limits } from "../limits";
+import type { Ending } from "../sandbox/protocol";
+import { Execution } from "./execution";
+import { Family, type Runner } from "./family";
+import { tooDeep } from "./look-ahead";
+import { Report } from "./report";
+import { haltedAt } from "./requests";
+import { narrow, type Invocation, type Script } from "./script";
+
+/** Runs a script as a tool. Called again with the same call id, it carries on from its journal. */
+export async function runScript(
+  runner: Runner & { folder: string },
+  script: Script,
+  input: Args,
+  { run, callId: id, signal, gate, caller }: CallContext,
+): Promise<ToolResult> {
+  const outer = caller.script instanceof Family ? caller.script : undefined;
+  // A call's id can come from a model, so it is no file name.
+  const journalFile = join(runner.folder, "results", run.chat, `script-${digest(id)}.jsonl`);
+  const family = outer ?? new Family(id, gate, runner, journalFile);
+  const invocation: Invocation = {
+    id,
+    script,
+    input,
+    caller: { ...narrow(caller, script), kind: "script", signal, parent: id, script: family },
+    depth: (family.running.get(caller.parent ?? "")?.invocation.depth ?? 0) + 1,
+  };
+  const report = new Report(run, id);
+  try {
+    const refusal = refuse(family, invocation);
+    if (refusal) return toResult(refusal, "");
+    const execution = new Execution(family, invocation, report);
+    family.running.set(id, execution);
+    const ending = await execution.run("run");
+    return toResult(ending, report.text);
+  } finally {
+    family.running.delete(id);
+    report.close();
+    if (!outer) family.recording.close();
+  }
+}
+
+function refuse(family: Family, { id, script, caller, depth }: Invocation): Ending | undefined {
+  if (depth > limits.depth) return { kind: "failed", message: tooDeep };
+  if (family.running.size >= limits.scriptsAtOnce) {
+    return {
+      kind: "failed",
+      message: `At most ${limits.scriptsAtOnce} scripts may run at once under one call.`,
+    };
+  }
+  const began = family.recording.trail(id).digest;
+  if (began === undefined) return undefined;
+  if (began !== script.program.digest) {
+    const message = `The script cannot be resumed: ${script.program.entry}, or a file that it imports, has changed since it began. Undo the change, or run it anew.`;
+    return { kind: "halted", message };
+  }
+  const unknown = callsOf(caller.run.view).find(
+    (call) => call.id.startsWith(`${id}.`) && call.result?.outcome === "unknown" && !call.settled,
+  );
+  return unknown && { kind: "halted", message: haltedAt(unknown.tool) };
+}
+
+function toResult(ending: Ending, log: string): ToolResult {
+  const result = resultOf(ending);
+  if (log) result.content.push({ type: "text", text: `Log:\n${log.trimEnd()}` });
+  return result;
+}
+
+function resultOf(ending: Ending): ToolResult {
+  if ("message" in ending) {
+    return { ...textResult("failed", ending.message), ...(ending.kind === "halted" && { resumable: true }) };
+  }
+  const json = (ending.kind === "returned" && ending.value) || "null";
+  return { ...textResult("done", json), structured: JSON.parse(json) };
+}

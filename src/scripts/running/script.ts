@@ -1,0 +1,64 @@
+import type { Call, CallResult, Caller, Gate } from "../../core/call";
+import { matchesGlob } from "../../core/glob";
+import { parseArgs } from "../../core/json";
+import { errorMessage } from "../../core/text";
+import { resultText, type Args } from "../../core/tool";
+import type { Reply } from "../api/surface";
+import type { CallRequest, Program } from "../sandbox/protocol";
+
+/** Code that is ready to run: a script, a guard, or what the model wrote. */
+export interface Script {
+  program: Program;
+  /** Globs of the tools that it may call. */
+  tools: string[];
+  seconds: number;
+}
+
+/** One call of a script, with the caller that its own calls are made as. */
+export interface Invocation {
+  id: string;
+  script: Script;
+  input: Args;
+  caller: Caller;
+  /** 1 for the outermost. */
+  depth: number;
+}
+
+/** A script can never do more than whoever called it. */
+export function narrow(caller: Caller, { tools }: Script): Caller {
+  return {
+    ...caller,
+    mayUse: (tool) => tools.some((glob) => matchesGlob(glob, tool.name)) && caller.mayUse(tool),
+  };
+}
+
+/** The id is the same on every replay, which is how the gate knows a call that it has sent. */
+export function toCall(parent: string, { id, tool, args, key }: CallRequest): Call {
+  const call = { id: `${parent}.${id}`, batch: parent, tool, key };
+  try {
+    return { ...call, args: parseArgs(args) };
+  } catch (error) {
+    return { ...call, args: {}, fault: errorMessage(error) };
+  }
+}
+
+export function toReply(result: CallResult): string {
+  const { outcome, verdict, content, structured, timedOut } = result;
+  if (outcome === "done") return valueReply(structured === undefined ? resultText(result) : structured);
+  const otherwise = timedOut ? "ToolTimeout" : "ToolCallError";
+  const reply: Reply = {
+    error: verdict === "DENY" || verdict === "HOLD" ? "ToolNotAllowed" : otherwise,
+    message: resultText(result),
+    raw: { outcome, verdict, content, structured },
+  };
+  return JSON.stringify(reply);
+}
+
+export function valueReply(value: unknown): string {
+  return JSON.stringify({ value } satisfies Reply);
+}
+
+export function listReply(gate: Gate, caller: Caller): string {
+  const tools = gate.available(caller);
+  return valueReply(tools.map(({ name, description, inputSchema }) => ({ name, description, inputSchema })));
+}

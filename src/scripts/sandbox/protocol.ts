@@ -1,0 +1,83 @@
+// A script runs in turns. It computes until it must wait, hands over what it asked for, and gets one delivery.
+// Its path therefore depends only on the deliveries, their order and the clock, which is all a replay needs.
+import type { ToolCall } from "../api/surface";
+
+export interface Program {
+  /** The first module's name. Names are relative to the workspace, so no error shows a path of the host. */
+  entry: string;
+  modules: Record<string, { code: string; imports: Record<string, string> }>;
+  digest: string;
+}
+
+/** Clock readings in order, as a time and how often in a row it was read. The first seeds `Math.random`. */
+export type Readings = [ms: number, times: number][];
+
+export interface Job {
+  program: Program;
+  main: "run" | "check";
+  /** JSON. */
+  input: string;
+  /** Used up before the real clock is read. */
+  readings: Readings;
+  isLookAhead: boolean;
+}
+
+export type CallRequest = { kind: "call"; id: number } & ToolCall;
+export type Request = CallRequest | { kind: "timer"; id: number; ms: number } | { kind: "list"; id: number };
+
+export interface Delivery {
+  id: number;
+  /** A `Reply` as JSON. Absent for a look-ahead's stand-in. */
+  reply?: string;
+  /** More readings to use up: those that a look-ahead took. */
+  readings?: Readings;
+  /** Sleep that a look-ahead left out, and that its clock should show. */
+  skippedMs?: number;
+}
+
+export type Ending =
+  /** `value` is JSON. It is absent if it holds a stand-in. */
+  | { kind: "returned"; value?: string }
+  | { kind: "threw"; message: string }
+  /** A limit, or a fault of the sandbox. What the script asked for and has not sent is dropped. */
+  | { kind: "failed"; message: string }
+  | { kind: "touched"; tool: string }
+  /** It can be resumed. */
+  | { kind: "halted"; message: string };
+
+export interface Turn {
+  requests: Request[];
+  /** Those taken from the real clock during this turn. */
+  readings: Readings;
+  /** The only request whose delivery it can take, when a blocking call waits. */
+  blockedOn?: number;
+  ending?: Ending;
+}
+
+export type FromThread =
+  | { type: "started" }
+  | { type: "log"; text: string }
+  | { type: "turn"; turn: Turn; isIdle?: boolean };
+
+export interface ThreadData {
+  assets: string;
+  /** Set to 1 after each message, to wake the thread. */
+  bell: Int32Array;
+}
+
+/** All that code in the VM can reach. Only strings and numbers cross. */
+export interface Host {
+  /** These three return the request's id. */
+  call(tool: string, args: string, key: string): number;
+  timer(ms: number): number;
+  list(): number;
+  /** Blocks for this request's delivery, or with 0 for any. Returns the id, a space and the reply. */
+  wait(id: number): string;
+  /** Says whether there is room for more. */
+  log(text: string): number;
+  loadUrl(): void;
+  /** Nothing of the script runs after this. */
+  end(kind: "returned" | "threw" | "touched", text: string): void;
+}
+
+export const runtimeModule = "holdfast:runtime";
