@@ -2,12 +2,14 @@
 export interface FilesEditor {
   /** The folders of a multi-root workspace. */
   folders(): string[];
-  /** The text of each file that has unsaved changes. */
-  unsaved(): Map<string, string>;
+  /** The files that have unsaved changes. */
+  unsavedPaths(): string[];
+  unsavedText(path: string): string | undefined;
   /** Replaces a file's unsaved text and leaves it unsaved. False if the text is no longer `before`. */
   editUnsaved(path: string, before: string, after: string): Promise<boolean>;
-  /** What the language servers report, of one file or of all. For one file it waits briefly for them to catch up. */
-  diagnostics(path: string | undefined, signal: AbortSignal): Promise<Diagnostic[]>;
+  diagnostics(): Diagnostic[];
+  /** Has the language server look at a file, and waits briefly for its answer. */
+  analyse(path: string, signal: AbortSignal): Promise<void>;
   /** Where the editor's own ripgrep may be. */
   ripgrep: string[];
 }

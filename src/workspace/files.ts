@@ -1,6 +1,20 @@
+import { join } from "node:path";
 import type { Tool } from "../core/tool";
 import type { WorkerSpec } from "../core/worker";
 import type { FilesEditor } from "./editor";
+import { Ripgrep } from "./ripgrep";
+import { Shell } from "./shell/shell";
+import { Sightings } from "./sightings";
+import { Territory } from "./territory";
+import { diagnostics } from "./tools/diagnostics";
+import { editFile } from "./tools/edit-file";
+import { listFiles } from "./tools/list-files";
+import type { Parts } from "./tools/parts";
+import { readFile } from "./tools/read-file";
+import { searchFiles } from "./tools/search-files";
+import { shellTool } from "./tools/shell";
+import { writeFile } from "./tools/write-file";
+import { Changes } from "./undo/changes";
 
 export interface FilesOptions {
   root: string;
@@ -17,18 +31,42 @@ export interface FilesOptions {
   editor?: FilesEditor;
 }
 
-/** The workspace's files, the tools that work on them, and the way back. */
+/** The workspace's files, the tools that work on them, and the way back. Making one touches no file. */
 export class Files {
-  readonly options: FilesOptions;
-  readonly #tools: Tool[] = [];
+  readonly changes: Changes;
+  readonly #parts: Parts;
+  readonly #shell: Shell;
+  readonly #tools: Tool[];
 
   constructor(options: FilesOptions) {
-    this.options = options;
+    const { folder, editor } = options;
+    this.changes = new Changes(join(folder, "undo"), editor);
+    this.#parts = {
+      territory: () => new Territory(options),
+      editor,
+      ripgrep: new Ripgrep(options),
+      sightings: new Sightings(join(folder, "seen")),
+      changes: this.changes,
+    };
+    this.#shell = new Shell(options, this.#parts.ripgrep);
+    this.#tools = [
+      ...[readFile, listFiles, searchFiles, editFile, writeFile].map((define) => define(this.#parts)),
+      shellTool(this.#shell, () => options.isTrusted()),
+      ...(editor ? [diagnostics(this.#parts, editor)] : []),
+    ];
   }
 
   tools(): Tool[] {
     return this.#tools;
   }
 
-  async close(): Promise<void> {}
+  /** A real path as the model and the user know it. */
+  label(path: string): string {
+    return this.#parts.territory().label(path);
+  }
+
+  /** Ends the background jobs that commands have left. */
+  close(): Promise<void> {
+    return this.#shell.close();
+  }
 }

@@ -1,0 +1,27 @@
+import { describeUndo, latestEditingRun, undoRun } from "../../app/undo";
+import { UsageError } from "../../core/errors";
+import type { Command } from "../command";
+import { exitStatus, print, printJson } from "../output";
+
+export const undo: Command = {
+  usage: [
+    ["undo [RUN]", "Undo the latest run that edited files. Once more redoes it."],
+    ["undo --redo [RUN]", "Put back what was undone."],
+  ],
+  flags: ["redo"],
+  maxWords: 1,
+  async run(workspace, [named], { json, redo }) {
+    const entries = workspace.harness.ledger.entries();
+    if (named && !entries.some(({ run }) => run === named)) {
+      throw new UsageError(
+        `No run "${named}" has written anything. "holdfast ledger" shows those that have.`,
+      );
+    }
+    // If no run edited a file, the latest one's commands are still worth naming.
+    const run = named ?? latestEditingRun(workspace) ?? entries.at(-1)?.run ?? "none";
+    const report = await undoRun(workspace, run, redo ? "redo" : undefined);
+    if (json) printJson(report);
+    else print(describeUndo(workspace, report).join("\n"));
+    return report.conflicts.length > 0 ? exitStatus.personNeeded : exitStatus.finished;
+  },
+};

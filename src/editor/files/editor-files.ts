@@ -1,0 +1,78 @@
+import { join } from "node:path";
+import * as vscode from "vscode";
+import type { Diagnostic } from "../../app/undo";
+import type { FilesEditor } from "../../app/workspace";
+import { untilAborted } from "../../system/waiting";
+import { Analysis } from "./analysis";
+import { pathOf } from "./uris";
+
+const severities: Partial<Record<vscode.DiagnosticSeverity, Diagnostic["severity"]>> = {
+  [vscode.DiagnosticSeverity.Error]: "error",
+  [vscode.DiagnosticSeverity.Warning]: "warning",
+};
+
+/** What VS Code lends to the file tools. */
+export class EditorFiles implements FilesEditor {
+  readonly ripgrep = ripgrepPlaces();
+  readonly #analysis = new Analysis();
+
+  folders(): string[] {
+    return (vscode.workspace.workspaceFolders ?? []).flatMap(({ uri }) => pathOf(uri) ?? []);
+  }
+
+  unsavedPaths(): string[] {
+    return [...unsavedDocuments().keys()];
+  }
+
+  unsavedText(path: string): string | undefined {
+    return unsavedDocuments().get(path)?.getText();
+  }
+
+  async editUnsaved(path: string, before: string, after: string): Promise<boolean> {
+    const document = unsavedDocuments().get(path);
+    if (document?.getText() !== before) return false;
+    // Replacing only the lines that differ leaves the user's cursor where it is.
+    const [old, wanted] = [before.split(/(?<=\n)/), after.split(/(?<=\n)/)];
+    let start = 0;
+    while (old.length > 0 && old.at(-1) === wanted.at(-1)) for (const lines of [old, wanted]) lines.pop();
+    while (start < old.length && old[start] === wanted[start]) start++;
+    const range = new vscode.Range(start, 0, old.length, 0);
+    const edit = new vscode.WorkspaceEdit();
+    edit.replace(document.uri, document.validateRange(range), wanted.slice(start).join(""));
+    // The edit carries the document's version, so VS Code refuses it if a keystroke gets there first.
+    return vscode.workspace.applyEdit(edit);
+  }
+
+  diagnostics(): Diagnostic[] {
+    return vscode.languages.getDiagnostics().flatMap(([uri, found]) => {
+      const path = found.length > 0 ? pathOf(uri) : undefined;
+      return found.flatMap(({ range, message, severity: level }) => {
+        const severity = severities[level];
+        return path && severity ? [{ path, line: range.start.line + 1, severity, message }] : [];
+      });
+    });
+  }
+
+  /** A file that the editor cannot open simply has no diagnostics. */
+  analyse(path: string, signal: AbortSignal): Promise<void> {
+    return untilAborted(this.#analysis.request(path, signal), signal);
+  }
+}
+
+function unsavedDocuments(): Map<string, vscode.TextDocument> {
+  const documents = new Map<string, vscode.TextDocument>();
+  for (const document of vscode.workspace.textDocuments) {
+    const path = document.isDirty && pathOf(document.uri);
+    if (path) documents.set(path, document);
+  }
+  return documents;
+}
+
+/** None of these is API, and the place changed in VS Code 1.122. */
+function ripgrepPlaces(): string[] {
+  const program = process.platform === "win32" ? "rg.exe" : "rg";
+  const folders = ["ripgrep/bin", `ripgrep-universal/bin/${process.platform}-${process.arch}`];
+  return ["node_modules", "node_modules.asar.unpacked"].flatMap((modules) =>
+    folders.map((folder) => join(vscode.env.appRoot, modules, "@vscode", folder, program)),
+  );
+}

@@ -1,0 +1,28 @@
+import { accessSync, constants, statSync } from "node:fs";
+import { delimiter, isAbsolute, join } from "node:path";
+import { followLinks } from "./paths";
+import type { Territory } from "./territory";
+
+export function pathFolders(env: NodeJS.ProcessEnv): string[] {
+  return (env.PATH ?? env.Path ?? "").split(delimiter).filter((folder) => isAbsolute(folder));
+}
+
+/** Never one from inside the workspace: Holdfast runs these unconfined, and the model can write there. */
+export function findProgram(name: string, env: NodeJS.ProcessEnv, territory: Territory): string | undefined {
+  return pathFolders(env)
+    .map((folder) => join(folder, programFile(name)))
+    .find((file) => isProgram(file) && !territory.contains(file) && !territory.contains(followLinks(file)));
+}
+
+export function programFile(name: string): string {
+  return process.platform === "win32" ? `${name}.exe` : name;
+}
+
+export function isProgram(file: string): boolean {
+  try {
+    accessSync(file, constants.X_OK);
+    return statSync(file).isFile();
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,133 @@
+import { statSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, relative, resolve, sep } from "node:path";
+import type { WorkerSpec } from "../core/worker";
+import type { FilesOptions } from "./files";
+import { followLinks, isWithin, withSlashes } from "./paths";
+import { credentialStores, isProtectedName, isSecretFile, isSecretFolderName } from "./sensitive-names";
+
+/** Any of these may be a link to a file with an innocent name. */
+const configuration = [
+  ".holdfast",
+  ".holdfast/config.json",
+  ".git",
+  ".git/hooks",
+  ".vscode",
+  ".vscode/settings.json",
+  ".vscode/tasks.json",
+  ".vscode/mcp.json",
+  ".cursor",
+  ".cursor/mcp.json",
+  ".mcp.json",
+];
+
+export interface Location {
+  /** The real path. */
+  path: string;
+  /** What the model and the user call it. The tools accept it as a path. */
+  label: string;
+  /** Why a person must agree before it is read. */
+  readRisk?: string;
+  /** Why a person must agree before it is written. */
+  writeRisk?: string;
+}
+
+/** Says of any path whether it is the workspace's own, secret or protected. Make one for each call. */
+export class Territory {
+  readonly root: string;
+  /** None is inside another. */
+  readonly folders: string[];
+  readonly userHome: string;
+  /** Files and folders that are secret whatever they are called. */
+  readonly secretPaths: string[];
+  readonly #options: FilesOptions;
+
+  constructor(options: FilesOptions) {
+    const { root, home, env, editor } = options;
+    this.#options = options;
+    this.root = root;
+    const all = [...new Set([root, ...(editor?.folders() ?? [])])];
+    this.folders = all.filter((folder) => !all.some((other) => other !== folder && isWithin(other, folder)));
+    this.userHome = followLinks(env.HOME ?? env.USERPROFILE ?? homedir());
+    const stores = [home, ...credentialStores.map((store) => join(this.userHome, store))];
+    const envFiles = options.workers().flatMap((worker) => worker.envFiles ?? []);
+    // Somebody who opens a folder inside such a store means to work on it.
+    this.secretPaths = [...stores, ...envFiles]
+      .map((path) => followLinks(path))
+      .filter((path) => !this.folders.some((folder) => isWithin(path, folder)));
+  }
+
+  locate(given: string): Location {
+    const named = resolve(
+      this.root,
+      given.replace(/^~(?=$|[\\/])/, () => this.userHome),
+    );
+    // On Windows, merely resolving a network path signs in to its host.
+    const path = named.startsWith("\\\\") && !this.contains(named) ? named : followLinks(named);
+    const label = this.label(path);
+    const either = (test: (each: string) => unknown): boolean => [path, named].some(test);
+    let readRisk: string | undefined;
+    if (!this.contains(path)) readRisk = `${path} is outside the workspace.`;
+    else if (either((each) => this.isSecret(each))) readRisk = `${label} usually holds secrets.`;
+    const isProtected = (): boolean =>
+      either((each) => this.protectedPart(each)) ||
+      this.protectedPaths().some((each) => isWithin(each.toLowerCase(), path.toLowerCase()));
+    const protection = `${label} is protected: it configures Holdfast, git or the editor, or a worker runs it.`;
+    return { path, label, readRisk, writeRisk: readRisk ?? (isProtected() ? protection : undefined) };
+  }
+
+  contains(path: string): boolean {
+    return this.folders.some((folder) => isWithin(folder, path));
+  }
+
+  label(path: string): string {
+    return isWithin(this.root, path) ? withSlashes(relative(this.root, path)) || "." : path;
+  }
+
+  isSecret(path: string): boolean {
+    return (
+      isSecretFile(path) ||
+      this.#partNamed(path, isSecretFolderName) !== undefined ||
+      this.secretPaths.some((secret) => isWithin(secret, path))
+    );
+  }
+
+  /** The file or folder on the way to `path` whose name protects it. */
+  protectedPart(path: string): string | undefined {
+    return this.#partNamed(path, isProtectedName);
+  }
+
+  /** Files and folders that are protected whatever they are called. Some may not exist. */
+  protectedPaths(): string[] {
+    const paths = [
+      this.#options.assets,
+      ...this.folders.flatMap((folder) => configuration.map((name) => join(folder, name))),
+      ...this.#options.workers().flatMap(filesNamedBy),
+    ];
+    return paths.map((path) => followLinks(path)).filter((path) => this.contains(path));
+  }
+
+  #partNamed(path: string, matches: (name: string) => boolean): string | undefined {
+    const folder = this.folders.find((each) => isWithin(each, path));
+    if (!folder) return undefined;
+    const names = relative(folder, path).split(sep);
+    const index = names.findIndex((name) => matches(name));
+    return index < 0 ? undefined : join(folder, ...names.slice(0, index + 1));
+  }
+}
+
+function filesNamedBy({ launch }: WorkerSpec): string[] {
+  if (launch.transport !== "stdio") return [];
+  // A path can also be part of a word, as in `--config=a.json` or `sh -c "node a.js"`.
+  const words = [launch.command, ...launch.args].flatMap((word) => [word, ...word.split(/[\s="';&|]+/)]);
+  return [...new Set(words)].map((word) => resolve(launch.cwd, word)).filter(mayBeCode);
+}
+
+/** A folder is what a worker works on, and most other words are not paths at all. */
+function mayBeCode(path: string): boolean {
+  try {
+    return statSync(path).isFile();
+  } catch {
+    return /\.([cm]?[jt]s|py|rb|sh|jar|json|toml|ya?ml)$/.test(path);
+  }
+}

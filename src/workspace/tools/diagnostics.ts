@@ -1,0 +1,67 @@
+import * as z from "zod";
+import { defineTool } from "../../core/built-in";
+import { oneLine } from "../../core/text";
+import type { Tool } from "../../core/tool";
+import { readContents } from "../contents";
+import type { Diagnostic, FilesEditor } from "../editor";
+import type { Territory } from "../territory";
+import { assessRead, checkRead, lane, type Parts } from "./parts";
+
+const maxListed = 50;
+
+const schema = z.object({ path: z.string().min(1).optional() });
+
+export function diagnostics(parts: Parts, editor: FilesEditor): Tool {
+  return defineTool({
+    name: "diagnostics",
+    description: "The editor's errors and warnings for one file, or for all that it has analysed.",
+    effect: "read",
+    lane,
+    schema,
+    assess: (args) => assessRead(parts.territory().locate(schema.parse(args).path ?? ".")),
+    async run({ path: given }, { assessment, signal }) {
+      const territory = parts.territory();
+      const none = "The editor reports no errors or warnings.";
+      if (given === undefined) return describe(openlyReadable(editor, territory), territory) || none;
+      const location = territory.locate(given);
+      checkRead(location, assessment);
+      if (!readContents(location.path, editor).bytes) throw new Error(`${location.label} does not exist.`);
+      await editor.analyse(location.path, signal);
+      const ofFile = editor.diagnostics().filter(({ path }) => path === location.path);
+      return describe(ofFile, territory) || none;
+    },
+  });
+}
+
+/** Call it before an edit. The function that it returns describes the errors that have appeared since. */
+export function watchErrors(
+  editor: FilesEditor,
+  territory: Territory,
+): (edited: string, signal: AbortSignal) => Promise<string> {
+  // An edit moves old errors to other lines, so those are told apart by their words.
+  const identify = ({ path, message }: Diagnostic): string => `${path}\n${message}`;
+  const known = new Set(editor.diagnostics().map(identify));
+  return async (edited, signal) => {
+    await editor.analyse(edited, signal);
+    const errors = openlyReadable(editor, territory).filter(({ severity }) => severity === "error");
+    const fresh = errors.filter((error) => !known.has(identify(error)));
+    return describe(fresh, territory);
+  };
+}
+
+/** A message can quote its file. */
+function openlyReadable(editor: FilesEditor, territory: Territory): Diagnostic[] {
+  return editor.diagnostics().filter(({ path }) => territory.contains(path) && !territory.isSecret(path));
+}
+
+function describe(found: Diagnostic[], territory: Territory): string {
+  const lines = found
+    .toSorted((a, b) => a.severity.localeCompare(b.severity))
+    .slice(0, maxListed)
+    .map(
+      ({ path, line, severity, message }) =>
+        `${territory.label(path)}:${line}: ${severity}: ${oneLine(message, 400)}`,
+    );
+  if (found.length > maxListed) lines.push(`[And ${found.length - maxListed} more.]`);
+  return lines.join("\n");
+}

@@ -1,0 +1,132 @@
+import type * as z from "zod";
+import type { Assessment } from "../../core/assessment";
+import { defineTool } from "../../core/built-in";
+import type { Run } from "../../core/run";
+import { errorMessage } from "../../core/text";
+import type { CallContext, Tool } from "../../core/tool";
+import { digest } from "../../system/ids";
+import { readContents, sameBytes, statOrNothing, type Contents } from "../contents";
+import { decode, type Decoded } from "../encoding";
+import type { Location } from "../territory";
+import { findHunks, type Hunk } from "../undo/hunks";
+import { staleMessage } from "../writer";
+import { watchErrors } from "./diagnostics";
+import { lane, type Parts } from "./parts";
+
+interface EditingTool<Schema extends z.ZodObject> {
+  name: string;
+  description: string;
+  schema: Schema;
+  /** The file's new text. Throws if there can be none. */
+  rewrite(file: Decoded | undefined, args: z.output<Schema>): string;
+  reach(args: z.output<Schema>): Reach;
+}
+
+/** What a call overwrites. Only `quoted` text proves by matching that it has not changed since it was read. */
+type Reach = "quoted" | "every-match" | "whole";
+
+interface Rewrite {
+  text: (file: Decoded | undefined) => string;
+  reach: Reach;
+}
+
+interface Plan {
+  assessment: Assessment;
+  location: Location;
+  /** Throws the reason when the call cannot succeed. */
+  outcome: () => { current: Contents; bytes: Buffer; isSeen: boolean };
+}
+
+/** All that `edit_file` and `write_file` share: they differ only in how they make the new text. */
+export function defineEditingTool<Schema extends z.ZodObject<{ path: z.ZodString }>>(
+  parts: Parts,
+  tool: EditingTool<Schema>,
+): Tool {
+  const { name, description, schema } = tool;
+  const planFor = (args: z.output<Schema>, run: Run): Plan =>
+    plan(parts, run, args.path, { text: (file) => tool.rewrite(file, args), reach: tool.reach(args) });
+  return defineTool({
+    name,
+    description,
+    schema,
+    lane,
+    effect: "reversible",
+    assess: (args, run) => planFor(schema.parse(args), run).assessment,
+    run: (args, context) => carryOut(parts, planFor(args, context.run), context),
+  });
+}
+
+function plan({ territory, editor, sightings }: Parts, run: Run, given: string, rewrite: Rewrite): Plan {
+  const location = territory().locate(given);
+  const { path, label, readRisk, writeRisk } = location;
+  const assessment: Assessment = { effect: "reversible", sensitive: writeRisk, repeatable: true };
+  try {
+    const current = readContents(path, editor);
+    if ((statOrNothing(path)?.nlink ?? 1) > 1) {
+      assessment.sensitive ??= `${label} is a hard link, so this also changes the file under its other names.`;
+    }
+    const file = current.bytes && decode(current.bytes);
+    if (current.bytes && !file) throw new Error(`${label} is a binary file.`);
+    const sighting = current.bytes && sightings.compare(run.chat, path, current.bytes);
+    if (sighting === "changed" && rewrite.reach !== "quoted") {
+      throw new Error(`${label} has changed since you last saw it, so nothing was written. Read it again.`);
+    }
+    const after = rewrite.text(file);
+    const bytes = file ? file.encode(after) : Buffer.from(after);
+    if (decode(bytes)?.text !== after.replace(/^\uFEFF/, ""))
+      throw new Error("The result would not be valid text.");
+    assessment.change = { path, before: file?.text, after };
+    const isSeen = sighting === "same" || rewrite.reach === "whole";
+    return { assessment, location, outcome: () => ({ current, bytes, isSeen }) };
+  } catch (error) {
+    // Even "no match" tells what a file holds. So that waits for approval, and then quotes nothing.
+    const message = errorMessage(error);
+    if (!readRisk) assessment.failure = message;
+    const outcome = (): never => {
+      throw new Error(readRisk ? message.replace(/( The nearest lines:)?\n.*/s, "") : message);
+    };
+    return { assessment, location, outcome };
+  }
+}
+
+async function carryOut(
+  parts: Parts,
+  { assessment, location, outcome }: Plan,
+  context: CallContext,
+): Promise<string> {
+  const { changes, editor, sightings } = parts;
+  const { run, signal, caller } = context;
+  const { path, label } = location;
+  const { current, bytes, isSeen } = outcome();
+  const essence = ({ change, sensitive }: Assessment): string => digest({ change, sensitive });
+  if (essence(assessment) !== essence(context.assessment)) throw new Error(staleMessage);
+  if (sameBytes(current.bytes, bytes)) return `${label} already has that content.`;
+
+  // Waiting for the language server after each of a script's many edits would cost minutes.
+  const newErrors = editor && caller.kind === "model" ? watchErrors(editor, parts.territory()) : undefined;
+  await changes.edit(run.id, path, current, bytes).catch((error: unknown) => {
+    throw new Error(`${label} is unchanged: ${errorMessage(error)}`);
+  });
+  if (isSeen) sightings.note(run.chat, path, bytes);
+  run.emit({
+    type: "files-changed",
+    files: [{ path, label, ...countLines(changes.review(run.id, path).hunks) }],
+  });
+
+  const { added, removed } = countLines(
+    findHunks(assessment.change?.before ?? "", assessment.change?.after ?? ""),
+  );
+  const report = [`${current.bytes ? "Edited" : "Created"} ${label} (+${added} -${removed}).`];
+  if (current.isUnsaved)
+    report.push("It has unsaved changes, so commands see this edit only once the user saves.");
+  const errors = await newErrors?.(path, signal);
+  if (errors) report.push(`Newly reported by the editor:\n${errors}`);
+  return report.join("\n");
+}
+
+function countLines(hunks: Hunk[]): { added: number; removed: number } {
+  return {
+    added: hunks.flatMap((hunk) => hunk.added).length,
+    removed: hunks.flatMap((hunk) => hunk.removed).length,
+  };
+}

@@ -1,0 +1,42 @@
+import * as z from "zod";
+import { defineTool } from "../../core/built-in";
+import { count } from "../../core/text";
+import type { Tool } from "../../core/tool";
+import { visibleFiles } from "../ripgrep";
+import { fileFilter } from "./file-filter";
+import { lane, type Parts } from "./parts";
+
+const maxListed = 500;
+
+export function listFiles(parts: Parts): Tool {
+  return defineTool({
+    name: "list_files",
+    description: "Lists the workspace's files, leaving out ignored ones.",
+    effect: "read",
+    lane,
+    schema: z.object({
+      pattern: z.string().optional().describe("A glob or a folder: *.ts, src/**/*.css, docs."),
+    }),
+    async run({ pattern }, { signal }) {
+      const territory = parts.territory();
+      const filter = fileFilter(pattern, territory);
+      const byDepth: string[][] = [];
+      await parts.ripgrep.run({
+        args: ["--files", "--null", ...visibleFiles, ...filter.args, "--", ...territory.folders],
+        cwd: territory.root,
+        separator: "\0",
+        signal,
+        take(path) {
+          if (filter.matches(path)) (byDepth[path.split(/[\\/]/).length] ??= []).push(path);
+          return true;
+        },
+      });
+      // When not all fit, those nearest the top say most about a project.
+      const paths = byDepth.flatMap((level) => level.sort());
+      const labels = paths.slice(0, maxListed).map((path) => territory.label(path));
+      const more = paths.length - labels.length;
+      const note = more > 0 ? [`[And ${count(more, "more file")}. Narrow the pattern.]`] : [];
+      return [...labels.sort(), ...note].join("\n") || "No files match.";
+    },
+  });
+}

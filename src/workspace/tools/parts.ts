@@ -1,0 +1,28 @@
+import type { Assessment } from "../../core/assessment";
+import type { Lane } from "../../core/tool";
+import type { FilesEditor } from "../editor";
+import type { Ripgrep } from "../ripgrep";
+import type { Sightings } from "../sightings";
+import type { Location, Territory } from "../territory";
+import type { Changes } from "../undo/changes";
+
+/** The file tools and the shell share it, so that a command sees the edits asked for before it. */
+export const lane: Lane = { name: "workspace" };
+
+/** What the tools work with. */
+export interface Parts {
+  territory: () => Territory;
+  editor?: FilesEditor;
+  ripgrep: Ripgrep;
+  sightings: Sightings;
+  changes: Changes;
+}
+
+export function assessRead({ readRisk }: Location): Assessment {
+  return { effect: "read", sensitive: readRisk };
+}
+
+/** A link may have been turned elsewhere since the gate ruled. */
+export function checkRead({ readRisk }: Location, { sensitive }: Assessment): void {
+  if (readRisk && readRisk !== sensitive) throw new Error("The path now leads somewhere else. Ask again.");
+}

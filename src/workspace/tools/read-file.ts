@@ -1,0 +1,66 @@
+import * as z from "zod";
+import { defineTool } from "../../core/built-in";
+import { count, shorten } from "../../core/text";
+import type { Tool } from "../../core/tool";
+import { fitImage } from "../../workers/images";
+import { maxReadBytes, readContents } from "../contents";
+import { decode, forReading } from "../encoding";
+import { assessRead, checkRead, lane, type Parts } from "./parts";
+
+const defaultLines = 2_000;
+const maxCharacters = 40_000;
+
+const schema = z.object({
+  path: z.string().min(1),
+  offset: z.int().min(1).optional().describe("The first line, from 1."),
+  limit: z.int().min(1).optional().describe("How many lines."),
+});
+
+export function readFile({ territory, editor, sightings }: Parts): Tool {
+  return defineTool({
+    name: "read_file",
+    description:
+      "Reads a text file, a page at a time and with its unsaved changes, or shows an image. " +
+      "Paths are relative to the workspace. Secret files and those outside it need approval.",
+    effect: "read",
+    lane,
+    schema,
+    assess: (args) => assessRead(territory().locate(schema.parse(args).path)),
+    async run({ path: given, offset = 1, limit = defaultLines }, { assessment, run, caller }) {
+      const location = territory().locate(given);
+      checkRead(location, assessment);
+      const { path, label } = location;
+      const { bytes } = readContents(path, editor, maxReadBytes);
+      if (!bytes) throw new Error(`${label} does not exist. list_files finds files by name.`);
+      const file = decode(bytes);
+      if (!file) {
+        if (/\.(png|jpe?g|gif|webp)$/i.test(path)) return { outcome: "done", content: await fitImage(bytes) };
+        throw new Error(`${label} is a binary file of ${count(bytes.length, "byte")}.`);
+      }
+      const text = page(forReading(file), offset, limit);
+      // What a guard reads, the model has not seen.
+      if (caller.kind === "model" || caller.kind === "script") sightings.note(run.chat, path, bytes);
+      return file.isUnknown ? `${text}\n[Not UTF-8: each \uFFFD stands for a byte that is not ASCII.]` : text;
+    },
+  });
+}
+
+/** A file that fits is returned exactly, so that a script can parse it. */
+function page(text: string, offset: number, limit: number): string {
+  let [total, last, start, end] = [0, offset - 1, 0, 0];
+  for (let at = 0; at < text.length;) {
+    const next = text.indexOf("\n", at) + 1 || text.length;
+    total += 1;
+    if (total === offset) start = at;
+    const fits = total > offset && total < offset + limit && next - start <= maxCharacters;
+    if (total === offset || fits) [last, end] = [total, next];
+    at = next;
+  }
+  if (offset > Math.max(total, 1)) throw new Error(`The file has only ${count(total, "line")}.`);
+  const isCut = end - start > maxCharacters;
+  if (offset === 1 && last === total && !isCut) return text;
+  const cut = isCut ? " The line is too long, and was cut." : "";
+  const more = last < total ? ` Continue with offset ${last + 1}.` : "";
+  const shown = shorten(text.slice(start, end), maxCharacters).replace(/\r?\n$/, "");
+  return `${shown}\n[Lines ${offset} to ${last} of ${total}.${cut}${more}]`;
+}

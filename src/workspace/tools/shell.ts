@@ -1,0 +1,99 @@
+import { finished } from "node:stream/promises";
+import * as z from "zod";
+import type { Assessment } from "../../core/assessment";
+import { defineTool } from "../../core/built-in";
+import { count } from "../../core/text";
+import { textResult, type CallContext, type Tool, type ToolResult } from "../../core/tool";
+import { describeExit } from "../../system/process";
+import { untilAborted } from "../../system/waiting";
+import { parseCommandLine } from "../shell/command-line";
+import { Output } from "../shell/output";
+import type { Shell } from "../shell/shell";
+import { lane } from "./parts";
+
+const defaultTimeoutSeconds = 120;
+/** How long to wait for the last output after an exit. A background job holds the streams open for good. */
+const lastOutputMs = 500;
+const soundsRefused =
+  /read-only file system|permission denied|not permitted|unreachable|resolve host|EROFS|EAI_AGAIN/i;
+
+const schema = z.object({
+  command: z.string().min(1),
+  access: z.enum(["read", "workspace", "full"]),
+  timeoutSeconds: z.number().positive().max(86_400).optional().describe(`Default ${defaultTimeoutSeconds}.`),
+});
+type Request = z.output<typeof schema>;
+
+export function shellTool(shell: Shell, isTrusted: () => boolean): Tool {
+  return defineTool({
+    name: "shell",
+    description:
+      `Runs a ${process.platform === "win32" ? "Git Bash (if absent, PowerShell)" : "bash"} line in the workspace's ` +
+      "root, with no input. Ask for the least `access` that works; the system enforces it. " +
+      "`read` needs no approval: it writes only to $TMPDIR, has no network and sees no secrets. " +
+      "`workspace` also writes the workspace, except .git and configuration. " +
+      "`full` is unconfined, and the only one whose background jobs live on. What a command changes cannot be undone.",
+    effect: "irreversible",
+    lane,
+    schema,
+    assess: (args) => assess(shell, schema.parse(args), isTrusted()),
+    run: (request, context) => execute(shell, request, context),
+  });
+}
+
+function assess(shell: Shell, { command, access }: Request, isTrusted: boolean): Assessment {
+  const sandbox = access === "full" ? undefined : shell.sandbox();
+  const needsFullAccess = !sandbox || "lack" in sandbox;
+  const { commands, isOpaque, hasExtras, proposals } = parseCommandLine(command);
+  // PowerShell would read the same words differently.
+  const parsed = shell.bash() ? { isOpaque, proposals } : { isOpaque: true, proposals: [] };
+  const facts = {
+    commandLine: { ...parsed, commands, hasExtras, needsFullAccess },
+    repeatable: !needsFullAccess,
+  };
+  const held = (reason: string): Assessment => ({ ...facts, effect: "irreversible", reason });
+  if (!sandbox) return held("This command runs unconfined, with your files, credentials and network.");
+  if ("lack" in sandbox)
+    return held(`There is no sandbox here, so this command runs unconfined. ${sandbox.lack}`);
+  if (access === "workspace")
+    return held("This command can change the workspace's files, and Undo cannot take that back.");
+  return isTrusted
+    ? { ...facts, effect: "read" }
+    : held("This folder is not trusted, so even a command that only reads is held.");
+}
+
+async function execute(shell: Shell, request: Request, context: CallContext): Promise<ToolResult> {
+  const { command, timeoutSeconds = defaultTimeoutSeconds } = request;
+  const { run, callId, signal, assessment } = context;
+  const access = assessment.commandLine?.needsFullAccess ? "full" : request.access;
+  const child = await shell.start(command, access, signal);
+  const output = new Output((text) => run.emit({ type: "call-logged", call: callId, text }));
+  const streams = [child.stdout, child.stderr];
+  const take = (chunk: Buffer): void => output.add(chunk);
+  const drained = Promise.allSettled(streams.map((stream) => finished(stream.on("data", take))));
+
+  const deadline = AbortSignal.timeout(Math.ceil(timeoutSeconds * 1000));
+  await untilAborted(child.exited, AbortSignal.any([signal, deadline]));
+  const [isStopped, timedOut] = [signal.aborted, deadline.aborted];
+  if (isStopped || timedOut) await child.stop();
+  else await untilAborted(drained, AbortSignal.timeout(lastOutputMs));
+  for (const stream of streams) stream.off("data", take).resume();
+  const text = output.finish().trimEnd();
+  const result = (outcome: "done" | "failed", note?: string): ToolResult =>
+    textResult(outcome, [text, note && `[${note}]`].filter(Boolean).join("\n") || "[No output.]");
+
+  const hasJob = parseCommandLine(command).startsBackgroundJob;
+  const keepsJob = hasJob && access === "full" && !isStopped && !timedOut;
+  if (!keepsJob) void shell.stop(child);
+  if (isStopped) return result("failed", "The command was stopped.");
+  if (timedOut)
+    return {
+      ...result("failed", `The command was ended after ${count(timeoutSeconds, "second")}.`),
+      timedOut,
+    };
+  const exit = await child.exited;
+  if (exit.code === 0)
+    return result("done", hasJob && !keepsJob ? "Background jobs ended with the command." : undefined);
+  const hint = access !== "full" && soundsRefused.test(text) ? ` It ran confined to "${access}" access.` : "";
+  return result("failed", `The command ${describeExit(exit)}.${hint}`);
+}
