@@ -1,7 +1,7 @@
 import { isObject } from "../core/json";
 import { errorMessage } from "../core/text";
 import { resultText, type Args, type Content, type ToolResult } from "../core/tool";
-import { fitImage } from "./images";
+import { fitImage } from "../system/images";
 
 const maxImages = 20;
 const maxValuesCompared = 200;
