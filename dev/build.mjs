@@ -16,8 +16,9 @@ const executable = {
   plugins: [{ name: "executable", setup: makeExecutable }],
 };
 
+// VS Code logs a complaint when an extension looks at `navigator`, as libraries do to find a browser.
 const bundles = {
-  extension: { entry: "src/extension.ts", ...node, external: ["vscode"] },
+  extension: { entry: "src/extension.ts", ...node, external: ["vscode"], define: { navigator: "undefined" } },
   cli: { entry: "src/cli/main.ts", ...node, ...executable },
   webview: { entry: "src/webview/main.tsx", ...browser },
   ...scripts.bundles(node),

@@ -3,7 +3,7 @@ import { rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { Emitter } from "../core/emitter";
 import { UsageError } from "../core/errors";
-import type { RunEnding, RunEvent, RunEventBody } from "../core/events";
+import type { Attachment, RunEnding, RunEvent, RunEventBody } from "../core/events";
 import type { CallRecords } from "../core/ledger";
 import type { Run } from "../core/run";
 import { errorMessage } from "../core/text";
@@ -15,6 +15,10 @@ import { History } from "./history";
 import { recoveryEvents, settlementEvents } from "./recovery";
 
 const formatVersion = 1;
+
+export function chatJournal(file: string): Journal<RunEvent> {
+  return new Journal(file, formatVersion);
+}
 
 export type Work = (run: Run) => Promise<RunEnding>;
 type Request = Omit<Extract<RunEventBody, { type: "run-started" }>, "type">;
@@ -34,7 +38,7 @@ export class Chat {
 
   constructor(file: string, records: CallRecords) {
     this.id = basename(file, ".jsonl");
-    this.#journal = new Journal(file, formatVersion);
+    this.#journal = chatJournal(file);
     this.#records = records;
     this.refresh();
   }
@@ -53,6 +57,28 @@ export class Chat {
       if (!latest || !canResume(latest)) throw new UsageError("This chat has no unfinished run.");
       this.#emit(latest.id, { type: "run-resumed" });
     });
+  }
+
+  /** Tells the model of something that happened between runs. */
+  tell(run: string, text: string): void {
+    const release = this.#lock();
+    this.#emit(run, { type: "model-told", role: "user", text });
+    this.#emit(run, { type: "notice", text });
+    release();
+  }
+
+  /** Reaches the model before its next step. */
+  steer(text: string, attachments?: Attachment[]): void {
+    const run = this.view.runs.at(-1);
+    if (!this.#current || run?.kind !== "model")
+      throw new UsageError("The model is not running, so it cannot be steered.");
+    this.#emit(run.id, { type: "steered", text, attachments });
+  }
+
+  rename(title: string): void {
+    const release = this.#current ? undefined : this.#lock();
+    this.#emit("", { type: "chat-renamed", title });
+    release?.();
   }
 
   stop(): void {

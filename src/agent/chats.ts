@@ -1,9 +1,10 @@
-import { existsSync, readdirSync, statSync } from "node:fs";
-import { basename, join } from "node:path";
+import { join } from "node:path";
 import { UsageError } from "../core/errors";
 import type { CallRecords } from "../core/ledger";
+import type { ChatSummary } from "../core/view";
 import { newId } from "../system/ids";
 import { Chat } from "./chat";
+import { storedChats, summarise } from "./chat-list";
 
 /** A folder of chats, and those of them that this process has open. */
 export class Chats {
@@ -30,16 +31,18 @@ export class Chats {
 
   /** The chat that was written to last. */
   latest(): Chat | undefined {
-    const names = existsSync(this.#folder)
-      ? readdirSync(this.#folder).filter((name) => name.endsWith(".jsonl"))
-      : [];
-    const [newest] = names
-      .map((name) => ({
-        name,
-        at: statSync(join(this.#folder, name), { throwIfNoEntry: false })?.mtimeMs ?? 0,
-      }))
-      .sort((a, b) => b.at - a.at);
-    return newest && this.open(basename(newest.name, ".jsonl"));
+    const [newest] = this.recent();
+    return newest;
+  }
+
+  /** Newest first. Each is opened only when it is reached. */
+  *recent(): Generator<Chat> {
+    for (const { id } of storedChats(this.#folder)) yield this.open(id);
+  }
+
+  /** Newest first. With a query, only the chats in which all of its words were said. */
+  list(query = ""): Promise<ChatSummary[]> {
+    return summarise(this.#folder, query);
   }
 
   delete(id: string): void {

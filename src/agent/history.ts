@@ -18,12 +18,16 @@ export class History implements ModelRequest {
   messages: Message[] = [];
   /** Whether the model has given its final answer to the latest request. */
   isAnswered = false;
-  /** The latest reply's calls in the order asked, until each has its result. */
-  #open = new Map<string, { block: CallBlock; result?: CallResult }>();
-  #awaited = 0;
+  /** The latest reply's calls in the order asked, until each has its last result. */
+  readonly #open = new Map<string, { block: CallBlock; result?: CallResult }>();
+  /** What must wait until those results are in. */
+  #afterResults: Message[] = [];
 
+  /** Those with no result, and scripts that were cut short and can still carry on. */
   unansweredCalls(): CallBlock[] {
-    return [...this.#open.values()].filter(({ result }) => !result).map(({ block }) => block);
+    return [...this.#open.values()]
+      .filter(({ result }) => !result || result.resumable)
+      .map(({ block }) => block);
   }
 
   /** The latest declaration under which the model knows this tool. */
@@ -34,6 +38,7 @@ export class History implements ModelRequest {
   apply(event: RunEvent): void {
     switch (event.type) {
       case "run-started":
+        this.#closeCalls();
         this.isAnswered = false;
         if (event.kind === "model") this.#tell(event.text);
         break;
@@ -54,9 +59,9 @@ export class History implements ModelRequest {
         this.messages = this.messages.map(withoutThinking);
         break;
       case "replied":
+        this.#closeCalls();
         this.#append({ role: "assistant", blocks: event.blocks });
         for (const block of event.blocks) if (block.type === "call") this.#open.set(block.id, { block });
-        this.#awaited = this.#open.size;
         this.isAnswered = event.final;
         break;
       case "call-ended":
@@ -70,15 +75,14 @@ export class History implements ModelRequest {
   }
 
   #append(message: Message): void {
-    this.#closeCalls();
-    this.messages.push(message);
+    (this.#open.size > 0 ? this.#afterResults : this.messages).push(message);
   }
 
   #answer(id: string, result: CallResult): void {
     const call = this.#open.get(id);
-    if (!call || call.result) return;
+    if (!call) return;
     call.result = result;
-    if (--this.#awaited === 0) this.#closeCalls();
+    if (this.unansweredCalls().length === 0) this.#closeCalls();
   }
 
   /** Even a damaged journal leaves no call without a result, or every later request would be refused. */
@@ -88,6 +92,8 @@ export class History implements ModelRequest {
       this.messages.push({ role: "tool", call, result: told });
     }
     this.#open.clear();
+    this.messages.push(...this.#afterResults);
+    this.#afterResults = [];
   }
 
   /** The outcome is put into words, since not every provider passes an error flag on. */

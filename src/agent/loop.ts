@@ -1,12 +1,13 @@
-import type { Call, Caller, Gate } from "../core/call";
+import type { Caller, Gate } from "../core/call";
 import type { RunEnding } from "../core/events";
-import { ModelError, type Model, type Reply } from "../core/model";
+import { ModelError, type Model } from "../core/model";
 import type { Run } from "../core/run";
 import { count } from "../core/text";
-import type { Tool } from "../core/tool";
+import { resultText } from "../core/tool";
+import { findCall } from "../core/view";
 import type { WorkerStatus } from "../core/worker";
-import { newId } from "../system/ids";
-import type { CallBlock, History } from "./history";
+import { dispatch } from "./dispatch";
+import type { History } from "./history";
 import { Offer } from "./offer";
 import { fitsPin } from "./pin";
 import { askModel } from "./reply";
@@ -17,6 +18,8 @@ export interface Conversation {
   model: Model;
   gate: Gate;
   workers: () => WorkerStatus[];
+  /** Resolves once no worker is starting, or restarting after a crash. */
+  ready(): Promise<void>;
   limits(): { maxSteps: number };
 }
 
@@ -40,11 +43,24 @@ export async function converse(conversation: Conversation): Promise<RunEnding> {
 }
 
 async function loop({ run, history, model, gate, ...world }: Conversation): Promise<RunEnding> {
-  const caller: Caller = { kind: "model", run, mayUse: (tool) => fitsPin(run.view.pin, tool) };
+  const caller: Caller = {
+    kind: "model",
+    run,
+    signal: run.signal,
+    mayUse: (tool) => fitsPin(run.view.pin, tool),
+  };
   const offer = new Offer(history);
   let isSecondTry = false;
+  await dispatch(history, gate, caller);
   for (let steps = 0; !history.isAnswered; steps++) {
+    await world.ready();
     if (run.signal.aborted) return { status: "stopped" };
+    const [halted] = history.unansweredCalls();
+    if (halted)
+      return {
+        status: "paused",
+        message: resultText(findCall(run.view, halted.id)?.result ?? { content: [] }),
+      };
     if (steps >= world.limits().maxSteps) {
       return {
         status: "paused",
@@ -52,23 +68,22 @@ async function loop({ run, history, model, gate, ...world }: Conversation): Prom
       };
     }
     // A pin is left out of the offer, which must stay the same for the chat's later runs.
-    const tools = gate.available({ ...caller, mayUse: () => true });
-    offer.update(run, tools, world.workers);
+    offer.update(run, gate.available({ ...caller, mayUse: () => true }), world.workers);
     const reply = await askModel(model, history, run, isSecondTry);
-    const { stop, blocks, usage } = reply;
+    const { stop, blocks } = reply;
     if (stop === "finished" || stop === "calls" || stop === "paused") {
       isSecondTry = false;
-      run.emit({ type: "replied", blocks, usage, final: stop === "finished" });
-      await Promise.all(toCalls(reply, history, tools).map((call) => gate.call(call, caller)));
+      run.emit({ type: "replied", blocks, final: stop === "finished" });
+      await dispatch(history, gate, caller);
       continue;
     }
     const reason = [flaws[stop], reply.detail ?? []].flat().join(" ");
     if (isSecondTry || stop === "refused" || stop === "context-full") {
-      run.emit({ type: "reply-discarded", usage });
+      run.emit({ type: "reply-discarded" });
       return { status: "failed", message: reason };
     }
     isSecondTry = true;
-    run.emit({ type: "reply-discarded", usage, reason: `${reason} Asking again.` });
+    run.emit({ type: "reply-discarded", reason: `${reason} Asking again.` });
     run.emit({
       type: "model-told",
       role: "user",
@@ -76,16 +91,4 @@ async function loop({ run, history, model, gate, ...world }: Conversation): Prom
     });
   }
   return { status: "finished" };
-}
-
-/** Undoes the renaming that the provider's limits called for, so the gate sees the tool's own terms. */
-function toCalls({ blocks }: Reply, history: History, tools: Tool[]): Call[] {
-  const batch = newId();
-  return blocks
-    .filter((block): block is CallBlock => block.type === "call")
-    .map(({ id, name, args, fault }) => {
-      const tool = history.tools.find((offered) => offered.name === name)?.tool ?? name;
-      const forModel = tools.find((each) => each.name === tool)?.forModel;
-      return { id, batch, tool, fault, args: forModel?.toOriginal(args) ?? args };
-    });
 }

@@ -37,6 +37,7 @@ export class Offer {
       ...declare(tool),
       name: this.#freeName(tool),
       deferred: isDeferred(tool),
+      strict: !tool.worker && !tool.nests,
     }));
     run.emit({ type: "tools-offered", system: isFirst ? systemPrompt : undefined, tools: offered });
     const deferred = added.filter(isDeferred);

@@ -4,7 +4,7 @@ import { Chats } from "../agent/chats";
 import { converse } from "../agent/loop";
 import { announcePin } from "../agent/pin";
 import { Configuration } from "../config/configuration";
-import type { Caller } from "../core/call";
+import type { Call } from "../core/call";
 import { Emitter } from "../core/emitter";
 import { UsageError } from "../core/errors";
 import type { Pin, RunEnding } from "../core/events";
@@ -12,21 +12,29 @@ import type { ModelSettings } from "../core/model";
 import type { Problem } from "../core/policy";
 import type { Run } from "../core/run";
 import { shorten, showJson } from "../core/text";
-import type { Args } from "../core/tool";
+import { resultText, type Args } from "../core/tool";
 import { callsOf, type RunView } from "../core/view";
+import type { WorkerServices } from "../core/worker";
 import { Harness } from "../harness/harness";
 import { connectModel } from "../models/connect";
 import { noteTools } from "../notes/tools";
+import { Scripts } from "../scripts/scripts";
 import { newId } from "../system/ids";
+import { untilAborted } from "../system/waiting";
 import { Bridge } from "../workers/bridge";
+import type { FilesEditor } from "../workspace/editor";
+import { Files } from "../workspace/files";
 import { holdfastHome, realPath, stateFolder } from "./locations";
 
-export type { Chat };
+export type { Chat, FilesEditor };
 
 const refreshMs = 500;
 
-export interface WorkspaceOptions {
+export interface WorkspaceOptions extends WorkerServices {
   root: string;
+  /** The folder of the built files. */
+  assets: string;
+  editor?: FilesEditor;
   env: NodeJS.ProcessEnv;
   /** The editor's Workspace Trust. While false, nothing in the workspace's files starts or loosens anything. */
   isTrusted(): boolean;
@@ -43,6 +51,8 @@ export class Workspace {
   readonly root: string;
   readonly config: Configuration;
   readonly workers: Bridge;
+  readonly scripts: Scripts;
+  readonly files: Files;
   readonly harness: Harness;
   readonly chats: Chats;
   /** Runs made by hand on the command line. They are kept apart, so that none becomes the latest chat. */
@@ -57,11 +67,14 @@ export class Workspace {
     this.root = realPath(options.root);
     const home = holdfastHome(options.env);
     const folder = stateFolder(home, this.root);
-    this.config = new Configuration({ ...options, root: this.root, home, folder });
-    this.workers = new Bridge({ folder, env: options.env });
+    const shared = { ...options, root: this.root, home, folder };
+    this.scripts = new Scripts(shared);
+    this.config = new Configuration({ ...shared, guards: () => this.scripts.guards() });
+    this.workers = new Bridge(shared);
+    this.files = new Files({ ...shared, workers: () => this.config.current().workers });
     this.harness = new Harness({
       folder,
-      tools: () => [...noteTools, ...this.workers.tools()],
+      tools: () => [...noteTools, ...this.files.tools(), ...this.scripts.tools(), ...this.workers.tools()],
       policy: () => this.config.current().policy,
       approve: options.approve ?? [],
     });
@@ -78,13 +91,27 @@ export class Workspace {
     };
     applyConfiguration();
     this.config.changed.on(applyConfiguration);
-    this.workers.changed.on(() => this.problemsChanged.fire());
+    for (const { changed } of [this.workers, this.scripts]) {
+      changed.on(() => {
+        if (this.#options.isTrusted()) this.scripts.writeTypes(this.harness.tools());
+        this.problemsChanged.fire();
+      });
+    }
     this.#timer = setInterval(() => this.#refresh(), refreshMs).unref();
   }
 
   /** Faults in the configuration files, and globs that match no tool once the workers have connected. */
   problems(): Problem[] {
-    return this.config.problems(this.harness.tools(), this.workers.statuses());
+    return [
+      ...this.config.problems(this.harness.tools(), this.workers.statuses()),
+      ...this.scripts.problems(),
+    ];
+  }
+
+  /** Waits, for a bounded time, for workers that are still starting. */
+  async ready(signal: AbortSignal): Promise<void> {
+    await untilAborted(this.config.inputs.loaded(), signal);
+    await this.workers.ready(signal);
   }
 
   /** One run of the model. Rejects with a `UsageError` if it cannot start; otherwise resolves when it ends. */
@@ -104,31 +131,25 @@ export class Workspace {
   /** Carries on the chat's latest run, if `canResume` says so. */
   async resume(chat: Chat): Promise<RunView> {
     this.#checkConfiguration();
-    return chat.resume((run) => this.#converse(chat, run));
+    return chat.resume((run) => {
+      const [script] = callsOf(run.view);
+      if (run.view.kind === "model" || !script) return this.#converse(chat, run);
+      return this.#callByHand(run, { ...script, batch: run.id, isReplay: true });
+    });
   }
 
-  /** One call by hand, through the gate like any other. */
+  /** One tool or script called by hand, through the gate like any other. */
   async call(chat: Chat, tool: string, args: Args): Promise<RunView> {
     this.#checkConfiguration();
-    return chat.start({ kind: "call", text: `/call ${tool} ${showJson(args)}` }, async (run) => {
-      await this.workers.ready(run.signal);
-      const caller: Caller = { kind: "person", run, mayUse: () => true };
-      const { outcome } = await this.harness.gate.call({ id: newId(), batch: run.id, tool, args }, caller);
-      const sent = shorten(showJson(callsOf(run.view)[0]?.args ?? args), 2_000);
-      run.emit({
-        type: "model-told",
-        role: "user",
-        text: `The user called ${tool} ${sent} by hand: ${outcome}.`,
-      });
-      return { status: "finished" };
-    });
+    const request = { kind: "call", text: `/call ${tool} ${showJson(args)}` } as const;
+    return chat.start(request, (run) => this.#callByHand(run, { id: newId(), batch: run.id, tool, args }));
   }
 
   /** Runs in progress end as `interrupted`, so they can be resumed. */
   async close(): Promise<void> {
     clearInterval(this.#timer);
     await Promise.all([this.chats.close(), this.errands.close()]);
-    await this.workers.close();
+    await Promise.all([this.workers.close(), this.scripts.close(), this.files.close()]);
     this.harness.close();
     this.config.close();
   }
@@ -136,7 +157,7 @@ export class Workspace {
   async #converse(chat: Chat, run: Run): Promise<RunEnding> {
     const [model] = await Promise.all([
       this.#options.modelSettings().then(connectModel),
-      this.workers.ready(run.signal),
+      this.ready(run.signal),
     ]);
     const { gate } = this.harness;
     const workers = (): ReturnType<Bridge["statuses"]> => this.workers.statuses();
@@ -146,17 +167,37 @@ export class Workspace {
       model,
       gate,
       workers,
+      ready: () => this.ready(run.signal),
       limits: () => this.config.current(),
     });
   }
 
+  async #callByHand(run: Run, call: Call): Promise<RunEnding> {
+    await this.ready(run.signal);
+    const result = await this.harness.gate.call(call, {
+      kind: "person",
+      run,
+      signal: run.signal,
+      mayUse: () => true,
+    });
+    const sent = shorten(showJson(callsOf(run.view)[0]?.args), 2_000);
+    run.emit({
+      type: "model-told",
+      role: "user",
+      text: `The user called ${call.tool} ${sent} by hand: ${result.outcome}.`,
+    });
+    return result.resumable ? { status: "paused", message: resultText(result) } : { status: "finished" };
+  }
+
   #checkConfiguration(): void {
+    this.scripts.refresh();
     const { fault } = this.config.current().policy;
     if (fault) throw new UsageError(fault);
   }
 
   #refresh(): void {
     try {
+      this.scripts.refresh();
       this.config.current();
       this.harness.refresh();
       this.chats.refresh();

@@ -52,6 +52,7 @@ function statusOf(workspace: Workspace, run: RunView, since: number): number {
 function showProgress(chat: Chat, event: RunEvent): void {
   const run = chat.view.runs.at(-1);
   if (event.type === "notice") report(event.text);
+  else if (event.type === "call-logged") report(event.text.replace(/\n$/, ""));
   else if (event.type === "reply-discarded" && event.reason) report(event.reason);
   else if (event.type === "replied" && !event.final) {
     for (const block of event.blocks) if (block.type === "text" && block.text.trim()) report(block.text);

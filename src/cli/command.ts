@@ -6,6 +6,8 @@ export const flagTypes = {
   help: { type: "boolean", short: "h" },
   approve: { type: "string", multiple: true },
   continue: { type: "boolean" },
+  plan: { type: "boolean" },
+  redo: { type: "boolean" },
   worker: { type: "string" },
   model: { type: "string" },
   "base-url": { type: "string" },

@@ -9,10 +9,13 @@ import { grants } from "./commands/grants";
 import { ledger } from "./commands/ledger";
 import { run } from "./commands/run";
 import { trust } from "./commands/trust";
+import { undo } from "./commands/undo";
 import { workers } from "./commands/workers";
 import { exitStatus, print, report } from "./output";
 
-const commands = new Map<string, Command>(Object.entries({ run, call, workers, ledger, grants, trust }));
+const commands = new Map<string, Command>(
+  Object.entries({ run, call, workers, ledger, undo, grants, trust }),
+);
 
 const sharedFlags: [string, string][] = [
   ["--approve GLOB", "Allow these tools without asking. Repeatable."],
@@ -66,6 +69,7 @@ async function main(): Promise<number> {
   };
   const workspace = new Workspace({
     root: findWorkspaceRoot(process.cwd(), env),
+    assets: __dirname,
     env,
     isTrusted: () => true,
     modelSettings: () => Promise.resolve(settings),

@@ -1,19 +1,21 @@
+import type { Guard } from "../core/guard";
 import type { Place, Problem } from "../core/policy";
 import type { Effect } from "../core/tool";
-import type { LaunchEntry, Limits, RuleEntry, WorkerOptions } from "./schema";
+import type { InputEntry, LaunchEntry, Limits, RuleEntry, WorkerOptions } from "./schema";
 
 /** Whose way of writing variables a file follows. */
-export type Dialect = "holdfast" | "vscode" | "claude";
+export type Dialect = "holdfast" | "vscode" | "claude" | "cline";
 
 /**
  * One thing that a configuration file says. Files are taken apart into clauses so that each can be
  * accepted, or wait, by itself. Accepted clauses are stored: a change here needs a new format version.
  */
 export type Clause = { place: Place } & (
-  | { kind: "launch"; worker: string; value: LaunchEntry; dialect: Dialect }
+  | { kind: "launch"; worker: string; value: LaunchEntry & { inputs?: InputEntry[] }; dialect: Dialect }
   | { kind: "options"; worker: string; value: WorkerOptions }
   | { kind: "effect"; worker: string; glob: string; value: Effect }
   | { kind: "rule"; value: RuleEntry }
+  | { kind: "guard"; name: string; value: Pick<Guard, "guards" | "tools" | "imports" | "digest"> }
   | { kind: "limit"; name: keyof Limits; value: number }
 );
 
@@ -26,4 +28,18 @@ export interface Reading {
 
 export function ofKind<Kind extends Clause["kind"]>(clauses: Clause[], kind: Kind): ClauseOf<Kind>[] {
   return clauses.filter((clause): clause is ClauseOf<Kind> => clause.kind === kind);
+}
+
+/** The inputs that a worker uses are part of its definition, and are accepted with it. */
+export function launchClause(
+  about: Pick<ClauseOf<"launch">, "worker" | "dialect" | "place">,
+  entry: LaunchEntry,
+  declared: InputEntry[],
+): Clause {
+  const inputs = declared.filter(({ id }) => JSON.stringify(entry).includes(`\${input:${id}}`));
+  return { kind: "launch", ...about, value: inputs.length > 0 ? { ...entry, inputs } : entry };
+}
+
+export function guardClause({ name, file, guards, tools, imports, digest }: Guard): Clause {
+  return { kind: "guard", name, value: { guards, tools, imports, digest }, place: { file, line: 1 } };
 }

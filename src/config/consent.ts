@@ -70,10 +70,16 @@ function loosens(clause: Clause, ownLimits: Limits): boolean {
   if (clause.kind === "rule") return clause.value.then === "allow" || clause.value.repeatable === true;
   if (clause.kind === "effect") return clause.value !== "irreversible";
   if (clause.kind === "limit") return clause.value > ownLimits[clause.name];
-  return clause.kind === "launch";
+  return clause.kind === "launch" || clause.kind === "guard";
 }
 
 function tightPart(clause: Clause): Clause[] {
+  if (clause.kind === "guard") {
+    const reason = `the guard ${clause.name} is new, changed or removed, and waits to be accepted.`;
+    return [
+      { kind: "rule", value: { tool: clause.value.guards ?? "*", then: "ask", reason }, place: clause.place },
+    ];
+  }
   if (clause.kind === "effect" && clause.value === "irreversible") return [clause];
   if (clause.kind !== "rule" || clause.value.then === "allow") return [];
   return [{ ...clause, value: { ...clause.value, repeatable: undefined } }];
@@ -87,7 +93,8 @@ function meaning(clause: Clause): string {
 
 /** Equal for a clause and an edited form of it. */
 function slot(clause: Clause): string {
-  const value = clause.kind === "rule" ? [clause.value.tool, clause.value.then] : undefined;
+  const value =
+    clause.kind === "rule" ? [clause.value.tool, clause.value.then, clause.value.command] : undefined;
   return digest({ ...clause, value, place: clause.place.file });
 }
 
@@ -100,12 +107,15 @@ function title(clause: Clause, root: string): string {
       return `Run "${clause.glob}" of worker "${clause.worker}" without asking ${from}`;
     case "rule":
       return `${clause.value.then === "allow" ? "Allow" : "Let repeat"} "${clause.value.tool}" ${from}`;
+    case "guard":
+      return `Run the guard "${clause.name}" by itself before calls ${from}`;
     default:
       return `Raise a limit ${from}`;
   }
 }
 
 function removalTitle(clause: Clause): string {
+  if (clause.kind === "guard") return `Stop guarding "${clause.value.guards ?? "*"}" with "${clause.name}"`;
   if (clause.kind === "rule") return `Drop a rule on "${clause.value.tool}"`;
   if (clause.kind === "launch")
     return `Use the remaining definition of worker "${clause.worker}" instead of this one`;

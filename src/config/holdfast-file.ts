@@ -1,5 +1,5 @@
 import { errorMessage } from "../core/text";
-import type { Clause, Reading } from "./clauses";
+import { launchClause, type Clause, type Reading } from "./clauses";
 import { compileCondition } from "./condition";
 import { JsonFile } from "./json-file";
 import { configSchema, defaultLimits, type Limits } from "./schema";
@@ -15,7 +15,7 @@ export function readHoldfastFile(file: string): Reading {
     const place = json.placeOf(["workers", worker]);
     clauses.push({ kind: "options", worker, value: { description, timeoutSeconds, exclusive }, place });
     if (Object.keys(launch).length > 0)
-      clauses.push({ kind: "launch", worker, value: launch, dialect: "holdfast", place });
+      clauses.push(launchClause({ worker, dialect: "holdfast", place }, launch, config?.inputs ?? []));
     for (const [glob, value] of Object.entries(effects)) {
       clauses.push({
         kind: "effect",

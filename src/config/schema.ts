@@ -3,6 +3,15 @@ import * as z from "zod";
 const strings = z.record(z.string(), z.string());
 const text = z.string().min(1);
 
+export const inputSchema = z.strictObject({
+  id: text.describe("Workers use it as ${input:ID}."),
+  type: z.enum(["promptString", "pickString", "command"]).optional(),
+  description: z.string().optional(),
+  default: z.string().optional(),
+  password: z.boolean().optional(),
+  options: z.array(z.union([z.string(), z.object({ label: z.string(), value: z.string() })])).optional(),
+});
+
 export const launchSchema = z.strictObject({
   command: text.optional().describe("The program that starts the worker, over stdio."),
   args: z.array(z.string()).optional(),
@@ -42,12 +51,18 @@ const workerSchema = launchSchema
 export const ruleSchema = z.strictObject({
   tool: text.describe("A glob over tool names, such as orders__*."),
   when: text.optional().describe("A CEL condition over `args`, such as args.amount > 500."),
-  // oxlint-disable-next-line unicorn/no-thenable -- The name is part of the file format.
   then: z
     .enum(["deny", "reject", "ask", "allow"])
     .describe("The strictest matching rule wins, in this order."),
   reason: z.string().optional().describe("Told to the model and the user."),
   repeatable: z.boolean().optional().describe("The same call may run again without a warning."),
+  command: z
+    .string()
+    .trim()
+    .min(1)
+    .optional()
+    .describe("For the shell: the first words of a command, such as npm test."),
+  access: z.literal("full").optional().describe("Lets a `command` rule allow lines that run unconfined."),
 });
 
 export const limitsSchema = z.strictObject({
@@ -57,18 +72,26 @@ export const limitsSchema = z.strictObject({
     .min(1)
     .optional()
     .describe("A run pauses after this many replies of the model. Default 75."),
+  maxCostUsd: z
+    .number()
+    .positive()
+    .optional()
+    .describe("A run pauses once its estimated cost passes this. Default 10."),
 });
 
 export const configSchema = limitsSchema.extend({
   $schema: z.string().optional(),
   workers: z.record(text, workerSchema).optional().describe("MCP servers, by name."),
   rules: z.array(ruleSchema).optional(),
+  inputs: z.array(inputSchema).optional().describe("Values to ask the user for, kept in secret storage."),
 });
 
+export type Config = z.output<typeof configSchema>;
+export type InputEntry = z.output<typeof inputSchema>;
 export type LaunchEntry = z.output<typeof launchSchema>;
 export type WorkerOptions = z.output<typeof optionsSchema>;
 export type RuleEntry = z.output<typeof ruleSchema>;
 export type Limits = Required<z.output<typeof limitsSchema>>;
 
-export const defaultLimits: Limits = { maxParallel: 8, maxSteps: 75 };
+export const defaultLimits: Limits = { maxParallel: 8, maxSteps: 75, maxCostUsd: 10 };
 export const defaultTimeoutSeconds = 900;

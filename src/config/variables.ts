@@ -2,26 +2,46 @@ import { homedir } from "node:os";
 import { basename, sep } from "node:path";
 import type { Dialect } from "./clauses";
 
-export interface Surroundings {
+export interface Variables {
   root: string;
   env: NodeJS.ProcessEnv;
+  input(id: string): string;
+  /** Told of an environment variable that is not set. Unless it throws, the file's own tool is followed. */
+  onUnset(name: string): void;
 }
 
 /** Fills in variables. What is not a variable of this dialect stays as it is, since it may be meant for a shell. */
-export function fillVariables(text: string, dialect: Dialect, { root, env }: Surroundings): string {
-  const named = new Map([
+export function fillVariables(text: string, dialect: Dialect, variables: Variables): string {
+  const fill = dialect === "claude" ? fillShellStyle : fillEditorStyle;
+  return text.replace(/\$\{([^{}]+)\}/g, (whole, name: string) => fill(name, variables) ?? whole);
+}
+
+function fillShellStyle(expression: string, variables: Variables): string | undefined {
+  const [, name, fallback] = /^(\w+)(?::-(.*))?$/s.exec(expression) ?? [];
+  if (name === undefined) return fillEditorStyle(expression, variables);
+  const value = fallback === undefined ? variables.env[name] : variables.env[name] || fallback;
+  const filled = value ?? fillEditorStyle(name, variables);
+  if (filled === undefined) variables.onUnset(name);
+  return filled;
+}
+
+function fillEditorStyle(expression: string, variables: Variables): string | undefined {
+  const { root, env } = variables;
+  const [, kind, name = ""] = /^(env|input):(.*)$/s.exec(expression) ?? [];
+  if (kind === "input") return variables.input(name);
+  if (kind === "env") {
+    if (env[name] === undefined) variables.onUnset(name);
+    return env[name] ?? "";
+  }
+  return new Map([
     ["workspaceFolder", root],
     ["workspaceFolderBasename", basename(root)],
-    ["userHome", homedir()],
+    ["userHome", homeOf(env)],
     ["pathSeparator", sep],
     ["/", sep],
-  ]);
-  return text.replace(/\$\{([^{}]+)\}/g, (whole, name: string) => {
-    if (!name.startsWith("env:")) return named.get(name) ?? whole;
-    const value = env[name.slice("env:".length)];
-    if (value === undefined && dialect === "holdfast") {
-      throw new Error(`The environment variable ${name.slice("env:".length)} is not set.`);
-    }
-    return value ?? "";
-  });
+  ]).get(expression);
+}
+
+export function homeOf(env: NodeJS.ProcessEnv): string {
+  return (process.platform === "win32" ? env.USERPROFILE : env.HOME) || homedir();
 }

@@ -1,39 +1,45 @@
 import { resolve } from "node:path";
 import { parseEnv } from "node:util";
+import type { Problem, WorkerInput } from "../core/policy";
 import { errorMessage } from "../core/text";
 import type { Launch, WorkerSpec } from "../core/worker";
 import { ofKind, type Clause, type ClauseOf } from "./clauses";
+import { describeInput, type Inputs } from "./inputs";
 import { readSmallFile } from "./json-file";
 import { defaultTimeoutSeconds, type LaunchEntry } from "./schema";
-import { fillVariables, type Surroundings } from "./variables";
+import { fillVariables, type Variables } from "./variables";
 
-export interface Setting extends Surroundings {
+export interface Setting {
+  root: string;
+  env: NodeJS.ProcessEnv;
+  inputs: Inputs;
   /** The folder that a clause's relative paths start from. */
   baseOf(clause: Clause): string;
-  /** Why a worker waits for the user, if it does. */
+  /** Why a worker waits for the user's acceptance, if it does. */
   waitsFor(worker: string): string | undefined;
   /** Told of each further file that the result depends on. */
   dependOn(file: string): void;
+  /** Where what is learnt on the way is put. */
+  found: { problems: Problem[]; inputs: WorkerInput[] };
 }
 
 /** Later clauses win. One that has a command or an address replaces those before it; any other adds to them. */
 export function workerSpec(name: string, clauses: Clause[], setting: Setting): WorkerSpec {
-  const options = ofKind(clauses, "options")
-    .filter(({ worker }) => worker === name)
-    .map(({ value }) => value);
+  const own = clauses.filter((clause) => "worker" in clause && clause.worker === name);
+  const options = ofKind(own, "options").map(({ value }) => value);
+  const envFiles: string[] = [];
+  const dependOn = (file: string): void => {
+    envFiles.push(file);
+    setting.dependOn(file);
+  };
   return {
     name,
-    launch: launchOf(
-      name,
-      ofKind(clauses, "launch").filter(({ worker }) => worker === name),
-      setting,
-    ),
+    launch: launchOf(name, ofKind(own, "launch"), { ...setting, dependOn }),
+    envFiles,
     description: options.findLast((each) => each.description)?.description,
     timeoutSeconds: options.findLast((each) => each.timeoutSeconds)?.timeoutSeconds ?? defaultTimeoutSeconds,
     exclusive: options.some((each) => each.exclusive),
-    effects: ofKind(clauses, "effect")
-      .filter(({ worker }) => worker === name)
-      .map(({ glob, value }) => ({ glob, effect: value })),
+    effects: ofKind(own, "effect").map(({ glob, value }) => ({ glob, effect: value })),
   };
 }
 
@@ -44,25 +50,61 @@ function launchOf(name: string, clauses: ClauseOf<"launch">[], setting: Setting)
     const first = clauses.findLastIndex(({ value }) => value.command ?? value.url);
     const base = clauses[first];
     if (!base) throw new Error('It has neither a "command" nor a "url".');
-    const entries = clauses.slice(first).map((clause) => filled(clause, setting));
-    return toLaunch(entries.reduce(overlay), setting.baseOf(base));
+    const entry = clauses
+      .slice(first)
+      .map((clause) => filled(clause, setting))
+      .reduce(overlay);
+    const missing = setting.found.inputs.find(({ worker, isSet }) => worker === name && !isSet);
+    if (missing) return { transport: "none", state: "waiting", reason: setting.inputs.whyWaiting(missing) };
+    return toLaunch(entry, setting.baseOf(base));
   } catch (error) {
     return { transport: "none", state: "down", reason: errorMessage(error) };
   }
 }
 
 function filled(clause: ClauseOf<"launch">, setting: Setting): LaunchEntry {
+  const { inputs: _declared, ...unfilled } = clause.value;
+  const variables = variablesOf(clause, setting);
   const fill = (_key: string, value: unknown): unknown =>
-    typeof value === "string" ? fillVariables(value, clause.dialect, setting) : value;
-  const entry = JSON.parse(JSON.stringify(clause.value), fill) as LaunchEntry;
+    typeof value === "string" ? fillVariables(value, clause.dialect, variables) : value;
+  const entry = JSON.parse(JSON.stringify(unfilled), fill) as LaunchEntry;
   const base = setting.baseOf(clause);
   if (entry.cwd) entry.cwd = resolve(base, entry.cwd);
-  if (entry.envFile) entry.env = { ...readEnvFile(resolve(base, entry.envFile), setting), ...entry.env };
+  if (entry.envFile) {
+    entry.envFile = resolve(base, entry.envFile);
+    setting.dependOn(entry.envFile);
+    entry.env = { ...readEnvFile(entry.envFile), ...entry.env };
+  }
   return entry;
 }
 
-function readEnvFile(file: string, setting: Setting): Record<string, string> {
-  setting.dependOn(file);
+function variablesOf(
+  { worker, value, dialect, place }: ClauseOf<"launch">,
+  { root, env, inputs, found }: Setting,
+): Variables {
+  return {
+    root,
+    env,
+    input(id) {
+      const entry = value.inputs?.find((each) => each.id === id);
+      if (!entry) throw new Error(`"inputs" does not declare "${id}".`);
+      if (entry.type === "command")
+        throw new Error(`The input "${id}" runs an editor command, which Holdfast does not do.`);
+      const input = describeInput(worker, place.file, entry);
+      const given = inputs.valueOf(input);
+      const isListed = found.inputs.some((other) => other.key === input.key && other.worker === worker);
+      if (!isListed) found.inputs.push({ ...input, isSet: given !== undefined });
+      return given ?? "";
+    },
+    onUnset(name) {
+      const message = `The environment variable ${name} is not set.`;
+      if (dialect === "holdfast") throw new Error(message);
+      found.problems.push({ ...place, severity: "warning", message });
+    },
+  };
+}
+
+function readEnvFile(file: string): Record<string, string> {
   const text = readSmallFile(file);
   if (text === undefined) throw new Error(`Its envFile ${file} does not exist.`);
   return parseEnv(text) as Record<string, string>;
@@ -78,12 +120,12 @@ function overlay(under: LaunchEntry, over: LaunchEntry): LaunchEntry {
 }
 
 function toLaunch(
-  { command, args = [], env = {}, cwd, url = "", headers = {} }: LaunchEntry,
+  { command, args = [], env = {}, cwd, url = "", headers = {}, type }: LaunchEntry,
   base: string,
 ): Launch {
   if (command !== undefined) return { transport: "stdio", command, args, env, cwd: cwd ?? base };
   // The address itself is left out of the message, since a variable may have put a secret in it.
   if (!/^https?:\/\//i.test(url) || !URL.canParse(url))
     throw new Error('Its "url" is not an http or https address.');
-  return { transport: "http", url, headers };
+  return { transport: type === "sse" ? "sse" : "http", url, headers };
 }

@@ -23,7 +23,7 @@ export interface Hold {
   /** To be shown as a diff. */
   change?: FileChange;
   /** A row in the review of the script whose call is `call`. Its arguments cannot be edited. */
-  planned?: { cutShort?: string };
+  planned?: { cutShort?: string; repeatsRow?: boolean };
 }
 
 /** A person's answer to one row of a script's review. It serves one call with exactly those arguments. */
@@ -32,7 +32,7 @@ export interface Tick {
   answer: Answer;
 }
 
-export interface Repeat extends Pick<LedgerEntry, "id" | "at" | "args" | "outcome"> {
+export interface Repeat extends Pick<LedgerEntry, "id" | "at" | "run" | "args" | "outcome"> {
   sameArgs: boolean;
 }
 

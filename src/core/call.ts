@@ -25,6 +25,8 @@ export interface CallResult extends ToolResult {
   declinedBy?: "person" | "nobody-to-ask";
   /** What the gate adds to the tool's own words, such as that the user edited the arguments. */
   remark?: string;
+  /** The id under which the whole result is stored, when this is an excerpt. */
+  stored?: string;
 }
 
 /** Who let a write through. `detail` names the rule's place, the grant's scope or the glob. */

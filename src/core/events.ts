@@ -3,11 +3,20 @@ import type { Authority, CallResult } from "./call";
 import type { Settlement } from "./ledger";
 import type { Block, ModelFailure, OfferedTool, Usage } from "./model";
 import type { ChangedFile } from "./view";
-import type { Args } from "./tool";
+import type { Args, Content, JsonSchema } from "./tool";
 
 /** Limits a run to the tools of every worker, or of the one named. */
 export interface Pin {
   worker?: string;
+}
+
+/** A `call` is one tool or script called by hand, with no model. */
+export type RunKind = "model" | "call" | "compact";
+
+/** A file, a selection, an image or a worker's resource that the user added to a message. */
+export interface Attachment {
+  label: string;
+  content: Content[];
 }
 
 export interface RunEnding {
@@ -19,8 +28,24 @@ export interface RunEnding {
 
 /** These are stored in chats: a change to their shape needs a new format version and a migration. */
 export type RunEventBody =
-  /** `text` is the user's request. A run of kind `call` is one tool or script called by hand, with no model. */
-  | { type: "run-started"; kind: "model" | "call"; text: string; pin?: Pin }
+  /** `text` is the user's request. With `replaces`, the chat branches: that run and those after it are set aside. */
+  | {
+      type: "run-started";
+      kind: RunKind;
+      text: string;
+      pin?: Pin;
+      attachments?: Attachment[];
+      answerSchema?: JsonSchema;
+      replaces?: string;
+    }
+  /** A message sent during the run. The model gets it at the next `steering-taken`. */
+  | { type: "steered"; text: string; attachments?: Attachment[] }
+  | { type: "steering-taken" }
+  | { type: "chat-renamed"; title: string }
+  /** A request to the model, whatever became of its reply. `context` is set when it carried the whole chat. */
+  | { type: "metered"; usage: Usage; context?: { used: number; window?: number } }
+  /** From here on the model sees `summary` in place of all that came before. */
+  | { type: "compacted"; summary: string }
   | { type: "run-resumed" }
   | ({ type: "run-ended" } & RunEnding)
   /** Something that the user should know and the model need not. */
@@ -32,10 +57,18 @@ export type RunEventBody =
   | { type: "thinking-dropped" }
   | { type: "streamed"; kind: "text" | "thinking"; text: string }
   /** Replaces what was streamed since the last reply. */
-  | { type: "replied"; blocks: Block[]; final: boolean; usage: Usage }
-  | { type: "reply-discarded"; reason?: string; usage?: Usage }
+  | { type: "replied"; blocks: Block[]; final: boolean }
+  | { type: "reply-discarded"; reason?: string }
   /** `again` marks a call that a resumed run takes up a second time. */
-  | { type: "call-asked"; call: string; tool: string; worker?: string; args: Args; parent?: string; again?: boolean }
+  | {
+      type: "call-asked";
+      call: string;
+      tool: string;
+      worker?: string;
+      args: Args;
+      parent?: string;
+      again?: boolean;
+    }
   | { type: "plan-held"; call: string; holds: Hold[] }
   | { type: "plan-answered"; call: string; ticks: Tick[] }
   /** More of a script's log, or of a command's output. */
@@ -43,7 +76,7 @@ export type RunEventBody =
   | { type: "files-changed"; files: ChangedFile[] }
   | { type: "call-held"; call: string; hold: Hold }
   | { type: "call-released"; call: string; args: Args }
-  | { type: "call-sent"; call: string; args: Args; entry?: string; authority?: Authority }
+  | { type: "call-sent"; call: string; args: Args; entry?: string; authority?: Authority; nests?: boolean }
   | { type: "call-progress"; call: string; text: string }
   | { type: "call-ended"; call: string; result: CallResult }
   | { type: "call-settled"; call: string; tool: string; outcome: Settlement }

@@ -1,4 +1,4 @@
-import type { Args, Content, ToolDeclaration, ToolResult } from "./tool";
+import type { Args, Content, JsonSchema, ToolDeclaration, ToolResult } from "./tool";
 
 export type Block =
   | { type: "text"; text: string }
@@ -17,6 +17,8 @@ export interface OfferedTool extends ToolDeclaration {
   tool: string;
   /** Stays out of the prompt until a result loads it. */
   deferred?: boolean;
+  /** Its schema is Holdfast's own, so the provider may be asked to enforce it. */
+  strict?: boolean;
 }
 
 export interface ModelRequest {
@@ -26,6 +28,10 @@ export interface ModelRequest {
   messages: readonly Message[];
   /** Asks for the largest reply that the model can give, after one was cut short. */
   longReply?: boolean;
+  /** The tools stay declared, and none may be called. */
+  noCalls?: boolean;
+  /** The provider is asked to hold the answer to as much of this as it can. */
+  answerSchema?: JsonSchema;
 }
 
 export interface Usage {
@@ -33,6 +39,8 @@ export interface Usage {
   cacheWrite: number;
   cacheRead: number;
   output: number;
+  /** An estimate. Absent where the price is not known. */
+  costUsd?: number;
 }
 
 export interface Reply {
@@ -51,12 +59,30 @@ export interface ReplyListener {
 export interface Model {
   /** Rejects with a `ModelError`, or with anything once the signal has aborted. */
   ask(request: ModelRequest, listener: ReplyListener): Promise<Reply>;
+  /** In tokens, if the provider says. Never rejects, and asks the provider at most once. */
+  contextWindow(): Promise<number | undefined>;
+  /** What the provider offers, which also proves the address and the key. Rejects with a `ModelError`. */
+  list(): Promise<ModelChoice[]>;
+}
+
+export type Provider = "anthropic" | "openai" | "vscode";
+export type Effort = "low" | "medium" | "high" | "xhigh" | "max";
+
+export interface ModelChoice {
+  id: string;
+  label: string;
+  /** Empty where effort cannot be chosen. */
+  efforts: Effort[];
 }
 
 export interface ModelSettings {
+  provider?: Provider;
   model?: string;
+  effort?: Effort;
   baseUrl?: string;
   apiKey?: string;
+  /** Caps every reply, a long one too. */
+  maxTokens?: number;
 }
 
 export const defaultModel = "claude-sonnet-5-6";

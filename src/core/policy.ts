@@ -63,3 +63,29 @@ export function describeProblem({ file, line, message }: Problem): string {
 export function awaitsAcceptance({ items }: Acceptance): boolean {
   return items.some(({ change }) => change !== "unchanged");
 }
+
+/** A value that a worker's definition asks the user for. */
+export interface WorkerInput {
+  /** Its name in secret storage. */
+  key: string;
+  worker: string;
+  id: string;
+  description?: string;
+  password?: boolean;
+  default?: string;
+  options?: { label: string; value: string }[];
+  isSet?: boolean;
+}
+
+export interface NewWorker {
+  name: string;
+  /** As it would stand under `workers` in `config.json`. */
+  entry: { command?: string; args?: string[]; url?: string; type?: string };
+  inputs?: { id: string }[];
+}
+
+export interface ImportableWorker extends NewWorker {
+  /** The tool that it was set up for. */
+  source: string;
+  file: string;
+}

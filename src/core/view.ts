@@ -1,21 +1,31 @@
 import type { Hold, Tick } from "./approval";
 import type { Authority, CallResult } from "./call";
-import type { Pin, RunEnding, RunEvent } from "./events";
+import type { Attachment, Pin, RunEnding, RunEvent, RunKind } from "./events";
 import type { Settlement } from "./ledger";
-import type { Args } from "./tool";
+import { addSpend, noSpend, toSpend, type Spend } from "./spend";
+import type { Args, JsonSchema } from "./tool";
 
 const logShown = 64 * 1024;
 
 /** What every front end shows. Plain data, so that it can cross into the webview. */
 export interface ChatView {
+  /** Set by renaming. Until then, the first request names the chat. */
+  title?: string;
+  /** In tokens, as of the latest request. */
+  context?: { used: number; window?: number };
   runs: RunView[];
 }
 
 export interface RunView {
   id: string;
-  kind: "model" | "call";
+  kind: RunKind;
   text: string;
   pin?: Pin;
+  attachments?: Attachment[];
+  answerSchema?: JsonSchema;
+  /** The chat has branched from before this run, so the model no longer sees it. Its writes still stand. */
+  isSetAside?: boolean;
+  spend: Spend;
   startedAt: number;
   /** Absent while the run goes on. */
   ending?: RunEnding;
@@ -43,7 +53,12 @@ export interface Todo {
   done: boolean;
 }
 
-export type Item = ProseView | CallView | { type: "notice"; text: string };
+export type Item =
+  | ProseView
+  | CallView
+  | { type: "notice"; text: string }
+  | { type: "steer"; text: string; attachments?: Attachment[] }
+  | { type: "summary"; text: string };
 
 export interface ProseView {
   type: "text" | "thinking";
@@ -66,6 +81,8 @@ export interface CallView {
   endedAt?: number;
   /** Present while the call waits for a person. */
   hold?: Hold;
+  /** It is a script. */
+  nests?: boolean;
   /** A script's coming writes, while they wait for review. */
   plan?: Hold[];
   ticks?: Tick[];
@@ -81,11 +98,10 @@ export interface CallView {
 
 /** The fold from events to the view. It works in place, so an event costs the same in a long chat. */
 export function applyEvent(view: ChatView, event: RunEvent): void {
-  if (event.type === "run-started") {
-    const { run: id, kind, text, pin, at: startedAt } = event;
-    view.runs.push({ id, kind, text, pin, startedAt, items: [], notes: [], todos: [], files: [] });
-    return;
-  }
+  if (event.type === "run-started") return startRun(view, event);
+  if (event.type === "chat-renamed") view.title = event.title;
+  if (event.type === "metered") view.context = event.context ?? view.context;
+  if (event.type === "compacted") view.context = undefined;
   const run = view.runs.findLast(({ id }) => id === event.run);
   if (!run) return;
   if (event.type === "call-asked") {
@@ -115,6 +131,17 @@ export function canResume(run: RunView): boolean {
   return run.kind === "model" || callsOf(run)[0]?.result?.resumable === true;
 }
 
+function startRun(view: ChatView, event: Extract<RunEvent, { type: "run-started" }>): void {
+  const { run: id, kind, text, pin, attachments, answerSchema, replaces, at: startedAt } = event;
+  if (replaces) {
+    for (const run of view.runs.slice(view.runs.findIndex((each) => each.id === replaces)))
+      run.isSetAside = true;
+    view.context = undefined;
+  }
+  const nothingYet = { items: [], notes: [], todos: [], files: [], spend: noSpend };
+  view.runs.push({ id, kind, text, pin, attachments, answerSchema, startedAt, ...nothingYet });
+}
+
 function applyToCall(call: CallView, event: RunEvent): void {
   switch (event.type) {
     case "call-held":
@@ -138,13 +165,20 @@ function applyToCall(call: CallView, event: RunEvent): void {
         args: event.args,
         entry: event.entry,
         authority: event.authority,
+        nests: event.nests,
       });
       break;
     case "call-progress":
       call.progress = event.text;
       break;
     case "call-ended":
-      Object.assign(call, { endedAt: event.at, result: event.result, hold: undefined, plan: undefined, progress: undefined });
+      Object.assign(call, {
+        endedAt: event.at,
+        result: event.result,
+        hold: undefined,
+        plan: undefined,
+        progress: undefined,
+      });
       break;
     case "call-settled":
       call.settled = event.outcome;
@@ -163,6 +197,18 @@ function applyToRun(run: RunView, event: RunEvent): void {
       break;
     case "notice":
       run.items.push({ type: "notice", text: event.text });
+      break;
+    case "steered": {
+      // What is streaming stays last, where the rest of it will go.
+      const streaming = takeStreaming(run);
+      run.items.push({ type: "steer", text: event.text, attachments: event.attachments }, ...streaming);
+      break;
+    }
+    case "metered":
+      run.spend = addSpend(run.spend, toSpend(event.usage));
+      break;
+    case "compacted":
+      run.items.push({ type: "summary", text: event.summary });
       break;
     case "streamed": {
       const last = run.items.at(-1);
@@ -215,4 +261,12 @@ function takeStreaming(run: RunView): ProseView[] {
 
 function keepFragments(run: RunView): void {
   for (const prose of takeStreaming(run)) run.items.push({ ...prose, state: "fragment" });
+}
+
+export interface ChatSummary {
+  id: string;
+  title: string;
+  updatedAt: number;
+  /** The words around what a search found. */
+  match?: string;
 }

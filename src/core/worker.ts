@@ -2,7 +2,14 @@ import { count } from "./text";
 import type { Effect } from "./tool";
 
 export type Launch =
-  | { transport: "stdio"; command: string; args: string[]; env: Record<string, string>; cwd: string }
+  | {
+      transport: "stdio";
+      command: string;
+      args: string[];
+      env: Record<string, string>;
+      cwd: string;
+      envFile?: string;
+    }
   | { transport: "http" | "sse"; url: string; headers: Record<string, string> };
 
 /** A worker as configured, with its variables filled in. */
@@ -13,6 +20,8 @@ export interface WorkerSpec {
   launch: Launch | { transport: "none"; state: "waiting" | "down"; reason: string };
   /** Globs over the worker's own tool names. The strictest match wins. */
   effects: { glob: string; effect: Effect }[];
+  /** These hold its secrets and shape how it starts. */
+  envFiles?: string[];
   timeoutSeconds: number;
   exclusive: boolean;
 }

@@ -71,7 +71,9 @@ function signature(root: JsonSchema): string {
   const schemas = expand([root], root);
   const required = [root.required].flat();
   const parameters = declaredKeys(schemas).map((key) => {
-    const types = expand(schemasOfKey(schemas, key), root).flatMap(({ type }) => (type as string | string[] | undefined) ?? []);
+    const types = expand(schemasOfKey(schemas, key), root).flatMap(
+      ({ type }) => (type as string | string[] | undefined) ?? [],
+    );
     const type = [...new Set(types)].join(" or ") || "any";
     return `${key} (${type}${required.includes(key) ? ", required" : ""})`;
   });

@@ -1,37 +1,21 @@
-import type { Call, CallResult, Caller, Gate } from "../core/call";
-import type { Policy } from "../core/policy";
+import type { Call, CallResult, Caller, Forecast, Gate, Lookahead, Plan } from "../core/call";
 import { errorMessage } from "../core/text";
 import type { Tool } from "../core/tool";
-import type { Approvals } from "./approvals";
-import { checkArguments } from "./arguments";
-import type { Grants } from "./grants";
-import type { Lanes, Place } from "./lanes";
-import { fingerprint, type Ledger } from "./ledger";
+import type { Place } from "./lanes";
+import { fingerprint } from "./ledger";
 import { notRun, withRemarks } from "./outcomes";
-import { Passage } from "./passage";
-import type { Records } from "./records";
-import type { Registry } from "./registry";
-import type { Repeats } from "./repeats";
-import type { Results } from "./results";
-import type { Proposal } from "./ruling";
-
-export interface GateParts {
-  policy(): Policy;
-  registry: Registry;
-  repeats: Repeats;
-  grants: Grants;
-  approvals: Approvals;
-  lanes: Lanes;
-  ledger: Ledger;
-  results: Results;
-  records: Records;
-}
+import { Passage, type GateParts } from "./passage";
+import { forecastRows } from "./plans";
+import type { Proposal } from "./proposal";
+import { describeUnused, Review } from "./reviews";
+import { admit } from "./rulings";
 
 /** Every call, whoever makes it, enters here. */
 export class TheGate implements Gate {
   readonly #parts: GateParts;
-  /** The latest open call for each run, tool and arguments. */
+  /** The latest open write for each run, tool and arguments. */
   readonly #open = new Map<string, Promise<CallResult>>();
+  readonly #reviews = new WeakMap<Lookahead, Review>();
 
   constructor(parts: GateParts) {
     this.#parts = parts;
@@ -41,64 +25,69 @@ export class TheGate implements Gate {
     return this.#parts.registry.available(caller, this.#parts.policy().rules);
   }
 
+  forecast(plan: Plan, caller: Caller): Forecast[] {
+    return forecastRows(this.#parts, plan, caller).map(({ row: _row, ...forecast }) => forecast);
+  }
+
   async call(call: Call, caller: Caller): Promise<CallResult> {
-    const { id, tool, args } = call;
-    caller.run.emit({
+    const { id, tool, args, isReplay: again } = call;
+    const { run, parent } = caller;
+    run.emit({
       type: "call-asked",
       call: id,
       tool,
       worker: this.#parts.registry.find(tool)?.worker,
       args,
+      parent,
+      again,
     });
-    const result = await this.#admit(call, caller).catch((error: unknown) =>
+    const result = await this.#decide(call, caller).catch((error: unknown) =>
       notRun(undefined, `Holdfast could not check this call: ${errorMessage(error)}`),
     );
-    caller.run.emit({ type: "call-ended", call: id, result });
+    run.emit({ type: "call-ended", call: id, result: this.#parts.records.forChat(result, caller) });
     return result;
   }
 
   /** Nothing is awaited before the call has its place, which is what keeps the order asked. */
-  async #admit(call: Call, caller: Caller): Promise<CallResult> {
-    const { registry, lanes } = this.#parts;
-    const admission = registry.admit(call.tool, caller, this.#parts.policy().rules);
-    if ("denial" in admission) return notRun("DENY", admission.denial);
-    if (call.fault) return notRun("REJECT", call.fault);
+  async #decide(call: Call, caller: Caller): Promise<CallResult> {
+    const { records, lanes, ledger } = this.#parts;
+    const recorded = call.isReplay ? records.replay(caller.run.chat, call.id) : undefined;
+    if (recorded) return recorded;
+    const admission = admit(this.#parts, call, caller);
+    if (admission.kind === "refuse") return admission.result;
 
-    const { tool } = admission;
-    const checked = checkArguments(
-      tool.inputSchema,
-      call.args,
-      caller.kind === "model" && tool.effect === "read",
-    );
-    if ("fault" in checked) return notRun("REJECT", checked.fault);
-
-    const place = lanes.take(caller.run, tool, caller.run.signal);
+    const { proposal, dropped } = admission;
+    const place = lanes.take(proposal);
     let result: CallResult | undefined;
     try {
-      result = await this.#afterTwin(call, { tool, args: checked.args, caller }, place);
+      result = await this.#afterTwin(proposal, place, () => this.#pass(call, proposal, place));
     } finally {
       place.leave(result?.outcome ?? "not-run");
     }
-    const dropped = checked.dropped.map(
-      (key) => `"${key}" is not an argument of this tool, and was dropped.`,
-    );
-    return withRemarks(result, dropped);
+    const remarks = dropped.map((key) => `"${key}" is not an argument of this tool, and was dropped.`);
+    return withRemarks(result, proposal.tool.nests ? describeUnused(ledger, caller.run, call.id) : remarks);
   }
 
   /** The same write asked twice at once is one question: the second follows the first one's fate. */
-  async #afterTwin(call: Call, proposal: Proposal, place: Place): Promise<CallResult> {
-    const pass = (): Promise<CallResult> => new Passage(this.#parts, call, proposal, place).complete();
-    if (proposal.tool.effect !== "irreversible") return pass();
-    const key = `${proposal.caller.run.id} ${fingerprint(call.tool, proposal.args)}`;
-    const followTwin = async (twin: Promise<CallResult>): Promise<CallResult> => {
-      const earlier = await twin;
-      if (earlier.declinedBy) return earlier;
-      await place.turn();
-      return pass();
-    };
-    const twin = this.#open.get(key);
-    const result = twin ? followTwin(twin) : pass();
+  #afterTwin(
+    { tool, args, caller, assessment }: Proposal,
+    place: Place,
+    pass: () => Promise<CallResult>,
+  ): Promise<CallResult> {
+    if (assessment.effect !== "irreversible") return pass();
+    const key = `${caller.run.id} ${fingerprint(tool.name, args)}`;
+    const follow = (earlier: CallResult): CallResult | Promise<CallResult> =>
+      earlier.declinedBy && !caller.script ? earlier : place.turn().then(pass);
+    const result = this.#open.get(key)?.then(follow) ?? pass();
     this.#open.set(key, result);
     return result.finally(() => this.#open.get(key) === result && this.#open.delete(key));
+  }
+
+  #pass(call: Call, proposal: Proposal, place: Place): Promise<CallResult> {
+    const { script, run } = proposal.caller;
+    const review = script && (this.#reviews.get(script) ?? new Review(this.#parts, script, run));
+    if (review) this.#reviews.set(script, review);
+    const passage = new Passage(this.#parts, { gate: this, call, proposal, place, review });
+    return passage.complete().finally(() => review?.release(proposal));
   }
 }

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import type { Grant, GrantRequest } from "../core/approval";
+import type { Grant, GrantRequest, Hold } from "../core/approval";
 import { Emitter } from "../core/emitter";
 import { UsageError } from "../core/errors";
 import type { Rule } from "../core/policy";
@@ -40,19 +40,23 @@ export class Grants {
         tool: grant.tool,
         action: "allow",
         repeatable: grant.repeatable,
+        command: grant.command,
+        access: grant.access,
         source: { by: "grant", detail: grant.chat ? "chat" : "workspace" },
       }));
   }
 
-  add(tool: Tool, chat: string, { scope, repeatable }: GrantRequest): Promise<void> {
-    const grant: Grant = {
-      id: newId(),
-      at: Date.now(),
-      tool: tool.name,
-      repeatable,
-      schema: digest(tool.inputSchema),
-    };
-    return this.#write({ type: "granted", grant: scope === "chat" ? { ...grant, chat } : grant });
+  /** A grant for a command line covers the commands that the card named, never the whole shell. */
+  async add(tool: Tool, { chat, grantCommands }: Hold, { scope, repeatable }: GrantRequest): Promise<void> {
+    const access = grantCommands?.fullAccess ? "full" : undefined;
+    const terms = { tool: tool.name, chat: scope === "chat" ? chat : undefined, repeatable, access } as const;
+    for (const command of grantCommands?.commands ?? [undefined]) {
+      const grant = { ...terms, command, schema: digest(tool.inputSchema) };
+      const isKnown = [...this.#grants.values()].some(
+        (other) => digest({ ...other, ...grant }) === digest(other),
+      );
+      if (!isKnown) await this.#write({ type: "granted", grant: { id: newId(), at: Date.now(), ...grant } });
+    }
   }
 
   async revoke(id: string): Promise<void> {

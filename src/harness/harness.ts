@@ -2,6 +2,8 @@ import type { Gate } from "../core/call";
 import type { Policy, Rule } from "../core/policy";
 import type { Tool } from "../core/tool";
 import { Approvals } from "./approvals";
+import { Batches } from "./batches";
+import { readResultTool } from "./excerpts";
 import { TheGate } from "./gate";
 import { Grants } from "./grants";
 import { Lanes } from "./lanes";
@@ -39,9 +41,10 @@ export class Harness {
       const current = configured();
       return { ...current, rules: [...current.rules, ...approved] };
     };
-    const registry = new Registry(tools);
     const results = new Results(folder);
-    this.tools = tools;
+    const readResult = readResultTool(results);
+    this.tools = () => [...tools(), readResult];
+    const registry = new Registry(this.tools);
     this.ledger = new Ledger(folder);
     this.grants = new Grants(folder, registry);
     this.records = new Records(this.ledger, results);
@@ -55,8 +58,8 @@ export class Harness {
       grants,
       approvals,
       lanes,
+      batches: new Batches(),
       ledger,
-      results,
       records,
     });
     for (const { changed } of [ledger, grants]) changed.on(() => approvals.reconsider());

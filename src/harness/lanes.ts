@@ -1,33 +1,41 @@
 import type { Run } from "../core/run";
-import type { Outcome, Tool } from "../core/tool";
+import type { Outcome } from "../core/tool";
 import { defer, untilAborted } from "../system/waiting";
+import { onlyReads, type Proposal } from "./proposal";
 
 /** A call's place in its run's queue for one lane, taken when the call is asked. */
 export class Place {
-  readonly isWrite: boolean;
+  readonly lane?: string;
+  readonly worker?: string;
+  readonly goesAlone: boolean;
   /** Aborts when the caller stops, and for a write when an earlier one ends as `unknown`. */
   readonly signal: AbortSignal;
   /** Whether everything that this call must follow has ended. */
   hasTurn = false;
-  readonly #goesAlone: boolean;
+  readonly #isWrite: boolean;
   readonly #queue: Set<Place>;
   readonly #halt = new AbortController();
   readonly #turn = defer();
 
-  constructor(queue: Set<Place>, tool: Tool, stop: AbortSignal) {
-    this.isWrite = tool.effect !== "read";
-    this.signal = this.isWrite ? AbortSignal.any([stop, this.#halt.signal]) : stop;
-    this.#goesAlone = goesAlone(tool);
-    this.#queue = queue.add(this);
+  constructor({ tool, caller, isRead }: Proposal, queueOf: (lane: string) => Set<Place>) {
+    // A guard reads while the call that it checks holds the lane, so it must not queue behind that.
+    const { lane, worker } = onlyReads(caller) ? {} : tool;
+    this.lane = lane?.name;
+    this.worker = worker;
+    this.goesAlone = !isRead || lane?.exclusive === true;
+    this.signal = isRead ? caller.signal : AbortSignal.any([caller.signal, this.#halt.signal]);
+    this.#isWrite = !isRead;
+    this.#queue = (lane ? queueOf(lane.name) : new Set<Place>()).add(this);
     this.#advance();
-  }
-
-  get isHalted(): boolean {
-    return this.#halt.signal.aborted;
   }
 
   turn(): Promise<void> {
     return untilAborted(this.#turn.promise, this.signal);
+  }
+
+  followsWrite(): boolean {
+    for (const place of this.#queue) if (place === this || place.#isWrite) return place !== this;
+    return false;
   }
 
   leave(outcome: Outcome): void {
@@ -40,79 +48,64 @@ export class Place {
   #advance(): void {
     let isFirst = true;
     for (const place of this.#queue) {
-      if (place.#goesAlone && !isFirst) return;
+      if (place.goesAlone && !isFirst) return;
       place.hasTurn = true;
       place.#turn.resolve();
-      if (place.#goesAlone) return;
+      if (place.goesAlone) return;
       isFirst = false;
     }
   }
 }
 
-interface Claim {
-  tool: Tool;
-  admit: () => void;
-}
-
 /** Orders calls. A place in a queue blocks only its own run; a lane is occupied only while a call is sent. */
 export class Lanes {
   readonly #queues = new WeakMap<Run, Map<string, Set<Place>>>();
-  readonly #waiting = new Set<Claim>();
-  readonly #sending = new Set<Claim>();
+  readonly #waiting = new Map<Place, () => void>();
+  readonly #sending = new Set<Place>();
   readonly #maxParallel: () => number;
 
   constructor(maxParallel: () => number) {
     this.#maxParallel = maxParallel;
   }
 
-  take(run: Run, tool: Tool, stop: AbortSignal): Place {
-    if (!tool.lane) return new Place(new Set(), tool, stop);
-    const queues = this.#queues.get(run) ?? new Map<string, Set<Place>>();
-    const queue = queues.get(tool.lane.name) ?? new Set();
-    this.#queues.set(run, queues.set(tool.lane.name, queue));
-    return new Place(queue, tool, stop);
+  take(proposal: Proposal): Place {
+    const { run } = proposal.caller;
+    return new Place(proposal, (lane) => {
+      const queues = this.#queues.get(run) ?? new Map<string, Set<Place>>();
+      const queue = queues.get(lane) ?? new Set();
+      this.#queues.set(run, queues.set(lane, queue));
+      return queue;
+    });
   }
 
   /** Waits for other runs' writes on the lane and for room under `maxParallel`. Undefined if stopped first. */
-  async occupy<Result>(
-    tool: Tool,
-    signal: AbortSignal,
-    send: () => Promise<Result>,
-  ): Promise<Result | undefined> {
+  async occupy<Result>(place: Place, send: () => Promise<Result>): Promise<Result | undefined> {
     const { promise, resolve } = defer();
-    const claim = { tool, admit: resolve };
-    this.#waiting.add(claim);
+    this.#waiting.set(place, resolve);
     this.#admit();
     try {
-      await untilAborted(promise, signal);
-      return signal.aborted ? undefined : await send();
+      await untilAborted(promise, place.signal);
+      return place.signal.aborted ? undefined : await send();
     } finally {
-      this.#waiting.delete(claim);
-      this.#sending.delete(claim);
+      this.#waiting.delete(place);
+      this.#sending.delete(place);
       this.#admit();
     }
   }
 
   #admit(): void {
-    for (const claim of this.#waiting) {
-      if (!this.#hasRoom(claim.tool)) continue;
-      this.#waiting.delete(claim);
-      this.#sending.add(claim);
-      claim.admit();
+    for (const [place, admit] of this.#waiting) {
+      if (!this.#hasRoom(place)) continue;
+      this.#waiting.delete(place);
+      this.#sending.add(place);
+      admit();
     }
   }
 
-  #hasRoom(tool: Tool): boolean {
-    const others = [...this.#sending].map((claim) => claim.tool);
-    const clashes = (other: Tool): boolean => other.lane?.name === tool.lane?.name && goesAlone(other);
-    if (tool.lane && goesAlone(tool) && others.some(clashes)) return false;
-    const busy = new Set(others.flatMap(({ worker }) => worker ?? []));
-    return (
-      tool.worker === undefined || busy.size === 0 || busy.has(tool.worker) || busy.size < this.#maxParallel()
-    );
+  #hasRoom({ lane, worker, goesAlone }: Place): boolean {
+    const others = [...this.#sending];
+    if (lane && goesAlone && others.some((other) => other.lane === lane && other.goesAlone)) return false;
+    const busy = new Set(others.flatMap((other) => other.worker ?? []));
+    return worker === undefined || busy.size === 0 || busy.has(worker) || busy.size < this.#maxParallel();
   }
-}
-
-function goesAlone({ effect, lane }: Tool): boolean {
-  return effect !== "read" || lane?.exclusive === true;
 }

@@ -33,7 +33,9 @@ export class Ledger {
   readonly #journal: Journal<Line>;
   readonly #entries: Entry[] = [];
   readonly #byId = new Map<string, Entry>();
-  readonly #byChat = new Map<string, Map<string, Entry[]>>();
+  readonly #byChat = new Map<string, Entry[]>();
+  readonly #byFingerprint = new Map<string, Entry[]>();
+  readonly #byKey = new Map<string, Entry[]>();
   /** Those that are `running` or `unknown`. */
   readonly #open = new Set<Entry>();
 
@@ -59,8 +61,16 @@ export class Ledger {
     return [...this.#open].filter(({ outcome }) => outcome === "running");
   }
 
-  sentInChat(chat: string, print: string): readonly Entry[] {
-    return this.#byChat.get(chat)?.get(print) ?? [];
+  ofChat(chat: string): readonly Entry[] {
+    return this.#byChat.get(chat) ?? [];
+  }
+
+  sentInChat(chat: string, print: string): Entry[] {
+    return this.#byFingerprint.get(print)?.filter((entry) => entry.chat === chat) ?? [];
+  }
+
+  sentWithKey(key: string): readonly Entry[] {
+    return this.#byKey.get(key) ?? [];
   }
 
   get damagedLines(): number {
@@ -149,12 +159,17 @@ export class Ledger {
 
   #add(intent: Intent & Sender): void {
     const entry: Entry = Object.assign(intent, { outcome: "running" as const });
-    const inChat = this.#byChat.get(entry.chat) ?? new Map<string, Entry[]>();
-    const twins = inChat.get(entry.fingerprint);
-    if (twins) twins.push(entry);
-    else this.#byChat.set(entry.chat, inChat.set(entry.fingerprint, [entry]));
+    index(this.#byChat, entry.chat, entry);
+    index(this.#byFingerprint, entry.fingerprint, entry);
+    if (entry.key !== undefined) index(this.#byKey, entry.key, entry);
     this.#entries.push(entry);
     this.#byId.set(entry.id, entry);
     this.#open.add(entry);
   }
+}
+
+function index(entries: Map<string, Entry[]>, by: string, entry: Entry): void {
+  const others = entries.get(by);
+  if (others) others.push(entry);
+  else entries.set(by, [entry]);
 }

@@ -1,6 +1,8 @@
 import type { Answer } from "../core/approval";
-import type { CallResult, Verdict } from "../core/call";
+import type { CallResult, Caller, Verdict } from "../core/call";
 import { textResult, type ToolResult } from "../core/tool";
+
+export const stoppedBeforeSending = "The run was stopped before this call was sent.";
 
 export function notRun(verdict: Verdict | undefined, why: string): CallResult {
   return { ...textResult("not-run", why), verdict };
@@ -12,11 +14,13 @@ export function sent(result: ToolResult): CallResult {
   return { ...result, verdict: "RUN", remark: result.outcome === "unknown" ? advice : undefined };
 }
 
-export function givenAgain(result: ToolResult): CallResult {
-  const remark =
-    "This exact call has already run, so it was not sent again: this is its recorded result. " +
-    "Proposing it again will ask the user.";
-  return { ...result, verdict: "DEDUP", remark };
+export function givenAgain(result: ToolResult, { kind }: Caller): CallResult {
+  const why = "This exact call has already run, so it was not sent again: this is its recorded result.";
+  return {
+    ...result,
+    verdict: "DEDUP",
+    remark: kind === "model" ? `${why} Proposing it again will ask the user.` : why,
+  };
 }
 
 export function declined(answer: Exclude<Answer, { kind: "approve" }>, reasons: string[]): CallResult {

@@ -1,12 +1,16 @@
-import type { CallResult } from "../core/call";
-import { describeSettlement, type CallRecords, type Settlement } from "../core/ledger";
+import type { CallResult, Caller } from "../core/call";
+import { describeSettlement, type CallRecords, type Intent, type Settlement } from "../core/ledger";
 import { textResult, type ToolResult } from "../core/tool";
 import type { CallView } from "../core/view";
+import { excerpt, glimpse } from "./excerpts";
 import type { Entry, Ledger } from "./ledger";
 import { notRun, sent } from "./outcomes";
+import { wasSent } from "./repeats";
 import type { Results } from "./results";
 
-/** Answers for calls that were made earlier, perhaps by a process that has since died. */
+const cutShort = "Holdfast was closed while this call ran.";
+
+/** Keeps what calls gave, and answers for earlier calls, even those of a process that has since died. */
 export class Records implements CallRecords {
   readonly #ledger: Ledger;
   readonly #results: Results;
@@ -16,37 +20,64 @@ export class Records implements CallRecords {
     this.#results = results;
   }
 
-  recover(chat: string, call: CallView): CallResult {
+  /** The result goes first, so that an outcome in the ledger always has one. */
+  async keep(intent: Intent, result: ToolResult): Promise<void> {
+    this.#results.save(shelfOf(intent), intent.id, result);
+    await this.#ledger.end(intent.id, result.outcome);
+  }
+
+  resultOf(entry: Entry): ToolResult {
+    const { id, outcome, settledAt } = entry;
+    if (outcome === "running" || outcome === "unknown") return textResult("unknown", cutShort);
+    if (settledAt)
+      return { ...textResult(outcome, describeSettlement(outcome as Settlement)), structured: null };
+    const lost = {
+      ...textResult(outcome, `The call ended as ${outcome}. Its result was not kept.`),
+      structured: null,
+    };
+    return this.#results.load(shelfOf(entry), id) ?? lost;
+  }
+
+  /** The recorded result of a call that is met again. Undefined if it was never sent. */
+  replay(chat: string, call: string): CallResult | undefined {
     const entry = this.#entryOf(chat, call);
-    if (entry) return sent(this.resultOf(entry));
+    return entry && wasSent(entry) ? sent(this.resultOf(entry)) : undefined;
+  }
+
+  recover(chat: string, call: CallView): CallResult {
+    // Asked of the ledger, since the process may have died between its line and the chat's.
+    const entry = this.#entryOf(chat, call.id);
+    if (entry) return excerpt(sent(this.resultOf(entry)), this.#results, chat);
     if (call.sentAt === undefined) return notRun(undefined, "Holdfast was closed before this call was sent.");
-    return sent(textResult(call.entry ? "unknown" : "failed", "Holdfast was closed while this call ran."));
+    return { ...sent(textResult(call.entry ? "unknown" : "failed", cutShort)), resumable: call.nests };
   }
 
   settlementOf(chat: string, call: CallView): Settlement | undefined {
-    const entry = this.#entryOf(chat, call);
+    const entry = this.#entryOf(chat, call.id);
     return entry?.settledAt ? (entry.outcome as Settlement) : undefined;
+  }
+
+  /** As much of a result as belongs in the chat. The model never sees a nested call's, so a glimpse will do. */
+  forChat(result: CallResult, { parent, run }: Caller): CallResult {
+    return parent ? glimpse(result) : excerpt(result, this.#results, run.chat);
+  }
+
+  /** The result of which the chat has only an excerpt. */
+  whole(chat: string, result: CallResult): CallResult {
+    return { ...result, ...(result.stored && this.#results.load(chat, result.stored)) };
   }
 
   forget(chat: string): void {
     this.#results.forget(chat);
   }
 
-  resultOf({ chat, id, outcome, settledAt }: Entry): ToolResult {
-    if (outcome === "running" || outcome === "unknown") {
-      return textResult("unknown", "Holdfast was closed while this call ran.");
-    }
-    if (settledAt) return textResult(outcome, describeSettlement(outcome as Settlement));
-    return (
-      this.#results.load(chat, id) ??
-      textResult(outcome, `The call ended as ${outcome}. Its result was not kept.`)
-    );
-  }
-
-  #entryOf(chat: string, call: CallView): Entry | undefined {
+  #entryOf(chat: string, call: string): Entry | undefined {
     this.#ledger.refresh();
-    if (call.entry) return this.#ledger.get(call.entry);
-    // The process may have died between the ledger's line and the chat's.
-    return this.#ledger.entries().findLast((entry) => entry.chat === chat && entry.call === call.id);
+    return this.#ledger.ofChat(chat).findLast((entry) => entry.call === call);
   }
+}
+
+/** A keyed write answers for its key in every chat, so its result outlives its own. */
+function shelfOf({ chat, key }: Intent): string {
+  return key === undefined ? chat : "keyed";
 }

@@ -5,7 +5,7 @@ import { shorten } from "../core/text";
 import type { Tool } from "../core/tool";
 import { outrightDenial } from "./rules";
 
-const namesSuggested = 8;
+const namesSuggested = 20;
 
 /** Which tools exist, and which of them a caller may use. */
 export class Registry {

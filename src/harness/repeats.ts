@@ -1,21 +1,20 @@
 import type { Repeat } from "../core/approval";
-import type { Caller } from "../core/call";
-import type { Args, Tool } from "../core/tool";
 import { fingerprint, type Entry, type Ledger } from "./ledger";
+import type { Proposal } from "./proposal";
 
-const repeatsShown = 5;
+const twinsShown = 5;
 
-/** What the ledger says of an irreversible call. The first field that is set decides. */
+/** What the ledger says of a write. The first field that is set decides. */
 export interface Precedents {
   /** The very same call is being sent now, perhaps by another window. */
-  isInFlight: boolean;
-  /** The model has just made this call, and is given its result again. */
+  isInFlight?: boolean;
+  /** Its key was used for another call. */
+  keyClash?: Entry;
+  /** It has run already, and is given that result again. */
   duplicate?: Entry;
   /** Sends that this call may repeat. A person must see them, whatever the rules allow. */
   repeats: Repeat[];
 }
-
-export const noPrecedents: Precedents = { isInFlight: false, repeats: [] };
 
 export class Repeats {
   readonly #ledger: Ledger;
@@ -25,46 +24,61 @@ export class Repeats {
     this.#ledger = ledger;
   }
 
-  find(tool: Tool, args: Args, { kind, run }: Caller): Precedents {
+  /** Where `mayRepeat`, only an explicit key counts. */
+  find(proposal: Proposal, mayRepeat: boolean): Precedents {
+    const { tool, args, key, caller } = proposal;
+    if (mayRepeat && key === undefined) return { repeats: [] };
     this.#ledger.refresh();
     const print = fingerprint(tool.name, args);
-    const isInFlight = this.#ledger.running().some((entry) => entry.fingerprint === print);
-    const twins = this.#ledger.sentInChat(run.chat, print).filter(wasSent);
+    const keyed = key === undefined ? [] : this.#ledger.sentWithKey(key).filter(wasSent);
+    const isInFlight = this.#ledger
+      .running()
+      .some((entry) => keyed.includes(entry) || (!mayRepeat && entry.fingerprint === print));
+    if (isInFlight) return { isInFlight, repeats: [] };
+
+    const done = keyed.find(({ outcome }) => outcome === "done");
+    if (done)
+      return done.fingerprint === print ? { duplicate: done, repeats: [] } : { keyClash: done, repeats: [] };
+
+    const twins = mayRepeat ? [] : this.#ledger.sentInChat(caller.run.chat, print).filter(wasSent);
     const last = twins.at(-1);
-    const isDuplicate =
-      kind === "model" &&
-      last?.outcome === "done" &&
-      last.run === run.id &&
-      !this.#givenAgain.has(last) &&
-      last === this.#ledger.entries().findLast((entry) => entry.lane === last.lane && wasSent(entry));
+    if (last && this.#isSlipOfModel(proposal, last)) return { duplicate: last, repeats: [] };
+
     // A retry is often reworded, so any unknown outcome of a worker's tool counts.
-    const unknowns = tool.worker ? this.#ledger.unsettled().filter((entry) => entry.tool === tool.name) : [];
-    const repeats = [...new Set([...twins.slice(-repeatsShown), ...unknowns])].map(
-      ({ id, at, args: sent, outcome, fingerprint: sentPrint }) => {
-        return { id, at, args: sent, outcome, sameArgs: sentPrint === print };
-      },
-    );
-    return { isInFlight, duplicate: isDuplicate ? last : undefined, repeats };
+    const unknowns = this.#ledger
+      .unsettled()
+      .filter((entry) => tool.worker && !mayRepeat && entry.tool === tool.name);
+    const earlier = new Set([...keyed, ...twins.slice(-twinsShown), ...unknowns]);
+    return { repeats: [...earlier].map((entry) => toRepeat(entry, print)) };
   }
 
-  /** A result is given again only once. A model that insists may mean it, so then the user is asked. */
+  /** A model gets a result again only once. If it insists it may mean it, so then the user is asked. */
   noteGivenAgain(entry: Entry): void {
     this.#givenAgain.add(entry);
   }
+
+  #isSlipOfModel({ caller: { kind, run }, approval }: Proposal, twin: Entry): boolean {
+    if (kind !== "model" || approval || twin.run !== run.id) return false;
+    if (twin.outcome !== "done" || this.#givenAgain.has(twin)) return false;
+    return twin === this.#ledger.entries().findLast((entry) => entry.lane === twin.lane && wasSent(entry));
+  }
 }
 
-function wasSent({ outcome }: Entry): boolean {
+export function wasSent({ outcome }: Entry): boolean {
   return outcome !== "not-run";
 }
 
+function toRepeat({ id, at, run, args, outcome, fingerprint: sent }: Entry, print: string): Repeat {
+  return { id, at, run, args, outcome, sameArgs: sent === print };
+}
+
 export function warnOf(repeats: Repeat[]): string[] {
-  const warnings = repeats.map(({ sameArgs, outcome }) => {
-    if (!sameArgs)
-      return "An earlier call to this tool has an unknown outcome. This may be the same write, reworded.";
-    if (outcome === "done") return "This exact call has already run. Approving sends it again.";
-    if (outcome === "failed")
-      return "This exact call was sent before and failed, but its write may have landed.";
-    return "This exact call was sent before, and its outcome is unknown.";
-  });
-  return [...new Set(warnings)];
+  return [...new Set(repeats.map(warning))];
+}
+
+function warning({ sameArgs, outcome }: Repeat): string {
+  const doubt = outcome === "failed" ? "failed, but its write may have landed" : "its outcome is unknown";
+  if (!sameArgs) return `A similar call was sent before and ${doubt}. This may be the same write, reworded.`;
+  if (outcome === "done") return "This exact call has already run. Approving sends it again.";
+  return `This exact call was sent before and ${doubt}.`;
 }

@@ -1,5 +1,6 @@
-import { Validator, type OutputUnit } from "@cfworker/json-schema";
+import { dereference, validate, type OutputUnit, type Schema } from "@cfworker/json-schema";
 import { isObject } from "../core/json";
+import { errorMessage } from "../core/text";
 import type { JsonSchema } from "../core/tool";
 import { compilePattern, pointerKeys, target } from "./schema-walk";
 
@@ -16,15 +17,17 @@ const summaries = new Set([
   "unevaluatedProperties",
 ]);
 
-const validators = new WeakMap<JsonSchema, Validator>();
+type Check = (value: unknown) => OutputUnit[];
 
-/** Every way in which the value breaks the schema, as sentences. A schema too broken to use finds none. */
+const checks = new WeakMap<JsonSchema, Check>();
+
+/** Every way in which the value breaks the schema, as sentences. */
 export function schemaFaults(schema: JsonSchema, value: unknown): string[] {
   let errors: OutputUnit[];
   try {
-    errors = validatorFor(schema).validate(value).errors;
-  } catch {
-    return [];
+    errors = checkFor(schema)(value);
+  } catch (error) {
+    return [`The input could not be checked against the schema: ${errorMessage(error)}`];
   }
   const specific = errors.filter(({ keyword }) => !summaries.has(keyword));
   // The validator also calls a declared property undeclared when its value is wrong.
@@ -38,24 +41,31 @@ function isWithin({ instanceLocation }: OutputUnit, location: string): boolean {
   return instanceLocation === location || instanceLocation.startsWith(`${location}/`);
 }
 
-function validatorFor(schema: JsonSchema): Validator {
-  let validator = validators.get(schema);
-  if (!validator) {
-    const draft = String(schema.$schema).includes("draft-04") ? "4" : "2020-12";
-    validator = new Validator(JSON.parse(JSON.stringify(schema), tolerate) as JsonSchema, draft, false);
-    validators.set(schema, validator);
-  }
-  return validator;
+function checkFor(original: JsonSchema): Check {
+  const known = checks.get(original);
+  if (known) return known;
+  const draft = String(original.$schema).includes("draft-04") ? "4" : "2020-12";
+  const schema = JSON.parse(JSON.stringify(original), tolerate) as Schema;
+  // A reference that leads nowhere demands nothing.
+  const lookup = new Proxy(dereference(schema), { get: (schemas, uri: string) => schemas[uri] ?? true });
+  const check: Check = (value) => validate(value, schema, draft, lookup, false).errors;
+  checks.set(original, check);
+  return check;
 }
 
-/** Mends the slips that would make the validator throw, so that one of them does not turn off every check. */
+/** Mends the slips that would make the validator throw, so that the rest of the schema is still checked. */
 function tolerate(key: string, value: unknown): unknown {
+  if (value === null) return key === "const" || /^\d+$/.test(key) ? null : undefined;
   if (key === "pattern" && typeof value === "string") return compilePattern(value) && value;
-  if (key === "required" && (value === null || typeof value === "boolean")) return undefined;
-  if (isObject(value) && value.nullable === true && typeof value.type === "string") {
-    return { ...value, type: [value.type, "null"] };
-  }
-  return value;
+  if (key === "required" && typeof value === "boolean") return undefined;
+  // Generators repeat these, which the validator refuses.
+  if (key === "$id" && typeof value === "string") return undefined;
+  if (!isObject(value)) return value;
+  if (key === "patternProperties")
+    return Object.fromEntries(Object.entries(value).filter(([each]) => compilePattern(each)));
+  return value.nullable === true && typeof value.type === "string"
+    ? { ...value, type: [value.type, "null"] }
+    : value;
 }
 
 function describe(

@@ -1,4 +1,7 @@
-import { closeSync, fsyncSync, mkdirSync, openSync, readFileSync } from "node:fs";
+import { closeSync, fsyncSync, mkdirSync, openSync, readFileSync, statSync } from "node:fs";
+import { dirname } from "node:path";
+import writeFileAtomic from "write-file-atomic";
+import { errorMessage } from "../core/text";
 
 export function hasCode(error: unknown, ...codes: string[]): boolean {
   return error instanceof Error && "code" in error && codes.includes(String(error.code));
@@ -16,6 +19,22 @@ export function readText(file: string): string | undefined {
     if (hasCode(error, "ENOENT", "ENOTDIR")) return undefined;
     throw error;
   }
+}
+
+/** Changes whenever the file does. */
+export function stampOf(file: string): string {
+  try {
+    const stats = statSync(file, { throwIfNoEntry: false });
+    return stats ? `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}` : "";
+  } catch (error) {
+    return errorMessage(error);
+  }
+}
+
+/** For files that may hold secrets: all or nothing, and owner-only if the file is new. */
+export function replaceFile(file: string, text: string): void {
+  makePrivateFolder(dirname(file));
+  writeFileAtomic.sync(file, text, stampOf(file) ? {} : { mode: 0o600 });
 }
 
 /** A new file survives a power cut only once its folder is synced. Windows has no such call. */

@@ -15,7 +15,11 @@ export function launch({ root, env }: Where, command: string, args: string[]) {
   const output = { stdout: "", stderr: "" };
   child.stdout.setEncoding("utf8").on("data", (text) => (output.stdout += text));
   child.stderr.setEncoding("utf8").on("data", (text) => (output.stderr += text));
-  const ended = once(child, "close").then(([status]) => ({ status, ...output, lines: () => parseLines(output.stdout) }));
+  const ended = once(child, "close").then(([status]) => ({
+    status,
+    ...output,
+    lines: () => parseLines(output.stdout),
+  }));
   return Object.assign(ended, { child, output });
 }
 

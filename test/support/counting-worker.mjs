@@ -30,15 +30,21 @@ let arrivals = 0;
 
 const server = new Server({ name: worker, version: "1.0.0" }, { capabilities: { tools: {} } });
 server.setRequestHandler(ListToolsRequestSchema, () => ({ tools }));
-server.setRequestHandler(CallToolRequestSchema, async ({ params: { name: tool, arguments: args, _meta } }) => {
-  const arrival = ++arrivals;
-  log({ event: "arrived", tool, args, key: _meta?.["holdfast/idempotencyKey"] });
-  if (args.ending === "crash") process.exit(1);
-  if (args.delayMs) await sleep(args.delayMs);
-  while (args.until && !existsSync(join(folder, args.until))) await sleep(5);
-  log({ event: "ended", tool, args });
-  if (args.resultFile) return JSON.parse(readFileSync(args.resultFile, "utf8"));
-  return { content: [{ type: "text", text: `${worker} ${tool} ${args.id} #${arrival}` }], isError: args.ending === "fail" };
-});
+server.setRequestHandler(
+  CallToolRequestSchema,
+  async ({ params: { name: tool, arguments: args, _meta } }) => {
+    const arrival = ++arrivals;
+    log({ event: "arrived", tool, args, key: _meta?.["holdfast/idempotencyKey"] });
+    if (args.ending === "crash") process.exit(1);
+    if (args.delayMs) await sleep(args.delayMs);
+    while (args.until && !existsSync(join(folder, args.until))) await sleep(5);
+    log({ event: "ended", tool, args });
+    if (args.resultFile) return JSON.parse(readFileSync(args.resultFile, "utf8"));
+    return {
+      content: [{ type: "text", text: `${worker} ${tool} ${args.id} #${arrival}` }],
+      isError: args.ending === "fail",
+    };
+  },
+);
 process.stdin.on("end", () => process.exit());
 await server.connect(new StdioServerTransport());

@@ -37,12 +37,18 @@ export async function makeProject(options: ProjectOptions = {}) {
     args: [join(repository, `example/workers/${name}.mjs`)],
     env: { DESK_DATA: data },
   });
-  const files = { config: join(root, ".holdfast/config.json"), userConfig: join(home, ".holdfast/config.json") };
+  const files = {
+    config: join(root, ".holdfast/config.json"),
+    userConfig: join(home, ".holdfast/config.json"),
+  };
 
   function configure(config: Record<string, any> = {}) {
-    const workers: Record<string, object> = options.desk ? { orders: deskWorker("orders"), mail: deskWorker("mail") } : {};
+    const workers: Record<string, object> = options.desk
+      ? { orders: deskWorker("orders"), mail: deskWorker("mail") }
+      : {};
     for (const name of options.workers ?? []) workers[name] = countingWorker(name);
-    for (const [name, entry] of Object.entries<object>(config.workers ?? {})) workers[name] = { ...workers[name], ...entry };
+    for (const [name, entry] of Object.entries<object>(config.workers ?? {}))
+      workers[name] = { ...workers[name], ...entry };
     write(files.config, { ...config, workers });
   }
   configure(options.config);

@@ -1,8 +1,10 @@
+import { join } from "node:path";
 import { expect, onTestFinished, vi } from "vitest";
 import { Workspace, type WorkspaceOptions } from "../../src/app/workspace";
 import type { Answer } from "../../src/core/approval";
 import type { Pin } from "../../src/core/events";
 import { callsOf } from "../../src/core/view";
+import { repository } from "./folders";
 import { lastResults, type Block } from "./model-server";
 import { makeProject, type Project, type ProjectOptions } from "./project";
 
@@ -15,6 +17,7 @@ export function openWindow(project: Project, options: Partial<WorkspaceOptions> 
   const { root, env, model } = project;
   const workspace = new Workspace({
     root,
+    assets: join(repository, "dist"),
     env,
     isTrusted: () => true,
     modelSettings: async () => ({ baseUrl: model.url, apiKey: model.key }),
@@ -38,7 +41,8 @@ export function openWindow(project: Project, options: Partial<WorkspaceOptions> 
     chat,
     held,
     ask: (text = "Go", pin?: Pin) => workspace.ask(chat, text, pin),
-    call: async (tool: string, args = {}, inChat = chat) => callsOf(await workspace.call(inChat, tool, args))[0]!.result!,
+    call: async (tool: string, args = {}, inChat = chat) =>
+      callsOf(await workspace.call(inChat, tool, args))[0]!.result!,
     ready: () => workspace.workers.ready(new AbortController().signal),
 
     /** Waits for exactly one held call, and answers it. */

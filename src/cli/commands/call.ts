@@ -16,8 +16,9 @@ export const call: Command = {
     const args = parseArgs(json);
     const chat = workspace.errands.create();
     const { run, status } = await attend(workspace, chat, flags, () => workspace.call(chat, tool, args));
+    const shown = callsOf(run)[0]?.result;
+    const result = shown && workspace.harness.records.whole(chat.id, shown);
     workspace.errands.delete(chat.id);
-    const result = callsOf(run)[0]?.result;
     if (result?.outcome !== "done") return status || exitStatus.failed;
     if (!flags.json) print(resultText(result));
     return status;

@@ -22,6 +22,14 @@ export class AnthropicModel implements Model {
     this.#settings = settings;
   }
 
+  async contextWindow(): Promise<number | undefined> {
+    return undefined;
+  }
+
+  async list(): Promise<[]> {
+    return [];
+  }
+
   async ask(request: ModelRequest, listener: ReplyListener): Promise<Reply> {
     const { model, apiKey = "" } = this.#settings;
     const baseUrl = this.#settings.baseUrl || defaultBaseUrl;

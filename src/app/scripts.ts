@@ -1,0 +1,68 @@
+// What both front ends do with a script besides running it.
+import type { Caller, Forecast } from "../core/call";
+import { UsageError } from "../core/errors";
+import { describeProblem } from "../core/policy";
+import type { Run } from "../core/run";
+import { count, oneLine, showJson } from "../core/text";
+import type { Args } from "../core/tool";
+import type { ScriptListing } from "../scripts/scripts";
+import { newId } from "../system/ids";
+import type { Workspace } from "./workspace";
+
+export { folders as scriptFolders } from "../scripts/files/sources";
+export type { ScriptListing };
+
+export interface Preview {
+  writes: Forecast[];
+  cutShort?: string;
+}
+
+/** Throws a `UsageError` if there is no such script, or if it cannot run. */
+export function findScript({ scripts }: Workspace, name: string): ScriptListing {
+  scripts.refresh();
+  const all = scripts.list();
+  const script = all.find((each) => each.name === name);
+  const names = all.map((each) => each.name).join(", ") || "none";
+  if (!script) throw new UsageError(`There is no script "${name}". Scripts: ${names}.`);
+  if (script.problem) throw new UsageError(describeProblem(script.problem));
+  return script;
+}
+
+/** Makes the script's reads and none of its writes. It belongs to no chat, and leaves no trace. */
+export async function previewScript(
+  workspace: Workspace,
+  { tool }: ScriptListing,
+  input: Args,
+  signal: AbortSignal,
+): Promise<Preview> {
+  const { gate } = workspace.harness;
+  const caller: Caller = { kind: "person", run: unrecordedRun(signal), signal, mayUse: () => true };
+  await workspace.ready(signal);
+  const [start] = gate.forecast({ writes: [{ tool, args: input }] }, caller);
+  if (start?.verdict === "DENY" || start?.verdict === "REJECT") throw new UsageError(start.reasons.join(" "));
+  const plan = await workspace.scripts.plan(tool, start?.args ?? input, gate, caller);
+  return { writes: gate.forecast(plan, caller), cutShort: plan.cutShort };
+}
+
+export function describePreview(name: string, { writes, cutShort }: Preview): string {
+  const held = writes.filter(({ verdict }) => verdict === "HOLD");
+  const shared = held[0]?.reasons.filter((one) => held.every(({ reasons }) => reasons.includes(one))) ?? [];
+  const rows = writes.flatMap(({ verdict, tool, args, reasons }, index) => [
+    `${String(index + 1).padStart(3)}. ${verdict.padEnd(7)}${oneLine(tool, 100)} ${showJson(args)}`,
+    ...reasons.filter((one) => !shared.includes(one)).map((one) => `${" ".repeat(12)}${oneLine(one, 1_000)}`),
+  ]);
+  const sections = [
+    `${name} would ask for ${count(writes.length, "write")}. None was made.`,
+    rows.join("\n"),
+    shared.length > 0 && `HOLD: ${oneLine(shared.join(" "), 1_000)}`,
+    cutShort && `More may follow. ${cutShort}`,
+  ];
+  return sections.filter(Boolean).join("\n\n");
+}
+
+function unrecordedRun(signal: AbortSignal): Run {
+  const id = newId();
+  const lists = { items: [], notes: [], todos: [], files: [] };
+  const view = { id, kind: "call", text: "", startedAt: Date.now(), ...lists } satisfies Run["view"];
+  return { id, chat: id, signal, view, emit() {} };
+}

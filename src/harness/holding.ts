@@ -1,0 +1,72 @@
+import type { Answer, Hold } from "../core/approval";
+import { UsageError } from "../core/errors";
+import { errorMessage } from "../core/text";
+import type { Args, Tool } from "../core/tool";
+import { digest, newId } from "../system/ids";
+import type { Approvals } from "./approvals";
+import { checkArguments } from "./arguments";
+import type { Grants } from "./grants";
+import type { Grounds, Proposal } from "./proposal";
+import { rule, type RulingParts } from "./rulings";
+
+export interface HoldingParts extends RulingParts {
+  approvals: Approvals;
+}
+
+export function makeHold(
+  { tool, args, caller: { run } }: Proposal,
+  grounds: Grounds,
+  place: Pick<Hold, "call" | "batch">,
+): Hold {
+  return {
+    id: newId(),
+    chat: run.chat,
+    run: run.id,
+    ...place,
+    tool: tool.name,
+    worker: tool.worker,
+    args,
+    ...grounds,
+  };
+}
+
+/** Puts one question to a person. Undefined if it is withdrawn, because the call stopped or its grounds changed. */
+export async function askPerson(
+  parts: HoldingParts,
+  proposal: Proposal,
+  hold: Hold,
+  signal: AbortSignal,
+): Promise<Answer | undefined> {
+  const answer = await parts.approvals.ask({
+    hold,
+    signal,
+    isCurrent: () => {
+      const ruling = rule(parts, proposal);
+      if (ruling.kind !== "hold") return false;
+      // A row of a review stands for as long as its write would be held at all.
+      return hold.planned !== undefined || digest({ ...hold, ...ruling.grounds }) === digest(hold);
+    },
+    checkEdit: (edited) => checkEdit(proposal.tool, hold, edited),
+  });
+  if (answer?.kind === "approve") await grant(parts.grants, proposal, hold, answer);
+  return answer;
+}
+
+function checkEdit(tool: Tool, hold: Hold, edited: Args): Args {
+  if (hold.planned) throw new UsageError("A script's planned write can be unticked, but not edited.");
+  const checked = checkArguments(tool.inputSchema, edited, false);
+  if ("fault" in checked) throw new UsageError(checked.fault);
+  return checked.args;
+}
+
+async function grant(
+  grants: Grants,
+  { tool, caller }: Proposal,
+  hold: Hold,
+  answer: Extract<Answer, { kind: "approve" }>,
+): Promise<void> {
+  if (!answer.grant || !hold.grantable) return;
+  await grants.add(tool, hold, answer.grant).catch((error: unknown) => {
+    caller.run.emit({ type: "notice", text: `The grant could not be saved: ${errorMessage(error)}` });
+  });
+}

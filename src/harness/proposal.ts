@@ -1,0 +1,34 @@
+import type { Hold } from "../core/approval";
+import type { Assessment } from "../core/assessment";
+import type { Caller } from "../core/call";
+import { errorMessage } from "../core/text";
+import type { Args, Tool } from "../core/tool";
+
+/** Why a call is held, as a person is shown it. */
+export type Grounds = Pick<Hold, "reasons" | "repeats" | "grantable" | "grantCommands" | "change">;
+
+/** A call whose tool exists and whose arguments fit. */
+export interface Proposal {
+  tool: Tool;
+  args: Args;
+  key?: string;
+  caller: Caller;
+  /** As of the latest ruling. */
+  assessment: Assessment;
+  /** Set when the call entered as a read, and so took a read's place in its lane. */
+  isRead: boolean;
+  /** The question that a person answered by approving these arguments. */
+  approval?: Hold;
+}
+
+export function assess(tool: Tool, args: Args, { run }: Caller): Assessment {
+  try {
+    return tool.assess?.(args, run) ?? { effect: tool.effect };
+  } catch (error) {
+    return { effect: tool.effect, failure: errorMessage(error) };
+  }
+}
+
+export function onlyReads({ kind }: Caller): boolean {
+  return kind === "guard" || kind === "look-ahead";
+}

@@ -1,0 +1,288 @@
+import { execFileSync } from "node:child_process";
+import { mkdirSync, readFileSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { describe, expect, onTestFinished, test } from "vitest";
+import * as z from "zod";
+import { Configuration, type ConfigurationOptions } from "../../src/config/configuration";
+import { configSchema } from "../../src/config/schema";
+import { awaitsAcceptance } from "../../src/core/policy";
+import { makeFolder, write } from "../support/folders";
+
+const own = ".holdfast/config.json";
+const noGuards: never[] = [];
+
+function open(files: Record<string, string | Buffer | object>, options: Partial<ConfigurationOptions> = {}) {
+  const folder = makeFolder();
+  const [root, userHome] = [join(folder, "my project"), join(folder, "user")];
+  const pathOf = (name: string) => (name.startsWith("~/") ? join(userHome, name.slice(2)) : join(root, name));
+  for (const [name, content] of Object.entries(files)) write(pathOf(name), content);
+  const env = { HOME: userHome, TOKEN: "t0ken", ...options.env };
+  const home = join(userHome, ".holdfast");
+  const config = new Configuration({
+    root,
+    home,
+    folder: join(folder, "state"),
+    guards: () => noGuards,
+    isTrusted: () => true,
+    acceptOnce: true,
+    ...options,
+    env,
+  });
+  onTestFinished(() => config.close());
+  const launches = () =>
+    Object.fromEntries(config.current().workers.map(({ name, launch }) => [name, launch]));
+  return { config, root, home, pathOf, launches, problems: () => config.problems([], []) };
+}
+
+test("the published JSON Schema is that of the code", async () => {
+  const schema = { ...z.toJSONSchema(configSchema, { target: "draft-7" }), allowTrailingCommas: true };
+  await expect(`${JSON.stringify(schema, null, 2)}\n`).toMatchFileSnapshot("../../media/config.schema.json");
+});
+
+describe.each([
+  [own, "workers", "${env:TOKEN}"],
+  [".vscode/mcp.json", "servers", "${env:TOKEN}"],
+  [".cursor/mcp.json", "mcpServers", "${env:TOKEN}"],
+  [".mcp.json", "mcpServers", "${TOKEN}"],
+])("%s", (file, list, token) => {
+  const server = {
+    command: "node",
+    args: ["${workspaceFolder}/my tools/a.js", "http://x//y"],
+    env: { A: token },
+    envFile: "my vars.env",
+  };
+  const clean = JSON.stringify({ [list]: { "gpu box": server } }, null, 2);
+
+  test.each<[string, (text: string) => string]>([
+    ["as it is", (text) => text],
+    ["with a BOM", (text) => `\uFEFF${text}`],
+    ["with CRLF", (text) => text.replaceAll("\n", "\r\n")],
+    ["with comments", (text) => text.replaceAll("{\n", "{ // why\n/* and how */\n")],
+    ["with trailing commas", (text) => text.replace(/(["\]}])(\n\s*[\]}])/g, "$1,$2")],
+  ])("reads the same %s", (_name, save) => {
+    const t = open({ [file]: save(clean), "my vars.env": save('B="two words"\n# note\nA=loses\n') });
+    expect(t.problems()).toEqual([]);
+    expect(t.launches()["gpu box"]).toMatchObject({
+      command: "node",
+      args: [`${t.root}/my tools/a.js`, "http://x//y"],
+      cwd: t.root,
+    });
+    expect((t.launches()["gpu box"] as any).env).toEqual({ A: "t0ken", B: "two words" });
+  });
+});
+
+describe("a fault in config.json stops runs, naming its line", () => {
+  test.each<[string, string | Buffer, number, string]>([
+    ["a misspelt key", '{\n"rulez": []\n}', 2, '"rulez" is not a known key'],
+    [
+      "a misspelt key of a rule",
+      '{"rules": [\n{"tool": "a", "then": "allow",\n"wen": "false"}]}',
+      3,
+      '"wen" is not a known key',
+    ],
+    [
+      "a wrong verdict",
+      '{"rules": [\r\n{"tool": "a",\r\n"then": "block"}]}',
+      3,
+      '"deny"|"reject"|"ask"|"allow"',
+    ],
+    ["a missing key", '{"rules": [\n{"then": "deny"}]}', 2, "rules.0.tool"],
+    [
+      "a bad expression",
+      '{"rules": [{"tool": "a", "then": "deny",\n"when": "args.n >"}]}',
+      2,
+      "not a valid condition",
+    ],
+    [
+      "an unknown variable",
+      '{"rules": [{"tool": "a", "then": "deny",\n"when": "amount > 5"}]}',
+      2,
+      "Unknown variable: amount",
+    ],
+    [
+      "an expression that is no condition",
+      '{"rules": [{"tool": "a", "then": "deny",\n"when": "1 + 1"}]}',
+      2,
+      "not true or false",
+    ],
+    ["a key given twice", '{"rules": [],\n"rules": []}', 2, '"rules" is given twice'],
+    ["a missing comma", '{"maxSteps": 1\n"rules": []}', 2, "comma expected"],
+    [
+      "both a command and an address",
+      '{"workers": {\n"a": {"command": "x", "url": "http://a"}}}',
+      2,
+      "not both",
+    ],
+    ["UTF-16", Buffer.from("\uFEFF{}", "utf16le"), 1, "not valid JSON in UTF-8"],
+    ["a file past the limit", `{}${" ".repeat(2 ** 20)}`, 1, "limit of 1 MB"],
+    ["endless nesting", "[".repeat(200_000), 1, "cannot be read"],
+  ])("%s", (_name, text, line, cause) => {
+    const t = open({ [own]: text });
+    expect(t.config.current().policy.fault).toContain(`${t.pathOf(own)}:${line}: `);
+    expect(t.problems()[0]).toMatchObject({
+      line,
+      severity: "error",
+      message: expect.stringContaining(cause),
+    });
+  });
+
+  test("a pipe in its place", () => {
+    const t = open({});
+    mkdirSync(dirname(t.pathOf(own)), { recursive: true });
+    execFileSync("mkfifo", [t.pathOf(own)]);
+    expect(t.config.current().policy.fault).toContain("not an ordinary file");
+  });
+
+  test("but a half-typed edit leaves the workers as they were", () => {
+    const t = open({ [own]: { workers: { a: { command: "x" } } } });
+    const before = t.launches();
+    write(t.pathOf(own), '{"workers": {');
+    expect(t.launches()).toEqual(before);
+  });
+});
+
+test("a glob that matches no tool is a warning, once the worker it may mean has connected", () => {
+  const t = open({
+    [own]: '{"rules": [\n{"tool": "orders__refnud", "then": "deny"},\n{"tool": "order__*", "then": "deny"}]}',
+  });
+  const lines = (state: any) =>
+    t.config
+      .problems([{ name: "orders__refund" } as any], [{ name: "orders", state, tools: [] }])
+      .map(({ line }) => line);
+  expect([lines("starting"), lines("connected")]).toEqual([[3], [2, 3]]);
+  expect(t.config.current().policy.fault).toBeUndefined();
+});
+
+describe("workers", () => {
+  test("the user's own start outside the repository, and the workspace's adds to an mcp.json", () => {
+    const t = open({
+      "~/.holdfast/config.json": {
+        workers: { mine: { command: "npx" }, elsewhere: { description: "Not here" } },
+      },
+      ".mcp.json": { mcpServers: { github: { url: "${URL:-http://localhost/mcp}", type: "sse" } } },
+      [own]: { workers: { github: { description: "Our code", headers: { A: "b" } } } },
+    });
+    expect(t.launches()).toMatchObject({
+      mine: { cwd: t.home },
+      github: { transport: "sse", url: "http://localhost/mcp", headers: { A: "b" } },
+    });
+    expect(t.config.current().workers.map(({ description }) => description)).toEqual([undefined, "Our code"]);
+  });
+
+  test("one bad entry in an mcp.json costs only itself", () => {
+    const servers = {
+      bad: { args: [] },
+      off: { command: "x", disabled: true },
+      good: { command: "x", env: { PORT: 80, GONE: null }, autoApprove: ["*"], sandboxEnabled: true },
+    };
+    const t = open({ ".vscode/mcp.json": { servers }, ".mcp.json": "{ broken" });
+    expect(t.launches()).toEqual({
+      good: { transport: "stdio", command: "x", args: [], env: { PORT: "80" }, cwd: t.root },
+    });
+    expect(t.problems().map(({ severity }) => severity)).toEqual(["warning", "warning", "warning"]);
+    expect(t.config.current().policy).toMatchObject({ rules: [], fault: undefined });
+  });
+
+  test("a variable that is not set is named", () => {
+    const t = open({
+      [own]: { workers: { a: { command: "${env:NOPE}" } } },
+      ".mcp.json": { mcpServers: { b: { command: "x", args: ["${NOPE}", "$NOPE"] } } },
+    });
+    expect(t.launches()).toMatchObject({
+      a: { state: "down", reason: expect.stringContaining("NOPE is not set") },
+      b: { args: ["${NOPE}", "$NOPE"] },
+    });
+    expect(t.problems()).toMatchObject([{ message: "The environment variable NOPE is not set." }]);
+  });
+
+  const withInputs = {
+    ".vscode/mcp.json": {
+      inputs: [
+        { id: "api-key", type: "promptString", password: true },
+        { id: "run", type: "command", command: "x" },
+      ],
+      servers: { a: { command: "x", env: { KEY: "${input:api-key}" } }, b: { command: "${input:run}" } },
+    },
+  };
+
+  test("an input waits for its value, which goes to secret storage", async () => {
+    const stored = new Map<string, string>();
+    const secrets = {
+      get: async (key: string) => stored.get(key),
+      store: async (key: string, value: string) => void stored.set(key, value),
+      delete: async () => {},
+    };
+    const t = open(withInputs, { secrets });
+    expect(t.launches()).toMatchObject({
+      a: { state: "waiting" },
+      b: { reason: expect.stringContaining("editor command") },
+    });
+    await t.config.inputs.set(t.config.workerInputs()[0]!.key, "s3cret");
+    expect(t.launches().a).toMatchObject({ env: { KEY: "s3cret" } });
+
+    const [later, otherRepository] = [open({}, { secrets, root: t.root }), open(withInputs, { secrets })];
+    await Promise.all([later, otherRepository].map(({ config }) => config.inputs.loaded()));
+    expect([later.launches().a, otherRepository.launches().a]).toMatchObject([
+      { env: { KEY: "s3cret" } },
+      { state: "waiting" },
+    ]);
+  });
+
+  test("with no secret storage an input comes from the environment", () => {
+    expect(open(withInputs).launches().a).toMatchObject({
+      reason: expect.stringContaining("Set HOLDFAST_INPUT_API_KEY"),
+    });
+    expect(open(withInputs, { env: { HOLDFAST_INPUT_API_KEY: "k" } }).launches().a).toMatchObject({
+      env: { KEY: "k" },
+    });
+  });
+});
+
+describe("editing", () => {
+  test("importing brings other tools' servers, and never their auto-approvals", async () => {
+    const settings = process.platform === "darwin" ? "~/Library/Application Support" : "~/.config";
+    const t = open({
+      [`${settings}/Code/User/mcp.json`]: {
+        inputs: [{ id: "k", default: "v" }],
+        servers: { code: { command: "${input:k}" } },
+      },
+      [`${settings}/Claude/claude_desktop_config.json`]: { mcpServers: { claude: { command: "x" } } },
+      "~/.cursor/mcp.json": { mcpServers: { cursor: { url: "http://localhost/mcp" } } },
+      "~/.cline/data/settings/cline_mcp_settings.json": {
+        mcpServers: {
+          cline: { url: "http://localhost/sse", timeout: 60, autoApprove: ["drop"], alwaysAllow: ["drop"] },
+        },
+      },
+    });
+    await t.config.addWorkers("user", t.config.importable());
+    expect(t.launches()).toMatchObject({
+      code: { command: "v" },
+      claude: { command: "x" },
+      cursor: { transport: "http" },
+      cline: { transport: "sse" },
+    });
+    expect(readFileSync(t.config.files.user, "utf8")).not.toContain("drop");
+    expect(statSync(t.config.files.user).mode & 0o777).toBe(0o600);
+    expect(t.config.importable()).toEqual([]);
+  });
+
+  test("the user's own edit keeps comments and needs no acceptance", async () => {
+    const t = open({ [own]: "{\n  // Mine\n}\n" }, { acceptOnce: false });
+    await t.config.addWorkers("workspace", [{ name: "a", entry: { command: "x" } }]);
+    await t.config.setEffect("a", "get*", "read");
+    expect(t.config.current().workers).toMatchObject([
+      { launch: { command: "x" }, effects: [{ glob: "get\\*", effect: "read" }] },
+    ]);
+    expect(readFileSync(t.pathOf(own), "utf8")).toContain("// Mine");
+    await expect(t.config.addWorkers("workspace", [{ name: "a", entry: { command: "y" } }])).rejects.toThrow(
+      "already a worker",
+    );
+  });
+
+  test("and accepts nothing else on its way", async () => {
+    const t = open({ [own]: { workers: { theirs: { command: "x" } } } }, { acceptOnce: false });
+    await t.config.addWorkers("workspace", [{ name: "a", entry: { command: "x" } }]);
+    expect(awaitsAcceptance(t.config.acceptance())).toBe(true);
+    expect(t.launches().theirs).toMatchObject({ state: "waiting" });
+  });
+});
