@@ -5,6 +5,7 @@ import { describeProblem } from "../core/policy";
 import type { Run } from "../core/run";
 import { count, oneLine, showJson } from "../core/text";
 import type { Args } from "../core/tool";
+import { applyEvent, type ChatView } from "../core/view";
 import type { ScriptListing } from "../scripts/scripts";
 import { newId } from "../system/ids";
 import type { Workspace } from "./workspace";
@@ -62,7 +63,7 @@ export function describePreview(name: string, { writes, cutShort }: Preview): st
 
 function unrecordedRun(signal: AbortSignal): Run {
   const id = newId();
-  const lists = { items: [], notes: [], todos: [], files: [] };
-  const view = { id, kind: "call", text: "", startedAt: Date.now(), ...lists } satisfies Run["view"];
-  return { id, chat: id, signal, view, emit() {} };
+  const chat: ChatView = { runs: [] };
+  applyEvent(chat, { type: "run-started", kind: "call", text: "", run: id, at: Date.now() });
+  return { id, chat: id, signal, view: chat.runs[0]!, emit() {} };
 }

@@ -1,0 +1,78 @@
+import * as vscode from "vscode";
+import type { ScriptListing } from "../../app/scripts";
+import { findInexactNumber, isObject } from "../../core/json";
+import { showJson } from "../../core/text";
+import type { Args, JsonSchema } from "../../core/tool";
+import { forNotification, forPicker } from "../neutral";
+
+interface Field {
+  title: string;
+  prompt: string;
+  schema: JsonSchema;
+  isRequired: boolean;
+  suggested: unknown;
+}
+
+/** An optional field that was left empty has no `value`. */
+type Answer = { value?: unknown };
+
+/** One question for each property of `meta.input`. The gate checks the whole. Undefined if the user backs out. */
+export async function askForInput({ name, input }: ScriptListing, last: Args): Promise<Args | undefined> {
+  const properties = Object.entries(isObject(input.properties) ? input.properties : {});
+  const answers: [string, unknown][] = [];
+  for (const [index, [key, given]] of properties.entries()) {
+    const schema = isObject(given) ? given : {};
+    const isRequired = [input.required].flat().includes(key);
+    const step = properties.length > 1 ? ` (${index + 1} of ${properties.length})` : "";
+    const about = typeof schema.description === "string" ? schema.description : key;
+    const answer = await ask({
+      title: forPicker(`${name}: ${key}${step}`),
+      // An input box's prompt renders links, as a notification does.
+      prompt: forNotification(forPicker(isRequired ? about : `${about} (optional)`)),
+      schema,
+      isRequired,
+      suggested: Object.hasOwn(last, key) ? last[key] : schema.default,
+    });
+    if (!answer) return undefined;
+    if ("value" in answer) answers.push([key, answer.value]);
+  }
+  return Object.fromEntries(answers);
+}
+
+function ask(field: Field): Promise<Answer | undefined> {
+  const choices: unknown = field.schema.type === "boolean" ? [true, false] : field.schema.enum;
+  return Array.isArray(choices) ? pick(field, choices) : type(field);
+}
+
+async function pick({ title, prompt, isRequired }: Field, values: unknown[]): Promise<Answer | undefined> {
+  const choices = values.map((value) => ({ label: forPicker(showJson(value)), answer: { value } as Answer }));
+  if (!isRequired) choices.push({ label: "Leave out", answer: {} });
+  return (await vscode.window.showQuickPick(choices, { title, placeHolder: prompt, ignoreFocusOut: true }))
+    ?.answer;
+}
+
+async function type(field: Field): Promise<Answer | undefined> {
+  const { title, prompt, schema, suggested } = field;
+  const isText = schema.type === "string" && typeof suggested === "string";
+  const text = await vscode.window.showInputBox({
+    title,
+    prompt,
+    value: isText ? suggested : JSON.stringify(suggested),
+    ignoreFocusOut: true,
+    validateInput: (typed) => read(typed, field).fault,
+  });
+  return text === undefined ? undefined : read(text, field);
+}
+
+function read(text: string, { schema, isRequired }: Field): Answer & { fault?: string } {
+  if (!text) return isRequired ? { fault: "This needs a value." } : {};
+  if (schema.type === "string") return { value: text };
+  const isNumeric = schema.type === "number" || schema.type === "integer";
+  const wanted = { fault: isNumeric ? "Give a number." : 'Give JSON, such as ["a", "b"].' };
+  try {
+    const value: unknown = JSON.parse(text);
+    return isNumeric && typeof value !== "number" ? wanted : { value, fault: findInexactNumber(text) };
+  } catch {
+    return wanted;
+  }
+}
