@@ -10,9 +10,12 @@ import { failurePage } from "./chat/page";
 import { ChatSidebar, chatViewId } from "./chat/sidebar";
 import { openConfiguration, showProblems } from "./configuration";
 import { Documents } from "./documents";
+import { reviewChanges } from "./files/commands";
+import { EditorFiles } from "./files/editor-files";
 import { revokeGrants } from "./grants";
 import { announceHolds } from "./hold-notifications";
 import { ModelAccess } from "./model-access";
+import { showScripts } from "./scripts/commands";
 import { showStatus } from "./status-bar";
 import { showLedger } from "./trees/ledger";
 import { showNotes, showTodos } from "./trees/notes";
@@ -47,6 +50,7 @@ function start(context: vscode.ExtensionContext): void {
   const workspace = new Workspace({
     root: chooseRoot(),
     assets: join(context.extensionPath, "dist"),
+    editor: new EditorFiles(),
     env: process.env,
     secrets: context.secrets,
     isTrusted: () => vscode.workspace.isTrusted,
@@ -68,6 +72,8 @@ function start(context: vscode.ExtensionContext): void {
     ...showNotes(open, documents),
     ...showWorkers(workspace),
     ...showLedger(workspace, open, documents),
+    ...showScripts({ workspace, open, documents }),
+    ...reviewChanges(workspace),
     command("holdfast.openChat", () => sidebar.reveal("input")),
     command("holdfast.newChat", () => sidebar.startNewChat()),
     command("holdfast.stop", () => open.chat.stop()),
