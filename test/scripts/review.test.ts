@@ -63,6 +63,14 @@ describe("one review", () => {
     expect(t.writes().at(-1)).toBe(3);
   });
 
+  test("holds for a random number that another script returns", async () => {
+    const t = await open({ "scripts/draw.ts": script("return Math.random();") });
+    const running = t.run("for (const _ of [1, 2, 3]) tools.a__write({ id: tools.script__draw() });");
+    const holds = await t.review(3);
+    await running;
+    expect([t.writes(), t.reviews()]).toEqual([ids(holds), 1]);
+  });
+
   test("ends where the script reads a write's result, and the rest is asked later", async () => {
     const t = await open();
     const running = t.run(

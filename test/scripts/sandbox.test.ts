@@ -182,6 +182,11 @@ describe("files", () => {
     ]);
   });
 
+  test("an error in a script that another called points at both", async () => {
+    const t = await openScripts({ "scripts/inner.ts": script("\nnull.x;") });
+    expect((await t.run("tools.script__inner();")).text).toMatch(/TypeError.*inner\.ts:4.*main\.ts:3/s);
+  });
+
   test("a broken script is named with its line, and hides no other", async () => {
     const t = await openScripts({
       "secret.ts": "export default 1;",
@@ -196,6 +201,7 @@ describe("files", () => {
       "scripts/f.ts": `\nimport "../secret.ts";\n${script("")}`,
       "scripts/g.ts": `import "./linked/secret.ts";\n${script("")}`,
       "scripts/h.ts": script(""),
+      "scripts/i.ts": script("", { input: { type: "object", properties: { n: { type: "int" } } } }),
       "scripts/h.js": "export const meta = {}; export function run() {}",
     });
     write(join(t.data, "secret.ts"), "export default 1;");
@@ -215,6 +221,7 @@ describe("files", () => {
         /^g.ts:1 .*lies outside/,
         /^h.js:1 .*same name/,
         /^h.ts:1 .*same name/,
+        /^i.ts:1 meta.input.properties.n.type/,
       ].map((pattern) => expect.stringMatching(pattern)),
     );
   });

@@ -1,3 +1,4 @@
+// oxlint-disable typescript/no-explicit-any -- Until the tools are known, a result can be anything.
 /** Each tool's `args` and `result`, by its name. Holdfast fills this in from the connected workers. */
 export interface ToolTypes {}
 

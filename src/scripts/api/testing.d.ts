@@ -1,3 +1,4 @@
+// oxlint-disable typescript/no-explicit-any -- A fake says itself what its arguments are.
 export interface FakeCall {
   tool: string;
   args: Record<string, unknown>;
@@ -7,7 +8,7 @@ export interface FakeCall {
 export interface Fakes {
   /** Every call so far, in the order asked. */
   calls: FakeCall[];
-  restore(): void;
+  restore: () => void;
 }
 
 /**

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import type { Compiled } from "./compiler";
+import { inputSchema } from "./input-schema";
 import { SourceFault } from "./linker";
 
 const glob = z.string().min(1);
@@ -12,13 +13,7 @@ const shared = {
 
 export const scriptMeta = z.strictObject({
   ...shared,
-  input: z
-    .looseObject({
-      type: z.literal("object"),
-      properties: z.record(z.string(), z.looseObject({})).optional(),
-      required: z.array(z.string()).optional(),
-    })
-    .default({ type: "object", properties: {}, additionalProperties: false }),
+  input: inputSchema.default({ type: "object", properties: {}, additionalProperties: false }),
 });
 
 export const guardMeta = z.strictObject({ ...shared, guards: glob });

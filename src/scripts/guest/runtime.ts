@@ -66,7 +66,7 @@ function finish(): void {
 function fail(thrown: unknown, preface = ""): void {
   if (!(thrown instanceof Error)) return host.end("threw", `${preface}Thrown: ${show(thrown)}`);
   const tool = thrown instanceof ToolError ? `${thrown.tool}: ` : "";
-  host.end("threw", `${preface}${thrown.name}: ${tool}${thrown.message}\n${thrown.stack ?? ""}`);
+  host.end("threw", `${preface}${thrown.name}: ${tool}${thrown.message}`, thrown.stack);
 }
 
 function receive(blockedOn: number): { id: number; reply: string } {

@@ -14,7 +14,7 @@ const fileReads = new Set(["read_file", "list_files", "search_files"]);
 
 /** What the script would write from here on. It runs in a second VM, and nothing but reads is sent. */
 export async function lookAhead(family: Family, invocation: Invocation): Promise<Plan> {
-  const survey: Survey = { family, plan: { writes: [] }, reads: new Map(), calls: 0 };
+  const survey: Survey = { family, plan: { writes: [] }, reads: new Map(), readings: [], calls: 0 };
   const ending = await new Rehearsal(survey, invocation).run();
   return { ...survey.plan, cutShort: survey.plan.cutShort ?? whyCutShort(ending) };
 }
@@ -25,6 +25,8 @@ interface Survey {
   plan: Plan;
   /** Nothing is written meanwhile, so a script that polls for its write need not ask the worker each time. */
   reads: Map<string, Promise<string | undefined>>;
+  /** Those taken since the last planned write, by the script that took them. */
+  readings: [call: string, Readings][];
   calls: number;
 }
 
@@ -51,24 +53,17 @@ class Rehearsal {
 
   async run(): Promise<Ending> {
     const { id, script, input } = this.#invocation;
-    const { family, plan } = this.#survey;
+    const { family, readings } = this.#survey;
     const job = {
       program: script.program,
       main: "run",
       input: JSON.stringify(input),
       isLookAhead: true,
     } as const;
-    let readings: Readings = [];
     let turn = await replay(this.#sandbox, job, family.recording.trail(id));
     for (;;) {
-      for (const reading of turn.readings) readings.push(reading);
-      const planned = plan.writes.length;
+      if (turn.readings.length > 0) readings.push([id, turn.readings]);
       if (turn.ending?.kind !== "failed") await this.#serve(turn.requests);
-      // The real run gets the readings that led to a write. After the last one, its clock is the real one again.
-      if (plan.writes.length > planned && readings.length > 0) {
-        family.recording.add(id, { readings });
-        readings = [];
-      }
       if (turn.ending) return turn.ending;
       turn = await this.#deliver(turn);
     }
@@ -108,8 +103,15 @@ class Rehearsal {
       const reply = await this.#read(call);
       if (reply !== undefined) return reply;
     } else if (tool.effect === "read" && !tool.assess) return undefined;
-    this.#survey.plan.writes.push({ tool: call.tool, args: call.args, key: call.key });
+    this.#plan(call);
     return undefined;
+  }
+
+  /** The real run gets the readings that led to a write. After the last one, its clock is the real one again. */
+  #plan({ tool, args, key }: Call): void {
+    const { family, plan, readings: taken } = this.#survey;
+    plan.writes.push({ tool, args, key });
+    for (const [call, readings] of taken.splice(0)) family.recording.add(call, { readings });
   }
 
   /** Undefined if the read would be held. */

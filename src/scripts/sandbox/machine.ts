@@ -7,6 +7,7 @@ import type { Clock } from "./clock";
 import type { Exchange } from "./exchange";
 import { runtimeModule, type Ending, type Host, type Job, type Program } from "./protocol";
 
+const longestError = 10_000;
 const publicModule = `export { tools, asyncTools, listTools, ToolNotAllowed, ToolTimeout, ToolCallError } from "${runtimeModule}";`;
 
 /** QuickJS, compiled once for its thread. Each job gets a new VM, so nothing passes from one to the next. */
@@ -70,9 +71,9 @@ export class Machine {
       wait: (id) => exchange.wait(Number(id)),
       log: (text) => Number(exchange.log(text)),
       loadUrl: () => vm.evalCode(this.#read("script-url.js"), "holdfast:url").dispose(),
-      end(kind, text) {
+      end(kind, text, stack = "") {
         if (kind === "touched") exchange.abandon({ kind, tool: text });
-        else if (kind === "threw") exchange.ending ??= { kind, message: withOwnFrames(text, program) };
+        else if (kind === "threw") exchange.ending ??= { kind, message: withOwnFrames(text, stack, program) };
         else if (text) exchange.returned(text);
         else exchange.abandon({ kind: "returned" });
       },
@@ -128,11 +129,10 @@ function loaderFor({ modules }: Program): QuickJSOptions["moduleLoader"] {
 }
 
 /** Keeps the script's own frames, without their columns, which stripping the types has moved. */
-function withOwnFrames(text: string, { modules }: Program): string {
-  const lines = shorten(text, 20_000).trimEnd().split("\n");
-  const isFrame = (line: string): boolean => line.startsWith("    at ");
-  const frames = lines
-    .filter((line) => isFrame(line) && Object.keys(modules).some((name) => line.includes(`${name}:`)))
+function withOwnFrames(message: string, stack: string, { modules }: Program): string {
+  const frames = shorten(stack, longestError)
+    .split("\n")
+    .filter((line) => Object.keys(modules).some((name) => line.includes(`${name}:`)))
     .map((line) => line.replace(/(:\d+):\d+(\)?)$/, "$1$2"));
-  return [...lines.filter((line) => !isFrame(line)), ...new Set(frames)].join("\n");
+  return [shorten(message, longestError), ...new Set(frames)].join("\n");
 }

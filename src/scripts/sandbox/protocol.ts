@@ -77,7 +77,7 @@ export interface Host {
   log(text: string): number;
   loadUrl(): void;
   /** Nothing of the script runs after this. */
-  end(kind: "returned" | "threw" | "touched", text: string): void;
+  end(kind: "returned" | "threw" | "touched", text: string, stack?: string): void;
 }
 
 export const runtimeModule = "holdfast:runtime";
