@@ -5,6 +5,7 @@ import { Emitter } from "../core/emitter";
 import { UsageError } from "../core/errors";
 import type { Attachment, RunEnding, RunEvent, RunEventBody } from "../core/events";
 import type { CallRecords } from "../core/ledger";
+import { ModelError } from "../core/model";
 import type { Run } from "../core/run";
 import { errorMessage } from "../core/text";
 import { applyEvent, canResume, type ChatView, type RunView } from "../core/view";
@@ -48,7 +49,13 @@ export class Chat {
   }
 
   start(request: Request, work: Work): Promise<RunView> {
-    return this.#run(work, () => this.#emit(newId(), { type: "run-started", ...request }));
+    return this.#run(work, () => {
+      const { replaces } = request;
+      if (replaces && !this.view.runs.some(({ id, isSetAside }) => id === replaces && !isSetAside)) {
+        throw new UsageError("That message is no longer part of this chat.");
+      }
+      this.#emit(newId(), { type: "run-started", ...request });
+    });
   }
 
   resume(work: Work): Promise<RunView> {
@@ -130,7 +137,11 @@ export class Chat {
     const emit = (event: RunEventBody): void => this.#emit(view.id, event);
     for (const { run, event } of settlementEvents(this, this.#records)) this.#emit(run, event);
     const ending = await work({ id: view.id, chat: this.id, signal, view, emit }).catch(
-      (error: unknown): RunEnding => ({ status: "failed", message: errorMessage(error) }),
+      (error: unknown): RunEnding => ({
+        status: "failed",
+        message: errorMessage(error),
+        failure: failureOf(error),
+      }),
     );
     this.#current = undefined;
     emit({ type: "run-ended", ...(signal.aborted ? (signal.reason as RunEnding) : ending) });
@@ -191,4 +202,9 @@ export class Chat {
     this.history.apply(event);
     this.events.fire(event);
   }
+}
+
+function failureOf(error: unknown): RunEnding["failure"] {
+  if (error instanceof ModelError) return error.failure;
+  return error instanceof UsageError ? "configuration" : undefined;
 }

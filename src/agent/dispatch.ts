@@ -1,12 +1,13 @@
 import type { Caller, Gate } from "../core/call";
 import { findCall } from "../core/view";
 import { newId } from "../system/ids";
+import type { Made } from "./brakes";
 import type { History } from "./history";
 
 /** Hands the latest reply's unanswered calls to the gate, all at once, and waits for their results. */
-export async function dispatch(history: History, gate: Gate, caller: Caller): Promise<void> {
+export async function dispatch(history: History, gate: Gate, caller: Caller): Promise<Made[]> {
   const batch = newId();
-  const pending: Promise<unknown>[] = [];
+  const pending: Promise<Made>[] = [];
   for (const { id, name, args, fault } of history.unansweredCalls()) {
     // The provider's limits may have called for other names. The gate sees the tool's own.
     const ownName = history.tools.find((offered) => offered.name === name)?.tool ?? name;
@@ -21,9 +22,9 @@ export async function dispatch(history: History, gate: Gate, caller: Caller): Pr
       isReplay,
     };
     const result = gate.call(call, caller);
-    pending.push(result);
+    pending.push(result.then((ended) => ({ ...call, result: ended })));
     // A script takes no place in any lane, so this is what keeps later calls behind its own.
     if (tool?.nests) await result;
   }
-  await Promise.all(pending);
+  return Promise.all(pending);
 }

@@ -1,5 +1,5 @@
 import type { CallResult } from "../core/call";
-import type { RunEvent } from "../core/events";
+import type { Attachment, RunEvent } from "../core/events";
 import { describeSettlement } from "../core/ledger";
 import type { Block, Message, ModelRequest, OfferedTool } from "../core/model";
 import { textResult, type Content, type ToolResult } from "../core/tool";
@@ -18,10 +18,34 @@ export class History implements ModelRequest {
   messages: Message[] = [];
   /** Whether the model has given its final answer to the latest request. */
   isAnswered = false;
+  /** Whether the model has replied since the latest request. */
+  hasReplied = false;
+  /** Compacting or branching has taken away things that the model was told of its tools. */
+  wasCut = false;
   /** The latest reply's calls in the order asked, until each has its last result. */
   readonly #open = new Map<string, { block: CallBlock; result?: CallResult }>();
   /** What must wait until those results are in. */
   #afterResults: Message[] = [];
+  /** These wait for the next step, since a reply on its way was signed without them. */
+  #steering: Message[] = [];
+  /** Where each run began, to branch from. */
+  readonly #starts = new Map<string, { messages: Message[]; length: number }>();
+  #requestAt = 0;
+  #summary?: Message;
+
+  get hasSteering(): boolean {
+    return this.#steering.length > 0;
+  }
+
+  get canCompact(): boolean {
+    const length = this.hasReplied ? this.messages.length : this.#requestAt;
+    return length > (this.messages[0] === this.#summary ? 1 : 0);
+  }
+
+  /** What compacting replaces: everything but a request that the model has yet to see. */
+  answeredPart(): Message[] {
+    return this.hasReplied ? this.messages : this.messages.slice(0, this.#requestAt);
+  }
 
   /** Those with no result, and scripts that were cut short and can still carry on. */
   unansweredCalls(): CallBlock[] {
@@ -38,22 +62,32 @@ export class History implements ModelRequest {
   apply(event: RunEvent): void {
     switch (event.type) {
       case "run-started":
-        this.#closeCalls();
+        this.#start(event);
+        break;
+      case "steered":
+        this.#steering.push(request(event));
+        break;
+      case "steering-taken":
+        this.messages.push(...this.#steering.splice(0));
         this.isAnswered = false;
-        if (event.kind === "model") this.#tell(event.text);
+        break;
+      case "compacted":
+        this.#summary = userSays(`[Holdfast] ${event.summary}`);
+        this.messages = [this.#summary, ...this.messages.slice(this.answeredPart().length)];
+        this.#requestAt = 1;
+        this.wasCut = true;
         break;
       case "model-told":
-        if (event.role === "user") this.#tell(`[Holdfast] ${event.text}`);
+        if (event.role === "user") this.#tell(event.text);
         else this.#append({ role: "system", text: event.text });
         break;
       case "call-settled":
-        this.#tell(
-          `[Holdfast] About the ${event.tool} call ${event.call}: ${describeSettlement(event.outcome)}`,
-        );
+        this.#tell(`About the ${event.tool} call ${event.call}: ${describeSettlement(event.outcome)}`);
         break;
       case "tools-offered":
         this.system = event.system ?? this.system;
         this.tools.push(...event.tools);
+        this.wasCut = false;
         break;
       case "thinking-dropped":
         this.messages = this.messages.map(withoutThinking);
@@ -63,6 +97,7 @@ export class History implements ModelRequest {
         this.#append({ role: "assistant", blocks: event.blocks });
         for (const block of event.blocks) if (block.type === "call") this.#open.set(block.id, { block });
         this.isAnswered = event.final;
+        this.hasReplied = true;
         break;
       case "call-ended":
         this.#answer(event.call, event.result);
@@ -70,8 +105,23 @@ export class History implements ModelRequest {
     }
   }
 
+  #start(event: Extract<RunEvent, { type: "run-started" }>): void {
+    this.#closeCalls();
+    this.messages.push(...this.#steering.splice(0));
+    const branch = this.#starts.get(event.replaces ?? "");
+    if (branch) {
+      this.messages = branch.messages.slice(0, branch.length);
+      this.wasCut = true;
+    }
+    this.#starts.set(event.run, { messages: this.messages, length: this.messages.length });
+    this.#requestAt = this.messages.length;
+    this.isAnswered = false;
+    this.hasReplied = event.kind !== "model";
+    if (event.kind === "model") this.#append(request(event));
+  }
+
   #tell(text: string): void {
-    this.#append({ role: "user", content: [{ type: "text", text }] });
+    this.#append(userSays(`[Holdfast] ${text}`));
   }
 
   #append(message: Message): void {
@@ -110,6 +160,18 @@ export class History implements ModelRequest {
       ? { type: "tool", name }
       : { type: "text", text: `${tool} has just connected. Search again to load it.` };
   }
+}
+
+function request({ text, attachments = [] }: { text: string; attachments?: Attachment[] }): Message {
+  const attached = attachments.flatMap(({ label, content }): Content[] => [
+    { type: "text", text: `[Attached: ${label}]` },
+    ...content,
+  ]);
+  return { role: "user", content: [...attached, { type: "text", text }] };
+}
+
+export function userSays(text: string): Message {
+  return { role: "user", content: [{ type: "text", text }] };
 }
 
 function withoutThinking(message: Message): Message {

@@ -1,94 +1,78 @@
 import type { Caller, Gate } from "../core/call";
 import type { RunEnding } from "../core/events";
-import { ModelError, type Model } from "../core/model";
+import type { Model } from "../core/model";
 import type { Run } from "../core/run";
-import { count } from "../core/text";
 import { resultText } from "../core/tool";
 import { findCall } from "../core/view";
 import type { WorkerStatus } from "../core/worker";
+import { flawOf, textOf } from "./asking";
+import { Brakes, type Limits } from "./brakes";
+import { Briefing } from "./briefing";
+import type { Chat } from "./chat";
 import { dispatch } from "./dispatch";
-import type { History } from "./history";
-import { Offer } from "./offer";
 import { fitsPin } from "./pin";
-import { askModel } from "./reply";
+import { correction, findFault, maxCorrections, type SchemaChecks } from "./structured";
+import { nextReply } from "./turn";
 
-export interface Conversation {
-  run: Run;
-  history: History;
-  model: Model;
+/** What the loop needs from the other rooms. */
+export interface World {
   gate: Gate;
-  workers: () => WorkerStatus[];
+  checks: SchemaChecks;
+  modelFor(run: Run): Promise<Model>;
+  workers(): WorkerStatus[];
   /** Resolves once no worker is starting, or restarting after a crash. */
-  ready(): Promise<void>;
-  limits(): { maxSteps: number };
+  ready(signal: AbortSignal): Promise<void>;
+  limits(): Limits;
+  /** The text of the project's `AGENTS.md`. */
+  instructions(): string | undefined;
 }
-
-/** Why a reply that is not whole was thrown away. Nothing in such a reply ever runs. */
-const flaws = {
-  cut: "The reply was cut off at the output limit, so nothing in it ran.",
-  malformed: "The reply was malformed, so nothing in it ran.",
-  refused: "The model refused to answer.",
-  "context-full": "The chat no longer fits the model's context. Start a new one with /new.",
-};
 
 /** Asks the model, hands its calls to the gate, and repeats until it answers. */
-export async function converse(conversation: Conversation): Promise<RunEnding> {
-  try {
-    return await loop(conversation);
-  } catch (error) {
-    if (error instanceof ModelError)
-      return { status: "failed", message: error.message, failure: error.failure };
-    throw error;
-  }
-}
-
-async function loop({ run, history, model, gate, ...world }: Conversation): Promise<RunEnding> {
-  const caller: Caller = {
-    kind: "model",
-    run,
-    signal: run.signal,
-    mayUse: (tool) => fitsPin(run.view.pin, tool),
-  };
-  const offer = new Offer(history);
+export async function converse(chat: Chat, run: Run, world: World): Promise<RunEnding> {
+  const { history } = chat;
+  const { signal } = run;
+  const { pin, answerSchema } = run.view;
+  const [model] = await Promise.all([world.modelFor(run), world.ready(signal)]);
+  const caller: Caller = { kind: "model", run, signal, mayUse: (tool) => fitsPin(pin, tool) };
+  const briefing = new Briefing(history, caller, world);
+  const turn = { chat, run, model, brief: () => briefing.update() };
+  const brakes = new Brakes();
+  const tell = (text: string): void => run.emit({ type: "model-told", role: "user", text });
   let isSecondTry = false;
-  await dispatch(history, gate, caller);
-  for (let steps = 0; !history.isAnswered; steps++) {
-    await world.ready();
-    if (run.signal.aborted) return { status: "stopped" };
-    const [halted] = history.unansweredCalls();
-    if (halted)
-      return {
-        status: "paused",
-        message: resultText(findCall(run.view, halted.id)?.result ?? { content: [] }),
-      };
-    if (steps >= world.limits().maxSteps) {
-      return {
-        status: "paused",
-        message: `Paused after ${count(steps, "step")}, the limit that maxSteps sets.`,
-      };
+  let corrections = 0;
+
+  // A resumed run may have a script to carry on.
+  await dispatch(history, world.gate, caller);
+  while (!history.isAnswered || history.hasSteering) {
+    await world.ready(signal);
+    if (signal.aborted) return { status: "stopped" };
+    const pause = haltedScript(chat, run) ?? brakes.whyPause(run, world.limits());
+    if (pause) return { status: "paused", message: pause };
+
+    const reply = await nextReply(turn, isSecondTry);
+    const flaw = flawOf(reply);
+    if (flaw) {
+      const givesUp = isSecondTry || reply.stop === "refused";
+      run.emit({ type: "reply-discarded", reason: givesUp ? undefined : `${flaw} Asking again.` });
+      if (givesUp) return { status: "failed", message: flaw };
+      tell(`${flaw} Try again, in smaller pieces if need be.`);
+    } else {
+      const isAnswer = reply.stop === "finished";
+      const fault =
+        isAnswer && answerSchema ? findFault(textOf(reply), answerSchema, world.checks) : undefined;
+      run.emit({ type: "replied", blocks: reply.blocks, final: isAnswer && !fault });
+      if (fault) tell(correction(fault));
+      if (fault && corrections++ === maxCorrections) return { status: "failed", message: fault };
+      brakes.noteStep(await dispatch(history, world.gate, caller));
     }
-    // A pin is left out of the offer, which must stay the same for the chat's later runs.
-    offer.update(run, gate.available({ ...caller, mayUse: () => true }), world.workers);
-    const reply = await askModel(model, history, run, isSecondTry);
-    const { stop, blocks } = reply;
-    if (stop === "finished" || stop === "calls" || stop === "paused") {
-      isSecondTry = false;
-      run.emit({ type: "replied", blocks, final: stop === "finished" });
-      await dispatch(history, gate, caller);
-      continue;
-    }
-    const reason = [flaws[stop], reply.detail ?? []].flat().join(" ");
-    if (isSecondTry || stop === "refused" || stop === "context-full") {
-      run.emit({ type: "reply-discarded" });
-      return { status: "failed", message: reason };
-    }
-    isSecondTry = true;
-    run.emit({ type: "reply-discarded", reason: `${reason} Asking again.` });
-    run.emit({
-      type: "model-told",
-      role: "user",
-      text: `${reason} Try again, in smaller pieces if need be.`,
-    });
+    isSecondTry = flaw !== undefined;
   }
   return { status: "finished" };
+}
+
+/** A script that cannot carry on until the user has settled a write. */
+function haltedScript({ history }: Chat, run: Run): string | undefined {
+  const [halted] = history.unansweredCalls();
+  const result = halted && findCall(run.view, halted.id)?.result;
+  return result && resultText(result);
 }

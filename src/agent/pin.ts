@@ -10,7 +10,9 @@ export function fitsPin(pin: Pin | undefined, tool: Tool): boolean {
 
 /** The gate enforces a pin. Telling the model only saves wasted calls. */
 export function announcePin(run: Run, chat: ChatView): void {
-  const previous = chat.runs.findLast((other) => other !== run.view && other.kind === "model");
+  const previous = chat.runs.findLast(
+    (other) => other !== run.view && other.kind === "model" && !other.isSetAside,
+  );
   const { pin } = run.view;
   if (pin ?? previous?.pin) run.emit({ type: "model-told", role: "system", text: describePin(pin) });
 }

@@ -1,21 +1,25 @@
 import { join } from "node:path";
 import type { Chat } from "../agent/chat";
 import { Chats } from "../agent/chats";
-import { converse } from "../agent/loop";
-import { announcePin } from "../agent/pin";
+import { compact } from "../agent/compaction";
+import { readInstructions } from "../agent/instructions";
+import { converse, type World } from "../agent/loop";
+import { openRun } from "../agent/opening";
+import { askModelTool } from "../agent/structured";
 import { Configuration } from "../config/configuration";
 import type { Call } from "../core/call";
 import { Emitter } from "../core/emitter";
 import { UsageError } from "../core/errors";
-import type { Pin, RunEnding } from "../core/events";
-import type { ModelSettings } from "../core/model";
+import type { Attachment, Pin, RunEnding } from "../core/events";
+import type { Model, ModelChoice, ModelSettings } from "../core/model";
 import type { Problem } from "../core/policy";
 import type { Run } from "../core/run";
-import { shorten, showJson } from "../core/text";
-import { resultText, type Args } from "../core/tool";
+import { showJson } from "../core/text";
+import type { Args, JsonSchema } from "../core/tool";
 import { callsOf, type RunView } from "../core/view";
 import type { WorkerServices } from "../core/worker";
 import { Harness } from "../harness/harness";
+import { findSchemaFlaw, schemaFaults } from "../harness/schema-faults";
 import { connectModel } from "../models/connect";
 import { noteTools } from "../notes/tools";
 import { Scripts } from "../scripts/scripts";
@@ -24,6 +28,7 @@ import { untilAborted } from "../system/waiting";
 import { Bridge } from "../workers/bridge";
 import type { FilesEditor } from "../workspace/editor";
 import { Files } from "../workspace/files";
+import { callByHand } from "./by-hand";
 import { holdfastHome, realPath, stateFolder } from "./locations";
 
 export type { Chat, FilesEditor };
@@ -40,10 +45,20 @@ export interface WorkspaceOptions extends WorkerServices {
   isTrusted(): boolean;
   /** Asked at the start of each run, so that a new key applies at once. */
   modelSettings(): Promise<ModelSettings>;
+  /** The `vscode` provider, which only the editor can supply. */
+  connectEditorModel?(settings: ModelSettings): Promise<Model>;
   /** Treats the workspace's configuration as accepted, without remembering that. */
   acceptOnce?: boolean;
   /** Globs of tools that count as `allow` rules. */
   approve?: string[];
+}
+
+export interface AskOptions {
+  pin?: Pin;
+  attachments?: Attachment[];
+  answerSchema?: JsonSchema;
+  /** The run that this one takes the place of, when a message is edited or retried. */
+  replaces?: string;
 }
 
 /** An open workspace: the one place where the rooms are wired together. Front ends use nothing else. */
@@ -59,6 +74,8 @@ export class Workspace {
   readonly errands: Chats;
   readonly problemsChanged = new Emitter();
   readonly #options: WorkspaceOptions;
+  readonly #world: World;
+  readonly #models = new WeakMap<Run, Promise<Model>>();
   #timer?: NodeJS.Timeout;
 
   /** Starts no process. Throws a `UsageError` if what is stored was written by a newer Holdfast. */
@@ -72,12 +89,25 @@ export class Workspace {
     this.config = new Configuration({ ...shared, guards: () => this.scripts.guards() });
     this.workers = new Bridge(shared);
     this.files = new Files({ ...shared, workers: () => this.config.current().workers });
+    const forModels = {
+      checks: { faultsOf: schemaFaults, flawIn: findSchemaFlaw },
+      modelFor: (run: Run) => this.#modelFor(run),
+      limits: () => this.config.current(),
+    };
+    const builtIns = [...noteTools, askModelTool(forModels)];
     this.harness = new Harness({
       folder,
-      tools: () => [...noteTools, ...this.files.tools(), ...this.scripts.tools(), ...this.workers.tools()],
+      tools: () => [...builtIns, ...this.files.tools(), ...this.scripts.tools(), ...this.workers.tools()],
       policy: () => this.config.current().policy,
       approve: options.approve ?? [],
     });
+    this.#world = {
+      ...forModels,
+      gate: this.harness.gate,
+      workers: () => this.workers.statuses(),
+      ready: (signal) => this.ready(signal),
+      instructions: () => (options.isTrusted() ? readInstructions(this.root) : undefined),
+    };
     this.chats = new Chats(join(folder, "chats"), this.harness.records);
     this.errands = new Chats(join(folder, "errands"), this.harness.records);
   }
@@ -115,16 +145,17 @@ export class Workspace {
   }
 
   /** One run of the model. Rejects with a `UsageError` if it cannot start; otherwise resolves when it ends. */
-  async ask(chat: Chat, text: string, pin?: Pin): Promise<RunView> {
+  async ask(chat: Chat, text: string, options: AskOptions = {}): Promise<RunView> {
     if (!text.trim()) throw new UsageError("The request is empty.");
     this.#checkConfiguration();
     const names = this.workers.statuses().map(({ name }) => name);
-    if (pin?.worker !== undefined && !names.includes(pin.worker)) {
-      throw new UsageError(`There is no worker "${pin.worker}". Workers: ${names.join(", ") || "none"}.`);
+    const worker = options.pin?.worker;
+    if (worker !== undefined && !names.includes(worker)) {
+      throw new UsageError(`There is no worker "${worker}". Workers: ${names.join(", ") || "none"}.`);
     }
-    return chat.start({ kind: "model", text, pin }, (run) => {
-      announcePin(run, chat.view);
-      return this.#converse(chat, run);
+    return chat.start({ kind: "model", text, ...options }, (run) => {
+      openRun(run, chat.view, options.replaces !== undefined);
+      return converse(chat, run, this.#world);
     });
   }
 
@@ -133,8 +164,8 @@ export class Workspace {
     this.#checkConfiguration();
     return chat.resume((run) => {
       const [script] = callsOf(run.view);
-      if (run.view.kind === "model" || !script) return this.#converse(chat, run);
-      return this.#callByHand(run, { ...script, batch: run.id, isReplay: true });
+      if (run.view.kind === "model" || !script) return converse(chat, run, this.#world);
+      return this.#callByHand(run, { id: script.id, tool: script.tool, args: script.args, isReplay: true });
     });
   }
 
@@ -142,7 +173,20 @@ export class Workspace {
   async call(chat: Chat, tool: string, args: Args): Promise<RunView> {
     this.#checkConfiguration();
     const request = { kind: "call", text: `/call ${tool} ${showJson(args)}` } as const;
-    return chat.start(request, (run) => this.#callByHand(run, { id: newId(), batch: run.id, tool, args }));
+    return chat.start(request, (run) => this.#callByHand(run, { id: newId(), tool, args }));
+  }
+
+  async compact(chat: Chat): Promise<RunView> {
+    if (!chat.history.system) throw new UsageError("There is nothing to compact yet.");
+    return chat.start({ kind: "compact", text: "/compact" }, async (run) => {
+      await compact(chat, run, await this.#modelFor(run));
+      return { status: "finished" };
+    });
+  }
+
+  /** What the provider offers, which also checks the connection. Rejects with a `ModelError`. */
+  async models(): Promise<ModelChoice[]> {
+    return (await this.#connect()).list();
   }
 
   /** Runs in progress end as `interrupted`, so they can be resumed. */
@@ -154,39 +198,23 @@ export class Workspace {
     this.config.close();
   }
 
-  async #converse(chat: Chat, run: Run): Promise<RunEnding> {
-    const [model] = await Promise.all([
-      this.#options.modelSettings().then(connectModel),
-      this.ready(run.signal),
-    ]);
-    const { gate } = this.harness;
-    const workers = (): ReturnType<Bridge["statuses"]> => this.workers.statuses();
-    return converse({
-      run,
-      history: chat.history,
-      model,
-      gate,
-      workers,
-      ready: () => this.ready(run.signal),
-      limits: () => this.config.current(),
-    });
+  #modelFor(run: Run): Promise<Model> {
+    const model = this.#models.get(run) ?? this.#connect();
+    this.#models.set(run, model);
+    return model;
   }
 
-  async #callByHand(run: Run, call: Call): Promise<RunEnding> {
+  async #connect(): Promise<Model> {
+    const settings = await this.#options.modelSettings();
+    if (settings.provider !== "vscode") return connectModel(settings);
+    if (!this.#options.connectEditorModel)
+      throw new UsageError("The vscode provider works only in the editor.");
+    return this.#options.connectEditorModel(settings);
+  }
+
+  async #callByHand(run: Run, call: Omit<Call, "batch">): Promise<RunEnding> {
     await this.ready(run.signal);
-    const result = await this.harness.gate.call(call, {
-      kind: "person",
-      run,
-      signal: run.signal,
-      mayUse: () => true,
-    });
-    const sent = shorten(showJson(callsOf(run.view)[0]?.args), 2_000);
-    run.emit({
-      type: "model-told",
-      role: "user",
-      text: `The user called ${call.tool} ${sent} by hand: ${result.outcome}.`,
-    });
-    return result.resumable ? { status: "paused", message: resultText(result) } : { status: "finished" };
+    return callByHand(this.harness.gate, run, call);
   }
 
   #checkConfiguration(): void {

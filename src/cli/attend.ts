@@ -1,10 +1,11 @@
 import type { Chat, Workspace } from "../app/workspace";
 import type { RunEvent } from "../core/events";
-import { oneLine, showJson } from "../core/text";
+import { oneLine, shorten, showJson } from "../core/text";
 import { resultText } from "../core/tool";
 import { callsOf, findCall, type CallView, type RunView } from "../core/view";
 import type { Flags } from "./command";
-import { exitStatus, printJson, report } from "./output";
+import { keyAdvice } from "./model-flags";
+import { exitStatus, indent, printJson, report } from "./output";
 import { answerHolds } from "./review";
 import { reportProblems, start } from "./start";
 
@@ -21,7 +22,9 @@ export async function attend(
   // An earlier attempt at a resumed run has had its own exit status.
   const since = Date.now();
   start(workspace);
-  const stopShowing = chat.events.on((event) => (flags.json ? printJson(event) : showProgress(chat, event)));
+  const stopShowing = chat.events.on((event) =>
+    flags.json ? printJson(event) : showProgress(chat, event, flags),
+  );
   const stopAnswering = answerHolds(workspace, stop);
   for (const signal of stopSignals) process.once(signal, stop);
   try {
@@ -45,11 +48,11 @@ function statusOf(workspace: Workspace, run: RunView, since: number): number {
   );
   if (unsettled.length > 0 || wasUnattended || run.ending?.status === "paused")
     return exitStatus.personNeeded;
-  if (run.ending?.failure === "no-key") return exitStatus.usage;
+  if (run.ending?.failure === "no-key" || run.ending?.failure === "configuration") return exitStatus.usage;
   return run.ending?.status === "finished" ? exitStatus.finished : exitStatus.failed;
 }
 
-function showProgress(chat: Chat, event: RunEvent): void {
+function showProgress(chat: Chat, event: RunEvent, flags: Flags): void {
   const run = chat.view.runs.at(-1);
   if (event.type === "notice") report(event.text);
   else if (event.type === "call-logged") report(event.text.replace(/\n$/, ""));
@@ -60,13 +63,15 @@ function showProgress(chat: Chat, event: RunEvent): void {
     const call = run && findCall(run, event.call);
     if (call) report(describeCall(call));
   } else if (event.type === "run-ended" && event.status !== "finished") {
-    const hint = event.failure === "no-key" || event.failure === "bad-key" ? " Set ANTHROPIC_API_KEY." : "";
+    const hint = event.failure === "no-key" || event.failure === "bad-key" ? ` ${keyAdvice(flags)}` : "";
     const next = run?.kind === "model" ? '\nGo on with "holdfast run --continue".' : "";
     report(`${event.message ?? `The run was ${event.status}.`}${hint}${next}`);
   }
 }
 
-function describeCall({ tool, args, result }: CallView): string {
+function describeCall({ tool, args, result, parent }: CallView): string {
   const line = `${(result?.verdict ?? "-").padEnd(7)}${oneLine(tool, 100)} ${oneLine(showJson(args), 120)}: ${result?.outcome}`;
-  return result && result.outcome !== "done" ? `${line}\n       ${oneLine(resultText(result), 600)}` : line;
+  const fault = result && result.outcome !== "done" ? shorten(resultText(result), 2_000) : undefined;
+  const details = [fault, result?.remark].flatMap((text) => (text ? indent(text, " ".repeat(7)) : []));
+  return indent([line, ...details].join("\n"), parent ? "  " : "");
 }

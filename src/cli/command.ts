@@ -9,6 +9,10 @@ export const flagTypes = {
   plan: { type: "boolean" },
   redo: { type: "boolean" },
   worker: { type: "string" },
+  schema: { type: "string" },
+  provider: { type: "string" },
+  effort: { type: "string" },
+  "max-tokens": { type: "string" },
   model: { type: "string" },
   "base-url": { type: "string" },
 } as const;
@@ -19,6 +23,8 @@ type ValueOf<Flag> = Flag extends { multiple: true }
     ? string
     : boolean;
 export type Flags = { [Name in keyof typeof flagTypes]?: ValueOf<(typeof flagTypes)[Name]> };
+
+export const modelFlags = ["provider", "model", "base-url", "effort", "max-tokens"] as const;
 
 export interface Command {
   /** Each form of the command, with what it does. */

@@ -8,17 +8,20 @@ import { call } from "./commands/call";
 import { grants } from "./commands/grants";
 import { ledger } from "./commands/ledger";
 import { run } from "./commands/run";
+import { script } from "./commands/script";
 import { trust } from "./commands/trust";
 import { undo } from "./commands/undo";
 import { workers } from "./commands/workers";
+import { modelSettingsFrom } from "./model-flags";
 import { exitStatus, print, report } from "./output";
 
 const commands = new Map<string, Command>(
-  Object.entries({ run, call, workers, ledger, undo, grants, trust }),
+  Object.entries({ run, script, call, workers, ledger, undo, grants, trust }),
 );
 
 const sharedFlags: [string, string][] = [
   ["--approve GLOB", "Allow these tools without asking. Repeatable."],
+  ["--provider anthropic|openai", "With --model NAME, --base-url URL, --effort LEVEL and --max-tokens N."],
   ["--trust", "Accept the workspace's configuration for this once."],
   ["--json", "Print one JSON object a line."],
 ];
@@ -62,11 +65,7 @@ async function main(): Promise<number> {
   }
   const command = checkUsage(name, words, flags);
   const { env } = process;
-  const settings = {
-    model: flags.model,
-    baseUrl: flags["base-url"] ?? env.ANTHROPIC_BASE_URL,
-    apiKey: env.ANTHROPIC_API_KEY,
-  };
+  const settings = modelSettingsFrom(flags, env);
   const workspace = new Workspace({
     root: findWorkspaceRoot(process.cwd(), env),
     assets: __dirname,

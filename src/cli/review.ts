@@ -1,7 +1,9 @@
 import { createInterface } from "node:readline/promises";
 import { setTimeout as sleep } from "node:timers/promises";
+import { structuredPatch } from "diff";
 import type { Workspace } from "../app/workspace";
 import type { Answer, Hold } from "../core/approval";
+import type { FileChange } from "../core/assessment";
 import { parseArgs } from "../core/json";
 import { count, errorMessage, oneLine, showJson } from "../core/text";
 import { indent, report } from "./output";
@@ -53,17 +55,49 @@ async function reviewAll(workspace: Workspace, stop: () => void): Promise<void> 
 }
 
 function describe(holds: Hold[]): string {
-  const rows = holds.map(({ tool, args, reasons }, index) => {
-    const why = reasons.map((reason) => indent(oneLine(reason, 1_000), "     "));
-    return [`${String(index + 1).padStart(3)}. ${tool} ${showJson(args)}`, ...why].join("\n");
-  });
+  const rows = holds.map((hold, index) => describeRow(hold, index, holds[index - 1]));
+  const cutShort = holds.find(({ planned }) => planned?.cutShort)?.planned?.cutShort;
+  if (cutShort) rows.push(`More may follow: ${oneLine(cutShort, 500)}`);
   const choices = [
     "y: approve",
     "n [REASON]: decline",
     holds.length > 1 ? "x NUMBERS: approve all but these" : "e JSON: approve with other arguments",
   ];
-  if (holds.every(({ grantable }) => grantable)) choices.push("a: always allow in this workspace");
+  if (holds.every(({ grantable }) => grantable))
+    choices.push(`a: always allow ${describeGrants(holds)} in this workspace`);
   return [`\n${count(holds.length, "call")} held:`, ...rows, choices.join(" | ")].join("\n");
+}
+
+/** Reasons that the row above has too are not said again. */
+function describeRow(
+  { tool, args, reasons, repeats, change }: Hold,
+  index: number,
+  above: Hold | undefined,
+): string {
+  const why =
+    String(reasons) === String(above?.reasons) && repeats.length === 0
+      ? []
+      : reasons.map((reason) => oneLine(reason, 1_000));
+  const diff = change ? [showChange(change)] : [];
+  return [
+    `${String(index + 1).padStart(3)}. ${tool} ${showJson(args)}`,
+    ...[...why, ...diff].map((text) => indent(text, "     ")),
+  ].join("\n");
+}
+
+function showChange({ path, before = "", after }: FileChange): string {
+  const patch = structuredPatch(path, path, before, after, "", "", { timeout: 2_000 });
+  const lines = patch?.hunks.flatMap((hunk) => [`@@ line ${hunk.oldStart}`, ...hunk.lines]);
+  return [showJson(path), ...(lines ?? ["(Too many changes to show as a diff.)"])].join("\n");
+}
+
+function describeGrants(holds: Hold[]): string {
+  const granted = holds.flatMap(({ tool, grantCommands: line }) =>
+    line
+      ? line.commands.map((command) => `${showJson(command)}${line.fullAccess ? " with full access" : ""}`)
+      : tool,
+  );
+  return [...new Set(granted)].join(", ");
 }
 
 /** Throws when the line is no clear answer, and the question is asked again. */
@@ -72,7 +106,7 @@ function interpret(line: string, holds: Hold[]): (index: number) => Answer {
   const choice = word.toLowerCase();
   if ((choice === "y" || choice === "yes") && !rest) return () => ({ kind: "approve" });
   if (choice === "n" || choice === "no") return () => ({ kind: "decline", reason: rest });
-  if (choice === "a" && !rest)
+  if (choice === "a" && !rest && holds.every(({ grantable }) => grantable))
     return () => ({ kind: "approve", grant: { scope: "workspace", repeatable: false } });
   if (choice === "e" && rest && holds.length === 1) return () => ({ kind: "approve", args: parseArgs(rest) });
   const unticked = rest.split(/[\s,]+/).map((number) => Number(number) - 1);

@@ -91,10 +91,12 @@ export class Configuration {
     this.#reload();
   }
 
-  /** Other tools' user-level servers whose names are free here. `editorFolder` is the editor's own `User` folder. */
+  /** Other tools' user-level servers that the user lacks here. `editorFolder` is the editor's own `User` folder. */
   importable(editorFolder?: string): ImportableWorker[] {
-    const taken = new Set(ofKind(this.#fresh().own, "launch").map(({ worker }) => worker));
-    return findImportable(this.#options.env, editorFolder).filter(({ name }) => !taken.has(name));
+    const program = ({ command, args = [], url }: NewWorker["entry"]): string =>
+      JSON.stringify([command, args, url]);
+    const had = new Set(ofKind(this.#fresh().own, "launch").map(({ value }) => program(value)));
+    return findImportable(this.#options.env, editorFolder).filter(({ entry }) => !had.has(program(entry)));
   }
 
   addWorkers(where: "user" | "workspace", workers: NewWorker[]): Promise<void> {

@@ -1,4 +1,3 @@
-import { statSync } from "node:fs";
 import {
   findNodeAtLocation,
   getNodeValue,
@@ -10,9 +9,8 @@ import {
 import type * as z from "zod";
 import type { Place, Problem } from "../core/policy";
 import { errorMessage, shorten } from "../core/text";
-import { hasCode, readText } from "../system/files";
+import { readSmallFile } from "../system/files";
 
-const maxBytes = 1024 * 1024;
 const maxProblems = 50;
 
 export type Path = PropertyKey[];
@@ -97,16 +95,4 @@ export class JsonFile {
     const index = this.#lineEnds.findIndex((end) => end >= offset);
     return { file: this.file, line: (index < 0 ? this.#lineEnds.length : index) + 1 };
   }
-}
-
-/** Undefined when there is no such file. A pipe or a device would hang the reader, so it is refused. */
-export function readSmallFile(file: string): string | undefined {
-  try {
-    const stats = statSync(file);
-    if (!stats.isFile()) throw new Error("it is not an ordinary file.");
-    if (stats.size > maxBytes) throw new Error("it is larger than the limit of 1 MB.");
-  } catch (error) {
-    if (!hasCode(error, "ENOENT", "ENOTDIR")) throw error;
-  }
-  return readText(file);
 }

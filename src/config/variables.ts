@@ -4,7 +4,8 @@ import type { Dialect } from "./clauses";
 
 export interface Variables {
   root: string;
-  env: NodeJS.ProcessEnv;
+  home: string;
+  env(name: string): string | undefined;
   input(id: string): string;
   /** Told of an environment variable that is not set. Unless it throws, the file's own tool is followed. */
   onUnset(name: string): void;
@@ -19,24 +20,25 @@ export function fillVariables(text: string, dialect: Dialect, variables: Variabl
 function fillShellStyle(expression: string, variables: Variables): string | undefined {
   const [, name, fallback] = /^(\w+)(?::-(.*))?$/s.exec(expression) ?? [];
   if (name === undefined) return fillEditorStyle(expression, variables);
-  const value = fallback === undefined ? variables.env[name] : variables.env[name] || fallback;
+  const value = fallback === undefined ? variables.env(name) : variables.env(name) || fallback;
   const filled = value ?? fillEditorStyle(name, variables);
   if (filled === undefined) variables.onUnset(name);
   return filled;
 }
 
 function fillEditorStyle(expression: string, variables: Variables): string | undefined {
-  const { root, env } = variables;
+  const { root, home } = variables;
   const [, kind, name = ""] = /^(env|input):(.*)$/s.exec(expression) ?? [];
   if (kind === "input") return variables.input(name);
   if (kind === "env") {
-    if (env[name] === undefined) variables.onUnset(name);
-    return env[name] ?? "";
+    const value = variables.env(name);
+    if (value === undefined) variables.onUnset(name);
+    return value ?? "";
   }
   return new Map([
     ["workspaceFolder", root],
     ["workspaceFolderBasename", basename(root)],
-    ["userHome", homeOf(env)],
+    ["userHome", home],
     ["pathSeparator", sep],
     ["/", sep],
   ]).get(expression);

@@ -3,11 +3,11 @@ import { parseEnv } from "node:util";
 import type { Problem, WorkerInput } from "../core/policy";
 import { errorMessage } from "../core/text";
 import type { Launch, WorkerSpec } from "../core/worker";
+import { readSmallFile } from "../system/files";
 import { ofKind, type Clause, type ClauseOf } from "./clauses";
 import { describeInput, type Inputs } from "./inputs";
-import { readSmallFile } from "./json-file";
 import { defaultTimeoutSeconds, type LaunchEntry } from "./schema";
-import { fillVariables, type Variables } from "./variables";
+import { fillVariables, homeOf, type Variables } from "./variables";
 
 export interface Setting {
   root: string;
@@ -23,19 +23,24 @@ export interface Setting {
   found: { problems: Problem[]; inputs: WorkerInput[] };
 }
 
+/** What filling in one worker's definition has drawn on. */
+interface Uses {
+  envFiles: string[];
+  secrets: string[];
+}
+
+type Filling = Setting & { uses: Uses };
+
 /** Later clauses win. One that has a command or an address replaces those before it; any other adds to them. */
 export function workerSpec(name: string, clauses: Clause[], setting: Setting): WorkerSpec {
   const own = clauses.filter((clause) => "worker" in clause && clause.worker === name);
   const options = ofKind(own, "options").map(({ value }) => value);
-  const envFiles: string[] = [];
-  const dependOn = (file: string): void => {
-    envFiles.push(file);
-    setting.dependOn(file);
-  };
+  const uses: Uses = { envFiles: [], secrets: [] };
+  const launch = launchOf(name, ofKind(own, "launch"), { ...setting, uses });
   return {
     name,
-    launch: launchOf(name, ofKind(own, "launch"), { ...setting, dependOn }),
-    envFiles,
+    launch,
+    ...uses,
     description: options.findLast((each) => each.description)?.description,
     timeoutSeconds: options.findLast((each) => each.timeoutSeconds)?.timeoutSeconds ?? defaultTimeoutSeconds,
     exclusive: options.some((each) => each.exclusive),
@@ -43,7 +48,7 @@ export function workerSpec(name: string, clauses: Clause[], setting: Setting): W
   };
 }
 
-function launchOf(name: string, clauses: ClauseOf<"launch">[], setting: Setting): WorkerSpec["launch"] {
+function launchOf(name: string, clauses: ClauseOf<"launch">[], setting: Filling): WorkerSpec["launch"] {
   const reason = setting.waitsFor(name);
   if (reason) return { transport: "none", state: "waiting", reason };
   try {
@@ -62,7 +67,7 @@ function launchOf(name: string, clauses: ClauseOf<"launch">[], setting: Setting)
   }
 }
 
-function filled(clause: ClauseOf<"launch">, setting: Setting): LaunchEntry {
+function filled(clause: ClauseOf<"launch">, setting: Filling): LaunchEntry {
   const { inputs: _declared, ...unfilled } = clause.value;
   const variables = variablesOf(clause, setting);
   const fill = (_key: string, value: unknown): unknown =>
@@ -73,6 +78,7 @@ function filled(clause: ClauseOf<"launch">, setting: Setting): LaunchEntry {
   if (entry.envFile) {
     entry.envFile = resolve(base, entry.envFile);
     setting.dependOn(entry.envFile);
+    setting.uses.envFiles.push(entry.envFile);
     entry.env = { ...readEnvFile(entry.envFile), ...entry.env };
   }
   return entry;
@@ -80,11 +86,16 @@ function filled(clause: ClauseOf<"launch">, setting: Setting): LaunchEntry {
 
 function variablesOf(
   { worker, value, dialect, place }: ClauseOf<"launch">,
-  { root, env, inputs, found }: Setting,
+  { root, env, inputs, found, uses }: Filling,
 ): Variables {
   return {
     root,
-    env,
+    home: homeOf(env),
+    env(name) {
+      const given = env[name];
+      if (given && /key|token|secret|pass|auth|credential|url/i.test(name)) uses.secrets.push(given);
+      return given;
+    },
     input(id) {
       const entry = value.inputs?.find((each) => each.id === id);
       if (!entry) throw new Error(`"inputs" does not declare "${id}".`);
@@ -94,6 +105,7 @@ function variablesOf(
       const given = inputs.valueOf(input);
       const isListed = found.inputs.some((other) => other.key === input.key && other.worker === worker);
       if (!isListed) found.inputs.push({ ...input, isSet: given !== undefined });
+      if (given && input.password) uses.secrets.push(given);
       return given ?? "";
     },
     onUnset(name) {

@@ -2,8 +2,7 @@ import { applyEdits, modify, parse } from "jsonc-parser";
 import { UsageError } from "../core/errors";
 import type { NewWorker } from "../core/policy";
 import type { Effect } from "../core/tool";
-import { replaceFile } from "../system/files";
-import { readSmallFile } from "./json-file";
+import { readSmallFile, replaceFile } from "../system/files";
 import { configSchema, type Config } from "./schema";
 
 export function addWorkers(file: string, workers: NewWorker[]): void {

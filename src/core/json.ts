@@ -34,3 +34,12 @@ export function parseArgs(json: string): Args {
   if (fault) throw new UsageError(fault);
   return args;
 }
+
+/** Reads a model's structured answer. One that was not constrained often comes in a code fence. */
+export function parseAnswer(text: string): unknown {
+  const json = text.trim().replace(/^```(?:json)?\n(.*)```$/s, "$1");
+  const answer: unknown = JSON.parse(json);
+  const fault = findInexactNumber(json);
+  if (fault) throw new Error(fault);
+  return answer;
+}

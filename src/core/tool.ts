@@ -49,6 +49,7 @@ export interface Tool extends ToolDeclaration {
   forModel?: { inputSchema: JsonSchema; toOriginal(args: Args): Args };
   /** A built-in that only helps to use workers' tools, so a run that is limited to those keeps it. */
   servesWorkers?: boolean;
+  scriptsOnly?: boolean;
   lane?: Lane;
   effect: Effect;
   /** For a tool whose risk depends on its arguments. Asked afresh at each ruling, and changes nothing. */

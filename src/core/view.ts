@@ -26,6 +26,8 @@ export interface RunView {
   /** The chat has branched from before this run, so the model no longer sees it. Its writes still stand. */
   isSetAside?: boolean;
   spend: Spend;
+  /** Continuing a run gives it a whole new budget. */
+  costWhenResumed?: number;
   startedAt: number;
   /** Absent while the run goes on. */
   ending?: RunEnding;
@@ -121,6 +123,10 @@ export function findCall(run: RunView, id: string): CallView | undefined {
   return run.items.findLast((item): item is CallView => item.type === "call" && item.id === id);
 }
 
+export function describeTodo({ number, text, done }: Todo): string {
+  return `${number}. [${done ? "x" : " "}] ${text}`;
+}
+
 export function callsOf(run: RunView): CallView[] {
   return run.items.filter((item) => item.type === "call");
 }
@@ -190,6 +196,7 @@ function applyToRun(run: RunView, event: RunEvent): void {
   switch (event.type) {
     case "run-resumed":
       run.ending = undefined;
+      run.costWhenResumed = run.spend.costUsd;
       break;
     case "run-ended":
       keepFragments(run);

@@ -20,14 +20,14 @@ export class Registry {
   }
 
   available(caller: Caller, rules: Rule[]): Tool[] {
-    return this.#tools().filter((tool) => caller.mayUse(tool) && !outrightDenial(rules, tool));
+    return this.#tools().filter((tool) => mayUse(caller, tool) && !outrightDenial(rules, tool));
   }
 
   admit(name: string, caller: Caller, rules: Rule[]): { tool: Tool } | { denial: string } {
     const tool = this.find(name);
     const shown = shorten(name, 200);
     let why: string | undefined = `There is no tool "${shown}", or its worker is not connected.`;
-    if (tool) why = caller.mayUse(tool) ? outrightDenial(rules, tool) : `"${shown}" may not be used here.`;
+    if (tool) why = mayUse(caller, tool) ? outrightDenial(rules, tool) : `"${shown}" may not be used here.`;
     if (tool && !why) return { tool };
     const nearest = this.available(caller, rules)
       .map((other) => ({ name: other.name, distance: distanceTo(shown, other) }))
@@ -37,6 +37,10 @@ export class Registry {
       denial: `${why}\nNearest available tools: ${nearest.map((near) => near.name).join(", ") || "none"}.`,
     };
   }
+}
+
+function mayUse(caller: Caller, tool: Tool): boolean {
+  return caller.mayUse(tool) && (!tool.scriptsOnly || caller.kind === "script");
 }
 
 /** A common slip is to leave the worker's prefix out. */

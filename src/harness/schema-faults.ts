@@ -17,6 +17,8 @@ const summaries = new Set([
   "unevaluatedProperties",
 ]);
 
+const jsonTypes = ["array", "boolean", "integer", "null", "number", "object", "string"];
+
 type Check = (value: unknown) => OutputUnit[];
 
 const checks = new WeakMap<JsonSchema, Check>();
@@ -35,6 +37,26 @@ export function schemaFaults(schema: JsonSchema, value: unknown): string[] {
     error.keyword === "false" &&
     specific.some((other) => other.keyword !== "false" && isWithin(other, error.instanceLocation));
   return [...new Set(specific.filter((error) => !isEcho(error)).map((error) => describe(error, schema)))];
+}
+
+/** A worker's slips are put up with, but a user's own schema must mean what it says. */
+export function findSchemaFlaw(original: JsonSchema): string | undefined {
+  try {
+    const lookup = dereference(structuredClone(original) as Schema);
+    for (const part of Object.values(lookup).filter((each) => typeof each === "object")) {
+      const type = [part.type ?? []]
+        .flat()
+        .find((each) => typeof each === "string" && !jsonTypes.includes(each));
+      if (type) return `"${type}" is not a JSON type.`;
+      if (typeof part.pattern === "string" && !compilePattern(part.pattern))
+        return `The pattern ${part.pattern} is not valid.`;
+      if (part.__absolute_ref__ && !(part.__absolute_ref__ in lookup))
+        return `The reference ${part.$ref} leads nowhere.`;
+    }
+    return undefined;
+  } catch (error) {
+    return errorMessage(error);
+  }
 }
 
 function isWithin({ instanceLocation }: OutputUnit, location: string): boolean {

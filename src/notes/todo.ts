@@ -2,7 +2,7 @@ import * as z from "zod";
 import { defineTool } from "../core/built-in";
 import type { Run } from "../core/run";
 import { count } from "../core/text";
-import type { Todo } from "../core/view";
+import { describeTodo, type Todo } from "../core/view";
 import { characters, runStorage } from "./storage";
 
 const maxOpen = 40;
@@ -23,15 +23,11 @@ export const todo = defineTool({
     if (action === "add") return add(run, task);
     if (action === "complete") return complete(run, number);
     const { todos } = run.view;
-    if (action === "list") return todos.map(describe).join("\n") || "No tasks.";
+    if (action === "list") return todos.map(describeTodo).join("\n") || "No tasks.";
     run.emit({ type: "todos-cleared" });
     return `Cleared ${count(todos.length, "task")}.`;
   },
 });
-
-function describe({ number, text, done }: Todo): string {
-  return `${number}. [${done ? "x" : " "}] ${text}`;
-}
 
 function openTasks(run: Run): Todo[] {
   return run.view.todos.filter(({ done }) => !done);

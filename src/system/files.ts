@@ -21,6 +21,18 @@ export function readText(file: string): string | undefined {
   }
 }
 
+/** Undefined when there is no such file. A pipe or a device would hang the reader, so it is refused. */
+export function readSmallFile(file: string): string | undefined {
+  try {
+    const stats = statSync(file);
+    if (!stats.isFile()) throw new Error("it is not an ordinary file.");
+    if (stats.size > 2 ** 20) throw new Error("it is larger than the limit of 1 MB.");
+  } catch (error) {
+    if (!hasCode(error, "ENOENT", "ENOTDIR")) throw error;
+  }
+  return readText(file);
+}
+
 /** Changes whenever the file does. */
 export function stampOf(file: string): string {
   try {

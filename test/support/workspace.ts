@@ -40,7 +40,7 @@ export function openWindow(project: Project, options: Partial<WorkspaceOptions> 
     workspace,
     chat,
     held,
-    ask: (text = "Go", pin?: Pin) => workspace.ask(chat, text, pin),
+    ask: (text = "Go", pin?: Pin) => workspace.ask(chat, text, { pin }),
     call: async (tool: string, args = {}, inChat = chat) =>
       callsOf(await workspace.call(inChat, tool, args))[0]!.result!,
     ready: () => workspace.workers.ready(new AbortController().signal),

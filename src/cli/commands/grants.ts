@@ -1,7 +1,8 @@
 import type { Grant } from "../../core/approval";
 import { UsageError } from "../../core/errors";
+import { showJson } from "../../core/text";
 import type { Command } from "../command";
-import { exitStatus, print, printJson, report } from "../output";
+import { exitStatus, print, report } from "../output";
 
 export const grants: Command = {
   usage: [["grants [revoke ID]", 'List or revoke "always allow" answers.']],
@@ -10,9 +11,7 @@ export const grants: Command = {
   async run({ harness }, [action, id], { json }) {
     if (action === undefined) {
       const all = harness.grants.list();
-      for (const { id: grant, at, tool, chat, repeatable } of json ? all : [])
-        printJson({ id: grant, at, tool, chat, repeatable });
-      if (!json) all.map(describe).forEach(print);
+      for (const grant of all) print(json ? showJson(grant) : describe(grant));
       if (all.length === 0) report("There are no grants.");
     } else if (action === "revoke" && id) await harness.grants.revoke(id);
     else throw new UsageError("Usage: holdfast grants [revoke ID]");
@@ -20,6 +19,7 @@ export const grants: Command = {
   },
 };
 
-function describe({ id, tool, chat, repeatable }: Grant): string {
-  return `${id}  ${tool}  ${chat ? `in chat ${chat}` : "in this workspace"}${repeatable ? ", may repeat" : ""}`;
+function describe({ id, tool, command, access, chat, repeatable }: Grant): string {
+  const what = command ? `${tool} ${showJson(command)}${access ? " with full access" : ""}` : tool;
+  return `${id}  ${what}  ${chat ? `in chat ${chat}` : "in this workspace"}${repeatable ? ", may repeat" : ""}`;
 }

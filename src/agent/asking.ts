@@ -1,0 +1,78 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { ModelError, type Model, type ModelRequest, type Reply } from "../core/model";
+import type { Run } from "../core/run";
+
+/** Streamed text is gathered for this long, so that a fast stream costs few events. */
+const gatherMs = 40;
+const maxRetries = 3;
+const firstDelayMs = 500;
+/** Told to wait longer than this, Holdfast leaves the choice to the user. */
+const longestDelayMs = 60_000;
+
+export interface Asking {
+  model: Model;
+  run: Run;
+  signal: AbortSignal;
+  /** The request carries the chat itself, so its reply streams into it. */
+  isChat?: boolean;
+  window?: number;
+}
+
+/** Every request to a model goes through here. It is metered, and a passing fault is retried in view of the user. */
+export async function ask(asking: Asking, request: ModelRequest): Promise<Reply> {
+  const { run, signal, isChat, window } = asking;
+  for (let retries = 0; ; retries++) {
+    try {
+      const reply = await stream(asking, request);
+      const { input, cacheRead, cacheWrite, output } = reply.usage;
+      const context = isChat ? { used: input + cacheRead + cacheWrite + output, window } : undefined;
+      run.emit({ type: "metered", usage: reply.usage, context });
+      return reply;
+    } catch (error) {
+      if (signal.aborted || !(error instanceof ModelError)) throw error;
+      const delayMs = error.retryAfterMs ?? firstDelayMs * 2 ** retries;
+      const isPassing = error.failure === "busy" || error.failure === "unreachable";
+      if (!isPassing || retries >= maxRetries || delayMs > longestDelayMs) throw error;
+      const next = `Trying again in ${delayMs / 1000} s (${retries + 1} of ${maxRetries}).`;
+      run.emit({ type: "reply-discarded", reason: `${error.message.replace(/\.?$/, ".")} ${next}` });
+      await sleep(delayMs, undefined, { signal });
+    }
+  }
+}
+
+async function stream({ model, run, signal, isChat }: Asking, request: ModelRequest): Promise<Reply> {
+  let gathered: { kind: "text" | "thinking"; text: string; timer: NodeJS.Timeout } | undefined;
+  const show = (): void => {
+    if (!gathered) return;
+    const { kind, text, timer } = gathered;
+    gathered = undefined;
+    clearTimeout(timer);
+    run.emit({ type: "streamed", kind, text });
+  };
+  const onStream = (kind: "text" | "thinking", text: string): void => {
+    if (!text || !isChat) return;
+    if (gathered?.kind !== kind) show();
+    gathered ??= { kind, text: "", timer: setTimeout(show, gatherMs) };
+    gathered.text += text;
+  };
+  try {
+    return await model.ask(request, { signal, onStream });
+  } finally {
+    show();
+  }
+}
+
+/** Why a reply that is not whole was thrown away, or undefined if it is whole. Nothing in such a reply ever runs. */
+export function flawOf({ stop, detail }: Reply): string | undefined {
+  const flaws: Partial<Record<Reply["stop"], string>> = {
+    cut: "The reply was cut off at the output limit, so none of it was used.",
+    malformed: "The reply was malformed, so none of it was used.",
+    refused: "The model refused to answer.",
+    "context-full": "The reply was cut off because the model's context is full.",
+  };
+  return flaws[stop] && [flaws[stop], detail ?? []].flat().join(" ");
+}
+
+export function textOf({ blocks }: Pick<Reply, "blocks">): string {
+  return blocks.map((block) => (block.type === "text" ? block.text : "")).join("");
+}

@@ -1,0 +1,113 @@
+import type { Caller } from "../core/call";
+import type { OfferedTool } from "../core/model";
+import { count, oneLine } from "../core/text";
+import { resultText, type Tool } from "../core/tool";
+import type { WorkerStatus } from "../core/worker";
+import { digest } from "../system/ids";
+import type { History } from "./history";
+import type { World } from "./loop";
+import { instructionsIn, systemPrompt } from "./prompt";
+
+/** Past this, declarations stay out of the prompt until the model looks for them. */
+const upFrontBytes = 10_000;
+const maxNameLength = 64;
+const instructionsChanged = "The project's instructions have changed. They are now:";
+
+/**
+ * Keeps the model's picture of the tools and the project current. What was once sent never changes,
+ * since the provider has signed and cached it: a late or altered tool is appended, deferred.
+ */
+export class Briefing {
+  readonly #history: History;
+  readonly #caller: Caller;
+  readonly #world: World;
+  readonly #checked = new WeakSet<Tool>();
+  #hasReadInstructions = false;
+
+  constructor(history: History, caller: Caller, world: World) {
+    this.#history = history;
+    // A pin is left out, since the same declarations serve the chat's later runs.
+    this.#caller = { ...caller, mayUse: () => true };
+    this.#world = world;
+  }
+
+  update(): void {
+    const { system, wasCut } = this.#history;
+    if (system && (wasCut || !this.#hasReadInstructions)) this.#updateInstructions();
+    this.#hasReadInstructions = true;
+
+    const tools = this.#world.gate.available(this.#caller);
+    const unseen = tools.filter((tool) => !this.#checked.has(tool));
+    for (const tool of unseen) this.#checked.add(tool);
+    const added = unseen.filter((tool) => !this.#isOffered(tool));
+    if (added.length === 0 && system && !wasCut) return;
+
+    const upFront = new Set(system ? [] : chooseUpFront(added));
+    const offered = added.map((tool) => ({
+      ...declare(tool),
+      name: this.#freeName(tool),
+      deferred: !upFront.has(tool),
+    }));
+    const first = system ? undefined : systemPrompt(this.#world.instructions());
+    this.#caller.run.emit({ type: "tools-offered", system: first, tools: offered });
+    const deferred = (wasCut ? tools : added).filter(({ name }) => this.#history.offerOf(name)?.deferred);
+    if (deferred.length > 0) this.#tell(announce(deferred, this.#world.workers()));
+  }
+
+  #updateInstructions(): void {
+    const instructions = this.#world.instructions();
+    const update = `${instructionsChanged}\n\n${instructions ?? "(none)"}`;
+    const told = this.#history.messages
+      .flatMap((message) => (message.role === "user" ? resultText(message) : []))
+      .findLast((text) => text.startsWith(`[Holdfast] ${instructionsChanged}`));
+    const isKnown = told ? told.endsWith(update) : instructionsIn(this.#history.system) === instructions;
+    if (!isKnown) this.#tell(update);
+  }
+
+  #tell(text: string): void {
+    this.#caller.run.emit({ type: "model-told", role: "user", text });
+  }
+
+  #isOffered(tool: Tool): boolean {
+    const offered = this.#history.offerOf(tool.name);
+    return offered !== undefined && digest(offered.inputSchema) === digest(declare(tool).inputSchema);
+  }
+
+  #freeName({ name }: Tool): string {
+    const { tools } = this.#history;
+    if (!tools.some((offered) => offered.name === name)) return name;
+    const suffix = `_${digest([name, tools.length]).slice(0, 6)}`;
+    return name.slice(0, maxNameLength - suffix.length) + suffix;
+  }
+}
+
+/** Built-ins always; workers' tools and scripts each only while they are few. */
+function chooseUpFront(tools: Tool[]): Tool[] {
+  const groups = [tools.filter(({ worker }) => worker), tools.filter(isScript)];
+  const tooMany = groups.filter(
+    (group) => Buffer.byteLength(JSON.stringify(group.map(declare))) > upFrontBytes,
+  );
+  return tools.filter((tool) => !tooMany.some((group) => group.includes(tool)));
+}
+
+function isScript({ name }: Tool): boolean {
+  return name.startsWith("script__");
+}
+
+function declare(tool: Tool): OfferedTool {
+  const { name, description, inputSchema, forModel, worker } = tool;
+  const strict = (!worker && !isScript(tool)) || undefined;
+  return { name, tool: name, description, inputSchema: forModel?.inputSchema ?? inputSchema, strict };
+}
+
+function announce(tools: Tool[], workers: WorkerStatus[]): string {
+  const byWorker = workers.flatMap(({ name, description }) => {
+    const amount = tools.filter(({ worker }) => worker === name).length;
+    const about = description ? `: ${oneLine(description, 200)}` : "";
+    return amount > 0 ? `- worker ${name} (${count(amount, "tool")})${about}` : [];
+  });
+  const others = tools.filter(({ worker }) => !worker).map(({ name }) => `- ${name}`);
+  return ["These have further tools, or changed ones, which find_tools loads:", ...byWorker, ...others].join(
+    "\n",
+  );
+}

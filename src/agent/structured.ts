@@ -1,0 +1,72 @@
+import * as z from "zod";
+import { defineTool } from "../core/built-in";
+import { parseAnswer } from "../core/json";
+import { errorMessage, showJson } from "../core/text";
+import { textResult, type JsonSchema, type Tool } from "../core/tool";
+import { ask, flawOf, textOf } from "./asking";
+import { overBudget } from "./brakes";
+import { userSays } from "./history";
+import type { World } from "./loop";
+
+export const maxCorrections = 2;
+
+/** The gate's own validator, lent to this room. */
+export interface SchemaChecks {
+  faultsOf(schema: JsonSchema, value: unknown): string[];
+  /** Why the schema itself cannot be relied on, if it cannot. */
+  flawIn(schema: JsonSchema): string | undefined;
+}
+
+/** Said in words too, since a provider may ignore the schema or take only part of it. */
+export function demandSchema(schema: JsonSchema): string {
+  return `Your final answer must be only JSON that fits this schema: ${showJson(schema)}`;
+}
+
+/** Undefined when the answer fits the whole schema. */
+export function findFault(answer: string, schema: JsonSchema, checks: SchemaChecks): string | undefined {
+  try {
+    const faults = checks.faultsOf(schema, parseAnswer(answer)).slice(0, 20);
+    return faults.length > 0 ? `The answer does not fit the schema: ${faults.join(" ")}` : undefined;
+  } catch (error) {
+    return `The answer is not valid JSON: ${errorMessage(error)}`;
+  }
+}
+
+export function correction(fault: string): string {
+  return `${fault}\nAnswer again, with only the corrected JSON.`;
+}
+
+export function askModelTool(world: Pick<World, "modelFor" | "limits" | "checks">): Tool {
+  return defineTool({
+    name: "ask_model",
+    description:
+      "Asks the model one question, with no tools, and returns an answer that fits the JSON Schema.",
+    effect: "read",
+    scriptsOnly: true,
+    outputSchema: {},
+    schema: z.object({ prompt: z.string().regex(/\S/), schema: z.record(z.string(), z.unknown()) }),
+    async run({ prompt, schema }, { run, signal }) {
+      const unusable = world.checks.flawIn(schema);
+      if (unusable) throw new Error(`The schema cannot be used: ${unusable}`);
+      const model = await world.modelFor(run);
+      let messages = [userSays(prompt)];
+      for (let corrections = 0; ; corrections++) {
+        const spent = overBudget(run, world.limits());
+        if (spent) throw new Error(`The model was not asked: ${spent}`);
+        const request = { system: demandSchema(schema), tools: [], messages, answerSchema: schema };
+        const reply = await ask({ model, run, signal }, request);
+        const flaw = flawOf(reply);
+        if (flaw) throw new Error(flaw);
+        const answer = textOf(reply);
+        const fault = findFault(answer, schema, world.checks);
+        if (!fault) return { ...textResult("done", answer), structured: parseAnswer(answer) };
+        if (corrections === maxCorrections) throw new Error(fault);
+        messages = [
+          ...messages,
+          { role: "assistant", blocks: [{ type: "text", text: answer }] },
+          userSays(correction(fault)),
+        ];
+      }
+    },
+  });
+}

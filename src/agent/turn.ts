@@ -1,0 +1,64 @@
+import { ModelError, type Model, type Reply } from "../core/model";
+import type { Run } from "../core/run";
+import { ask } from "./asking";
+import type { Chat } from "./chat";
+import { compact, unlessTooLong } from "./compaction";
+import { estimateTokens } from "./transcript";
+
+const fullAt = 0.8;
+/** No model's window is so small that a shorter chat needs compacting ahead of time. */
+const smallChatTokens = 6_000;
+
+export interface Turn {
+  chat: Chat;
+  run: Run;
+  model: Model;
+  /** Brings the model's picture of the tools and the project up to date. Compacting loses part of it. */
+  brief(): void;
+}
+
+/** The model's next reply to the chat, which is compacted first if it is too long. */
+export async function nextReply(turn: Turn, longReply: boolean): Promise<Reply> {
+  const { chat, run, model } = turn;
+  const { history, view } = chat;
+  const sinceReply = history.messages.slice(
+    history.messages.findLastIndex(({ role }) => role === "assistant") + 1,
+  );
+  const tokens = (view.context?.used ?? 0) + estimateTokens(sinceReply);
+  const window = tokens > smallChatTokens ? await model.contextWindow() : undefined;
+  const isNearlyFull = window !== undefined && tokens > window * fullAt && history.canCompact;
+  const reply = isNearlyFull ? undefined : await askChat(turn, longReply, window).catch(unlessTooLong);
+  if (reply && reply.stop !== "context-full") return reply;
+
+  const tooLong = new ModelError(
+    "too-long",
+    "This request is too long for the model's context. Send less at once.",
+  );
+  if (!history.canCompact) throw tooLong;
+  run.emit({
+    type: "reply-discarded",
+    reason: "The chat has filled the model's context, so it is being compacted.",
+  });
+  await compact(chat, run, model);
+  const second = await askChat(turn, longReply, window).catch(unlessTooLong);
+  if (!second || second.stop === "context-full") throw tooLong;
+  return second;
+}
+
+async function askChat(turn: Turn, longReply: boolean, window: number | undefined): Promise<Reply> {
+  const { chat, run, model } = turn;
+  const send = (): Promise<Reply> => {
+    const { system, tools, messages } = chat.history;
+    const request = { system, tools, messages, longReply, answerSchema: run.view.answerSchema };
+    return ask({ model, run, signal: run.signal, isChat: true, window }, request);
+  };
+  turn.brief();
+  if (chat.history.hasSteering) run.emit({ type: "steering-taken" });
+  try {
+    return await send();
+  } catch (error) {
+    if (!(error instanceof ModelError && error.failure === "stale-thinking")) throw error;
+    run.emit({ type: "thinking-dropped" });
+    return send();
+  }
+}
