@@ -21,6 +21,8 @@ import { showLedger } from "./trees/ledger";
 import { showNotes, showTodos } from "./trees/notes";
 import { showWorkers } from "./trees/workers";
 import { command, showError } from "./wiring";
+import { manageWorkers } from "./workers/commands";
+import { workerServices } from "./workers/services";
 
 let opened: Workspace | undefined;
 
@@ -48,6 +50,7 @@ function start(context: vscode.ExtensionContext): void {
   const access = new ModelAccess(context.secrets);
   context.subscriptions.push(access);
   const workspace = new Workspace({
+    ...workerServices,
     root: chooseRoot(),
     assets: join(context.extensionPath, "dist"),
     editor: new EditorFiles(),
@@ -73,6 +76,7 @@ function start(context: vscode.ExtensionContext): void {
     ...showWorkers(workspace),
     ...showLedger(workspace, open, documents),
     ...showScripts({ workspace, open, documents }),
+    ...manageWorkers({ workspace, open, access, documents, context }),
     ...reviewChanges(workspace),
     command("holdfast.openChat", () => sidebar.reveal("input")),
     command("holdfast.newChat", () => sidebar.startNewChat()),

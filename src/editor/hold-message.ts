@@ -12,7 +12,9 @@ export function holdMessage(holds: Hold[], serial: number): string {
   const parts = [
     `Request ${serial}:`,
     holds.length === 1 ? "approve this call?" : `approve these ${holds.length} calls?`,
-    holds.some(({ repeats }) => repeats.length > 0) && "Warning: this may repeat an earlier call.",
+    holds.some(({ repeats, planned }) => repeats.length > 0 || planned?.repeatsRow) &&
+      "Warning: this may repeat an earlier call.",
+    holds[0]?.planned?.cutShort !== undefined && "More may follow.",
     calls.length > roomForCalls && "The arguments do not fit here: choose Review to see them in full.",
     shorten(calls, roomForCalls),
   ];

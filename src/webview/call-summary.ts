@@ -18,8 +18,9 @@ export const verdictMeanings: Record<Verdict, string> = {
   DENY: "The tool is not available to this caller",
 };
 
-export function standingOf({ result, settled, sentAt, hold }: CallView): Standing {
+export function standingOf({ result, settled, sentAt, hold, plan }: CallView): Standing {
   if (hold) return { icon: "shield", tone: "warning", words: "held" };
+  if (plan) return { icon: "shield", tone: "warning", words: "waits for your review" };
   if (!result) return { icon: "loading", tone: "quiet", words: sentAt ? "running" : "waiting its turn" };
   if (settled === "done") return { icon: "check", tone: "good", words: "settled: it happened" };
   if (settled) return { icon: "circle-slash", tone: "quiet", words: "settled: it did not happen" };
@@ -61,4 +62,9 @@ export function showResultText(text: string): string {
     // It is plain text.
   }
   return withoutControls(text);
+}
+
+/** For text that a person approves: what cannot be seen is spelt as an escape instead of being dropped. */
+export function spellOutUnseen(text: string): string {
+  return text.replace(/[^\n\t -~]/gu, (character) => showJson(character).slice(1, -1));
 }

@@ -3,6 +3,7 @@ import "./styles/base.css";
 import "./styles/layout.css";
 import "./styles/prose.css";
 import "./styles/cards.css";
+import "./styles/reviews.css";
 import { render } from "preact";
 import { App } from "./components/app";
 import { askForSnapshot, receive } from "./host";

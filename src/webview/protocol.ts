@@ -54,6 +54,9 @@ export type Intent =
   | { type: "resume" }
   | { type: "answer"; answers: { hold: string; answer: Answer }[] }
   | { type: "settle"; entry: string; outcome: Settlement }
+  | { type: "show-held-change"; hold: string }
+  | { type: "open-change"; run: string; path: string }
+  | { type: "reverse"; direction: "undo" | "redo"; run: string }
   | { type: "accept"; digest: string }
   | { type: "show-panel"; panel?: Panel }
   | { type: "open"; what: "api-key" | "trust" | "problems" | "configuration" | "settings" };

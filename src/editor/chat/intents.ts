@@ -39,6 +39,12 @@ export async function carryOut(intent: Intent, context: IntentContext): Promise<
     case "settle":
       await workspace.harness.ledger.settle(intent.entry, intent.outcome);
       return;
+    case "show-held-change":
+      return vscode.commands.executeCommand("holdfast.showHeldChange", intent.hold);
+    case "open-change":
+      return vscode.commands.executeCommand("holdfast.openChange", open.chat.id, intent.run, intent.path);
+    case "reverse":
+      return vscode.commands.executeCommand(`holdfast.${intent.direction}Run`, open.chat.id, intent.run);
     case "accept":
       if (!vscode.workspace.isTrusted) throw new UsageError("Trust this folder first.");
       await workspace.config.accept(intent.digest);
@@ -63,7 +69,7 @@ async function submit(text: string, context: IntentContext): Promise<void> {
       open.startNew();
       break;
     case "ask":
-      await open.begin((chat) => workspace.ask(chat, input.text, input.pin));
+      await open.begin((chat) => workspace.ask(chat, input.text, { pin: input.pin }));
       break;
     case "call":
       await open.begin((chat) => workspace.call(chat, input.tool, input.args));

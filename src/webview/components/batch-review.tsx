@@ -1,40 +1,38 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Hold } from "../../core/approval";
-import { oneLine, showJson, withoutControls } from "../../core/text";
-import type { Args } from "../../core/tool";
+import { count, oneLine, withoutControls } from "../../core/text";
 import { setFollowing } from "../navigation";
-import { declineWith, ReasonInput, Repeats, useAnswering } from "./answering";
+import { declineWith, ReasonInput, useAnswering } from "./answering";
+import { BatchRow, sharedColumns } from "./batch-row";
 import { Button, Icon, Refusal } from "./controls";
-import { Decision } from "./held-card";
 
-/** Calls that were held together, as one list. What is unticked is declined. */
-export function BatchReview({ holds }: { holds: Hold[] }): JSX.Element {
-  // By call rather than by hold, so that a choice outlasts a hold being replaced.
+/** Calls that were held together, or a script's coming writes, as one table. What is unticked is declined. */
+export function BatchReview({ holds, byHand }: { holds: Hold[]; byHand: boolean }): JSX.Element {
   const [choices, setChoices] = useState<ReadonlyMap<string, boolean>>(new Map());
   const [opened, setOpened] = useState<string>();
   const [reason, setReason] = useState("");
   const { error, answer } = useAnswering();
-  // A possible repeat is approved only by ticking it.
-  const ticked = holds.filter(({ call, repeats }) => choices.get(call) ?? repeats.length === 0);
-  const unticked = holds.length - ticked.length;
-  const sharedReasons =
-    holds[0]?.reasons.filter((one) => holds.every(({ reasons }) => reasons.includes(one))) ?? [];
+  const { planned, tool, reasons } = holds[0]!;
+  const ticked = new Set(holds.filter((hold) => choices.get(rowKey(hold)) ?? !mayRepeat(hold)));
+  const unticked = holds.length - ticked.size;
+  const sharedReasons = reasons.filter((one) => holds.every((hold) => hold.reasons.includes(one)));
+  const columns = sharedColumns(holds);
 
   function choose(chosen: Hold[], tick: boolean): void {
-    setChoices(new Map([...choices, ...chosen.map(({ call }) => [call, tick] as const)]));
+    setChoices(new Map([...choices, ...chosen.map((hold) => [rowKey(hold), tick] as const)]));
   }
 
-  function approveOnly(approved: Hold[]): Promise<void> {
+  function approveOnly(approved: Set<Hold>): Promise<void> {
     return answer(
       holds.map((hold) => ({
         hold: hold.id,
-        answer: approved.includes(hold) ? { kind: "approve" } : declineWith(reason),
+        answer: approved.has(hold) ? { kind: "approve" } : declineWith(reason),
       })),
     );
   }
 
-  const title = `${holds.length} calls to review`;
+  const title = `${count(holds.length, planned ? "write" : "call")} to review`;
   return (
     <section class="card held warning" aria-label={title} data-landmark="holds" tabIndex={-1}>
       <header>
@@ -45,13 +43,34 @@ export function BatchReview({ holds }: { holds: Hold[] }): JSX.Element {
         </Button>
       </header>
       {sharedReasons.length > 0 && <p class="muted">For each: {withoutControls(sharedReasons.join(" "))}</p>}
-      <ul class="batch">
+      {planned?.cutShort && (
+        <p class="repeat warning">
+          More may follow, and you will be asked again if so. {withoutControls(planned.cutShort)}
+        </p>
+      )}
+      <table class="batch">
+        {columns && (
+          <caption>
+            <code>{oneLine(tool, 100)}</code>
+          </caption>
+        )}
+        <thead class={columns ? undefined : "unseen"}>
+          <tr>
+            <th>
+              <span class="unseen">Approve</span>
+            </th>
+            {(columns ?? ["Call"]).map((name) => (
+              <th key={name}>{name}</th>
+            ))}
+          </tr>
+        </thead>
         {holds.map((hold) => (
-          <Entry
+          <BatchRow
             key={hold.id}
             hold={hold}
+            columns={columns}
             ownReasons={hold.reasons.filter((one) => !sharedReasons.includes(one))}
-            isTicked={ticked.includes(hold)}
+            isTicked={ticked.has(hold)}
             isOpen={opened === hold.id}
             onTick={(tick) => choose([hold], tick)}
             onToggle={() => {
@@ -60,67 +79,30 @@ export function BatchReview({ holds }: { holds: Hold[] }): JSX.Element {
             }}
           />
         ))}
-      </ul>
-      <Refusal error={error} />
+      </table>
       {/* Hidden while one call is open, since its edits would not be part of approving them all. */}
       {!holds.some(({ id }) => id === opened) && (
-        <>
+        <div class="verdict">
+          <Refusal error={error} />
           <div class="actions">
-            <Button look="primary" disabled={ticked.length === 0} onPress={() => approveOnly(ticked)}>
-              {unticked > 0 ? `Approve ${ticked.length}, decline ${unticked}` : `Approve all ${holds.length}`}
+            <Button look="primary" disabled={ticked.size === 0} onPress={() => approveOnly(ticked)}>
+              {unticked > 0 ? `Approve ${ticked.size}, decline ${unticked}` : `Approve all ${holds.length}`}
             </Button>
-            <Button onPress={() => approveOnly([])}>Decline all</Button>
+            <Button onPress={() => approveOnly(new Set())}>Decline all</Button>
           </div>
-          <ReasonInput reason={reason} onChange={setReason} />
-        </>
+          {!byHand && <ReasonInput reason={reason} onChange={setReason} />}
+        </div>
       )}
     </section>
   );
 }
 
-interface EntryProps {
-  hold: Hold;
-  ownReasons: string[];
-  isTicked: boolean;
-  isOpen: boolean;
-  onTick: (tick: boolean) => void;
-  onToggle: () => void;
+/** By call where there is one, so that a choice outlasts its hold being replaced. */
+function rowKey({ planned, id, call }: Hold): string {
+  return planned ? id : call;
 }
 
-function Entry({ hold, ownReasons, isTicked, isOpen, onTick, onToggle }: EntryProps): JSX.Element {
-  return (
-    <li class={isTicked || isOpen ? undefined : "unticked"}>
-      <div class="entry">
-        <label>
-          <input type="checkbox" checked={isTicked} onChange={() => onTick(!isTicked)} />
-          <span>
-            <code>{oneLine(hold.tool, 100)}</code> {!isOpen && <InlineArgs args={hold.args} />}
-          </span>
-        </label>
-        <Button
-          look="icon"
-          label={isOpen ? "Back to the list" : "Edit or answer this call alone"}
-          expanded={isOpen}
-          onPress={onToggle}
-        >
-          <Icon name={isOpen ? "chevron-up" : "chevron-down"} />
-        </Button>
-      </div>
-      {!isOpen && ownReasons.length > 0 && <p class="muted">{withoutControls(ownReasons.join(" "))}</p>}
-      {isOpen ? <Decision hold={hold} /> : <Repeats repeats={hold.repeats} />}
-    </li>
-  );
-}
-
-/** Every argument in full, in less space than indented JSON takes. */
-function InlineArgs({ args }: { args: Args }): JSX.Element {
-  return (
-    <code class="args">
-      {Object.entries(args).map(([name, value]) => (
-        <span key={name}>
-          <span class="key">{/^\w+$/.test(name) ? name : showJson(name)}:</span> {showJson(value)}{" "}
-        </span>
-      ))}
-    </code>
-  );
+/** A possible repeat is approved only by ticking it. */
+function mayRepeat({ repeats, planned }: Hold): boolean {
+  return repeats.length > 0 || planned?.repeatsRow === true;
 }

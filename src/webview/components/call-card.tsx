@@ -1,4 +1,4 @@
-import type { JSX } from "preact";
+import type { ComponentChildren, JSX } from "preact";
 import { memo } from "preact/compat";
 import { useState } from "preact/hooks";
 import { describeAuthority } from "../../core/call";
@@ -17,15 +17,24 @@ import { setFollowing } from "../navigation";
 import { Icon } from "./controls";
 import { Settle } from "./settle";
 
-export const CallCard = memo((call: CallView & { startsOpen: boolean }): JSX.Element => {
-  const { tool, worker, args, result, sentAt, endedAt, progress, entry } = call;
-  const [isOpen, setOpen] = useState(call.startsOpen);
+const logLinesShown = 4;
+
+interface CardProps extends CallView {
+  startsOpen: boolean;
+  /** The calls that it made, or that a guard made to check it. */
+  children?: ComponentChildren;
+}
+
+export const CallCard = memo((call: CardProps): JSX.Element => {
+  const { tool, worker, args, result, sentAt, endedAt, progress, entry, nests, log, children } = call;
+  const [choice, setOpen] = useState<boolean>();
+  const isOpen = choice ?? call.startsOpen;
   const { icon, tone, words } = standingOf(call);
   const verdict = call.hold ? "HOLD" : result?.verdict;
   const isDone = words === "done";
   const isUnknown = words === "unknown";
   // Bookkeeping that went well takes one line, so that the workers' calls stand out.
-  const isMinor = worker === undefined && isDone && !isOpen;
+  const isMinor = worker === undefined && !nests && isDone && !isOpen;
   const trouble = result && tone !== "good" && tone !== "quiet" && !isUnknown && resultText(result);
 
   function toggle(event: Event): void {
@@ -60,6 +69,12 @@ export const CallCard = memo((call: CallView & { startsOpen: boolean }): JSX.Ele
         </summary>
         {isOpen && <Particulars {...call} />}
       </details>
+      {children && (nests || isOpen) && <div class="nested">{children}</div>}
+      {log && !result && !isOpen && (
+        <pre class="log">
+          {withoutControls(log.trimEnd().split("\n").slice(-logLinesShown).join("\n").slice(-500))}
+        </pre>
+      )}
       {trouble && !isOpen && <p class="aside">{oneLine(trouble, 200)}</p>}
       {result?.remark && !isOpen && !isUnknown && !call.settled && (
         <p class="aside muted">{oneLine(result.remark, 200)}</p>
@@ -78,12 +93,18 @@ export const CallCard = memo((call: CallView & { startsOpen: boolean }): JSX.Ele
   );
 });
 
-function Particulars({ args, result, authority, askedAt }: CallView): JSX.Element {
+function Particulars({ args, result, authority, askedAt, log }: CallView): JSX.Element {
   const text = result && resultText({ content: result.content.filter(({ type }) => type !== "image") });
   return (
     <div class="particulars">
       <h3 class="caption">Arguments</h3>
       <pre tabIndex={0}>{showJson(args, 2)}</pre>
+      {log && !text?.includes(log.trim()) && (
+        <>
+          <h3 class="caption">Log</h3>
+          <pre tabIndex={0}>{withoutControls(log)}</pre>
+        </>
+      )}
       {text && (
         <>
           <h3 class="caption">Result</h3>

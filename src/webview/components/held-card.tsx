@@ -1,10 +1,12 @@
 import type { JSX } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import type { GrantRequest, Hold } from "../../core/approval";
 import { parseArgs } from "../../core/json";
 import { errorMessage, oneLine, showJson, withoutControls } from "../../core/text";
 import { declineWith, ReasonInput, Repeats, useAnswering } from "./answering";
+import { ChangeDiff } from "./change-diff";
 import { Button, Icon, Refusal } from "./controls";
+import { GrantChoice } from "./grant-choice";
 
 interface HeldProps {
   hold: Hold;
@@ -56,7 +58,11 @@ export function Decision({ hold, byHand }: HeldProps): JSX.Element {
       <p class="muted">{withoutControls(hold.reasons.join(" "))}</p>
       <Repeats repeats={hold.repeats} />
       {edited === undefined ? (
-        <pre>{proposed}</pre>
+        hold.change ? (
+          <ChangeDiff hold={hold.id} change={hold.change} />
+        ) : (
+          <pre>{proposed}</pre>
+        )
       ) : (
         <textarea
           aria-label="Arguments"
@@ -84,28 +90,7 @@ export function Decision({ hold, byHand }: HeldProps): JSX.Element {
           </Button>
         )}
       </div>
-      {isGranting && <GrantChoice onGrant={approve} />}
+      {isGranting && <GrantChoice hold={hold} onGrant={approve} />}
     </>
-  );
-}
-
-function GrantChoice({ onGrant }: { onGrant: (grant: GrantRequest) => unknown }): JSX.Element {
-  const [repeatable, setRepeatable] = useState(false);
-  const element = useRef<HTMLDivElement>(null);
-  useEffect(() => {
-    element.current?.scrollIntoView({ block: "nearest" });
-  }, []);
-  return (
-    <div ref={element} class="grant" role="group" aria-label="Always allow">
-      <p class="muted">Approves this call, and later calls to this tool with any arguments.</p>
-      <label>
-        <input type="checkbox" checked={repeatable} onChange={() => setRepeatable(!repeatable)} />
-        Let it repeat without asking
-      </label>
-      <div class="actions">
-        <Button onPress={() => onGrant({ scope: "chat", repeatable })}>In this chat</Button>
-        <Button onPress={() => onGrant({ scope: "workspace", repeatable })}>In this workspace</Button>
-      </div>
-    </div>
   );
 }

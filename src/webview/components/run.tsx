@@ -2,9 +2,11 @@ import type { JSX } from "preact";
 import { memo } from "preact/compat";
 import type { Hold } from "../../core/approval";
 import { withoutControls } from "../../core/text";
-import { callsOf, type Item, type RunView } from "../../core/view";
+import { callsOf, type RunView } from "../../core/view";
+import { arrange } from "../call-groups";
 import { BatchReview } from "./batch-review";
-import { CallCard } from "./call-card";
+import { Calls } from "./calls";
+import { ChangedFiles } from "./changed-files";
 import { Icon } from "./controls";
 import { Ending } from "./ending";
 import { HeldCard } from "./held-card";
@@ -19,15 +21,18 @@ interface RunProps {
 }
 
 export const Run = memo(({ run, isLatest, runningHere }: RunProps): JSX.Element => {
-  const holds = runningHere ? callsOf(run).flatMap(({ hold }) => hold ?? []) : [];
+  const holds = runningHere ? callsOf(run).flatMap(({ hold, plan }) => hold ?? plan ?? []) : [];
   const batches = [...new Set(holds.map(({ batch }) => batch))];
   const byHand = run.kind === "call";
 
-  // Items are spread into props, so that each is redrawn only when one of its own fields has changed.
-  function draw(item: Item, index: number): JSX.Element | null {
+  const { parts, nested } = arrange(run.items, runningHere);
+
+  function draw(item: (typeof parts)[number], index: number): JSX.Element | null {
+    if (Array.isArray(item)) return <Calls key={index} calls={item} nested={nested} startOpen={byHand} />;
+    if (item.type === "steer" || item.type === "summary")
+      return <Notice key={index} icon="info" text={item.text} />;
     if (item.type === "notice") return <Notice key={index} icon="info" text={item.text} />;
-    if (item.type !== "call") return <Prose key={index} {...item} />;
-    return item.hold && runningHere ? null : <CallCard key={item.id} {...item} startsOpen={byHand} />;
+    return <Prose key={index} {...item} />;
   }
 
   return (
@@ -37,10 +42,11 @@ export const Run = memo(({ run, isLatest, runningHere }: RunProps): JSX.Element 
         {run.pin && <span class="chip">{withoutControls(run.pin.worker ?? "workers")} only</span>}
         <p>{withoutControls(run.text)}</p>
       </div>
-      {run.items.map(draw)}
+      {parts.map(draw)}
       {batches.map((batch) => (
         <Review key={batch} holds={holds.filter((hold) => hold.batch === batch)} byHand={byHand} />
       ))}
+      {run.files.length > 0 && <ChangedFiles run={run} />}
       {run.ending && <Ending run={run} ending={run.ending} isLatest={isLatest} />}
       {!run.ending && runningHere && holds.length === 0 && <Notice icon="loading" text="Working…" />}
       {!run.ending && !runningHere && (
@@ -55,10 +61,10 @@ export const Run = memo(({ run, isLatest, runningHere }: RunProps): JSX.Element 
 
 function Review({ holds, byHand }: { holds: Hold[]; byHand: boolean }): JSX.Element {
   const [only] = holds;
-  return only && holds.length === 1 ? (
+  return only && holds.length === 1 && !only.planned ? (
     <HeldCard key={only.id} hold={only} byHand={byHand} />
   ) : (
-    <BatchReview holds={holds} />
+    <BatchReview holds={holds} byHand={byHand} />
   );
 }
 
