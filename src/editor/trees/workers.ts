@@ -4,51 +4,119 @@ import { count } from "../../core/text";
 import type { Effect } from "../../core/tool";
 import type { WorkerStatus } from "../../core/worker";
 import { listen } from "../wiring";
+import { abilitiesOf, type Ability } from "../../editor/workers/abilities";
+import { secretHider } from "../../editor/workers/secrets";
 import { Tree, type Icon, type Row } from "./tree";
 
-const stateIcons: Record<WorkerStatus["state"], Icon> = {
-  waiting: { name: "lock", color: "list.warningForeground" },
-  starting: { name: "loading~spin" },
-  connected: { name: "circle-filled", color: "testing.iconPassed" },
-  down: { name: "error", color: "list.errorForeground" },
-};
-
-const effectIcons: Record<Effect, Icon> = {
-  read: { name: "eye" },
-  reversible: { name: "discard" },
-  irreversible: { name: "shield" },
-};
-
-export function showWorkers({ workers }: Workspace): vscode.Disposable[] {
-  const tree = new Tree("holdfast.workers", () => workers.statuses().map(workerRow));
-  return [tree, listen(workers.changed, () => tree.refresh())];
+/** What a command learns when it is run from a row's menu. */
+export interface WorkerRow extends Row {
+  worker: string;
+  /** The worker's own name for the tool. */
+  tool?: string;
 }
 
-function workerRow({ name, description, state, reason, lastError, tools, leftOut = [] }: WorkerStatus): Row {
-  const detail = state === "connected" ? count(tools.length, "tool") : reason;
-  const offered = tools.map((tool): Row => ({
+interface Look {
+  state: string;
+  icon: Icon;
+  click?: string;
+}
+
+const warning = "list.warningForeground";
+
+const stateLooks: Record<WorkerStatus["state"], Omit<Look, "state">> = {
+  waiting: { icon: { name: "lock", color: warning }, click: "holdfast.reviewConfiguration" },
+  starting: { icon: { name: "loading~spin" } },
+  connected: { icon: { name: "circle-filled", color: "testing.iconPassed" } },
+  down: { icon: { name: "error", color: "list.errorForeground" }, click: "holdfast.showWorkerLog" },
+};
+
+/** These are no faults, so they read as a next step and not as an error. */
+const stepLooks: Partial<Record<Ability, Look>> = {
+  canEnable: { state: "disabled", icon: { name: "circle-slash", color: "disabledForeground" } },
+  needsInput: {
+    state: "needs a value",
+    icon: { name: "key", color: warning },
+    click: "holdfast.enterInputs",
+  },
+  needsSignIn: {
+    state: "needs sign-in",
+    icon: { name: "account", color: warning },
+    click: "holdfast.signIn",
+  },
+};
+
+export const effectIcons: Record<Effect, string> = {
+  read: "eye",
+  reversible: "discard",
+  irreversible: "shield",
+};
+
+export function showWorkers(workspace: Workspace): vscode.Disposable[] {
+  const { workers, config } = workspace;
+  const tree = new Tree("holdfast.workers", () => {
+    const hide = secretHider(workspace);
+    return workers.statuses().map(({ reason, lastError, ...rest }) => {
+      const status = { ...rest, reason: reason && hide(reason), lastError: lastError && hide(lastError) };
+      return workerRow(status, abilitiesOf(workspace, status));
+    });
+  });
+  return [tree, ...[workers, config].map(({ changed }) => listen(changed, () => tree.refresh()))];
+}
+
+function workerRow(status: WorkerStatus, abilities: Ability[]): WorkerRow {
+  const { name, description, state, reason, tools, leftOut = [] } = status;
+  const step = abilities.map((ability) => stepLooks[ability]).find(Boolean);
+  const { icon, click } = step ?? stateLooks[state];
+  const details =
+    state === "connected"
+      ? [count(tools.length, "tool"), leftOut.length > 0 && `${leftOut.length} left out`]
+      : [reason];
+  return {
+    id: name,
+    worker: name,
+    label: name,
+    description: step?.state ?? [state, ...details].filter(Boolean).join(" · "),
+    tooltip: [name, description, reason].filter(Boolean).join("\n"),
+    icon,
+    menu: abilities.join(" "),
+    click: click ? { command: click, arguments: [{ worker: name }] } : undefined,
+    children: [...lastErrorRows(status), ...toolRows(status), ...leftOutRows(status)],
+  };
+}
+
+function lastErrorRows({ name, state, lastError }: WorkerStatus): Row[] {
+  if (state !== "connected" || !lastError) return [];
+  return [
+    {
+      id: `${name}\nlast error`,
+      label: "Last error",
+      description: lastError,
+      tooltip: lastError,
+      icon: { name: "history" },
+      click: { command: "holdfast.showWorkerLog", arguments: [{ worker: name }] },
+    },
+  ];
+}
+
+function toolRows({ name, tools }: WorkerStatus): WorkerRow[] {
+  return tools.map((tool) => ({
     id: `${name}\n${tool.name}`,
+    worker: name,
+    tool: tool.ownName,
     label: tool.name,
     description: tool.effect,
     tooltip: tool.description || tool.name,
-    icon: effectIcons[tool.effect],
+    icon: { name: effectIcons[tool.effect] },
+    menu: "tool",
   }));
-  const unusable = leftOut.map((tool, index): Row => ({
+}
+
+function leftOutRows({ name, leftOut = [] }: WorkerStatus): Row[] {
+  return leftOut.map((tool, index) => ({
     id: `${name}\nleft out ${index}`,
     label: tool.name,
     description: `left out · ${tool.reason}`,
     tooltip: tool.reason,
-    icon: { name: "warning", color: "list.warningForeground" },
+    icon: { name: "warning", color: warning },
   }));
-  return {
-    id: name,
-    label: name,
-    description: [state, detail].filter(Boolean).join(" · "),
-    tooltip: [name, description, reason ?? (lastError && `Last error: ${lastError}`)]
-      .filter(Boolean)
-      .join("\n"),
-    icon: stateIcons[state],
-    click: state === "waiting" ? { command: "holdfast.reviewConfiguration" } : undefined,
-    children: [...offered, ...unusable],
-  };
 }

@@ -1,0 +1,144 @@
+import * as vscode from "vscode";
+import type { FieldValue, QuestionAnswer, WorkerQuestion } from "../../core/worker";
+import { forNotification, forPicker } from "../neutral";
+import { findFault, readTyped, showValue, type Field } from "./fields";
+import { soundsSecret } from "./secrets";
+
+interface Line extends vscode.QuickPickItem {
+  field?: Field;
+  action?: "accept" | "decline";
+}
+
+/** A worker's question as a list of its fields and their answers. Nothing is sent until the user says so. */
+export class Form {
+  readonly #question: WorkerQuestion;
+  readonly #closed: vscode.CancellationToken;
+  readonly #values = new Map<string, FieldValue | undefined>();
+
+  constructor(question: WorkerQuestion, closed: vscode.CancellationToken) {
+    this.#question = question;
+    this.#closed = closed;
+    for (const field of question.fields) this.#values.set(field.name, field.default);
+  }
+
+  /** Undefined if the user put it aside or it was closed. The answers so far stay for the next time. */
+  async show(): Promise<QuestionAnswer | undefined> {
+    while (!this.#closed.isCancellationRequested) {
+      const line = await this.#chooseLine();
+      if (!line) return undefined;
+      if (line.action === "decline") return { action: "decline" };
+      const field = line.field ?? this.#faulty();
+      if (field) await this.#edit(field);
+      else return { action: "accept", content: this.#content() };
+    }
+    return undefined;
+  }
+
+  get #title(): string {
+    return forPicker(`The worker "${this.#question.worker}" asks`);
+  }
+
+  #faulty(): Field | undefined {
+    return this.#question.fields.find((field) => findFault(field, this.#values.get(field.name)));
+  }
+
+  #content(): Record<string, FieldValue> {
+    return Object.fromEntries(
+      [...this.#values].filter((pair): pair is [string, FieldValue] => pair[1] !== undefined),
+    );
+  }
+
+  #chooseLine(): Promise<Line | undefined> {
+    const { worker, message, fields } = this.#question;
+    const faulty = this.#faulty();
+    const lines = fields.map((field) => this.#lineFor(field));
+    const send: Line = {
+      action: "accept",
+      label: "$(send) Send",
+      description: forPicker(faulty ? `${faulty.label} needs an answer first` : `to ${worker}`),
+    };
+    const picker = vscode.window.createQuickPick<Line>();
+    picker.title = this.#title;
+    picker.prompt = forNotification(message);
+    picker.placeholder = "Choose a field to fill in, then send. Escape keeps it for later.";
+    picker.ignoreFocusOut = true;
+    picker.items = [
+      ...lines,
+      { label: "", kind: vscode.QuickPickItemKind.Separator },
+      send,
+      { action: "decline", label: "$(circle-slash) Decline" },
+    ];
+    picker.activeItems = [lines.find(({ field }) => field === faulty) ?? send];
+    const closing = this.#closed.onCancellationRequested(() => picker.hide());
+    return new Promise<Line | undefined>((resolve) => {
+      picker.onDidAccept(() => picker.selectedItems[0] && resolve(picker.selectedItems[0]));
+      picker.onDidHide(() => resolve(undefined));
+      picker.show();
+    }).finally(() => vscode.Disposable.from(picker, closing).dispose());
+  }
+
+  #lineFor(field: Field): Line {
+    const value = this.#values.get(field.name);
+    const fault = value === undefined ? undefined : findFault(field, value);
+    const icon = fault ? "warning" : value === undefined ? "circle-large-outline" : "pass";
+    const absent = field.required ? "required" : "optional";
+    const answer = value === undefined ? absent : isMasked(field) ? "••••••" : showValue(field, value);
+    return {
+      field,
+      label: `$(${icon}) ${forPicker(field.label)}`,
+      description: forPicker(fault ? `${answer} · ${fault}` : answer),
+      detail: field.description && forPicker(field.description),
+    };
+  }
+
+  async #edit(field: Field): Promise<void> {
+    const edited = field.type === "boolean" || field.options ? this.#choose(field) : this.#type(field);
+    const answer = await edited;
+    if (answer) this.#values.set(field.name, answer.value);
+  }
+
+  async #type(field: Field): Promise<{ value?: FieldValue } | undefined> {
+    const typed = await vscode.window.showInputBox(
+      {
+        title: `${this.#title}: ${forPicker(field.label)}`,
+        prompt: forNotification(field.description ?? field.label),
+        value: String(this.#values.get(field.name) ?? ""),
+        password: isMasked(field),
+        ignoreFocusOut: true,
+        validateInput: (text) => findFault(field, readTyped(field, text)),
+      },
+      this.#closed,
+    );
+    return typed === undefined ? undefined : { value: readTyped(field, typed) };
+  }
+
+  async #choose(field: Field): Promise<{ value?: FieldValue } | undefined> {
+    const options = {
+      title: `${this.#title}: ${forPicker(field.label)}`,
+      placeHolder: forPicker(field.description ?? field.label),
+      ignoreFocusOut: true,
+    };
+    const current = [this.#values.get(field.name)].flat();
+    const values = field.options?.map(({ value }) => value) ?? [true, false];
+    const choices = values.map((value) => ({
+      value,
+      label: forPicker(showValue(field, value)),
+      picked: current.includes(value),
+    }));
+    if (field.type !== "array") {
+      const none = field.required ? [] : [{ value: undefined, label: "$(dash) No answer" }];
+      return vscode.window.showQuickPick([...choices, ...none], options, this.#closed);
+    }
+    const picked = await vscode.window.showQuickPick(
+      choices,
+      { ...options, canPickMany: true },
+      this.#closed,
+    );
+    if (!picked) return undefined;
+    return picked.length > 0 || field.required ? { value: picked.map(({ value }) => String(value)) } : {};
+  }
+}
+
+function isMasked({ name, type, options }: Field): boolean {
+  return type === "string" && !options && soundsSecret(name);
+}

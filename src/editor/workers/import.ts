@@ -1,0 +1,52 @@
+import * as vscode from "vscode";
+import type { Workspace } from "../../app/workspace";
+import { count } from "../../core/text";
+import { forPicker } from "../neutral";
+import { showCommandLine, type Entry } from "./command-line";
+import { planImports, type Import } from "./import-plan";
+import { openOffer, tell } from "./notices";
+import { hideSecrets, secretArguments } from "./secrets";
+
+/** `editorFolder` is the editor's `User` folder, or its profile's. */
+export async function importWorkers({ config, workers }: Workspace, editorFolder: string): Promise<void> {
+  const imports = planImports(config.importable(editorFolder), {
+    names: workers.statuses().map(({ name }) => name),
+    inputIds: config.workerInputs().map(({ id }) => id),
+  });
+  if (imports.length === 0)
+    return tell("Found no further MCP servers in the settings of VS Code, Claude Desktop, Cursor or Cline.");
+
+  const chosen = await vscode.window.showQuickPick(imports.map(toItem), {
+    title: "Holdfast: Import Workers",
+    prompt: "Those you tick start now, in all your workspaces. Their auto-approvals are not imported.",
+    placeHolder: "Choose the servers to import",
+    canPickMany: true,
+    matchOnDescription: true,
+    ignoreFocusOut: true,
+  });
+  if (!chosen?.length) return;
+  await config.addWorkers(
+    "user",
+    chosen.map(({ worker }) => worker),
+  );
+  await vscode.commands.executeCommand("holdfast.workers.focus");
+  tell(`Imported ${count(chosen.length, "worker")}.`, openOffer(config.files.user));
+}
+
+function toItem(worker: Import): vscode.QuickPickItem & { worker: Import } {
+  const { name, formerName, sources, entry } = worker;
+  const renamed = formerName ? ` · renamed, since another is called ${formerName}` : "";
+  return {
+    worker,
+    label: forPicker(name),
+    description: forPicker(`from ${sources.join(", ")}${renamed}`),
+    detail: forPicker(describeLaunch(entry)),
+  };
+}
+
+/** Variables and headers show by name alone, since their values are often keys. */
+function describeLaunch(entry: Entry): string {
+  const given = Object.keys({ ...entry.env, ...entry.headers });
+  const launch = hideSecrets(entry.url ?? showCommandLine(entry), secretArguments(entry.args ?? []));
+  return `${entry.url ? "Connects to" : "Runs"} ${launch}${given.length > 0 ? ` with ${given.join(", ")}` : ""}`;
+}

@@ -1,0 +1,63 @@
+// The values of `${input:ID}`. The configuration lists only those of accepted workers.
+import * as vscode from "vscode";
+import type { Workspace } from "../../app/workspace";
+import type { WorkerInput } from "../../core/policy";
+import { oneLine } from "../../core/text";
+import { forNotification, forPicker } from "../neutral";
+
+/** Asks for the values that are missing or, if none is, for one to replace. */
+export async function enterInputs(workspace: Workspace, worker: string): Promise<void> {
+  const inputs = inputsOf(workspace, worker);
+  if (inputs.some(({ isSet }) => !isSet)) return enterMissing(workspace, worker);
+  const choices = inputs.map((input) => ({
+    input,
+    label: forPicker(input.id),
+    description: forPicker(input.description ?? ""),
+  }));
+  const options = { title: titleFor(worker), placeHolder: "Which value do you want to replace?" };
+  const choice = choices.length > 1 ? await vscode.window.showQuickPick(choices, options) : choices[0];
+  if (choice) await enter(workspace, choice.input);
+}
+
+export async function enterMissing(workspace: Workspace, worker: string): Promise<void> {
+  for (const input of inputsOf(workspace, worker))
+    if (!input.isSet && !(await enter(workspace, input))) return;
+}
+
+/** Says whether the user gave a value. */
+async function enter({ config }: Workspace, input: WorkerInput): Promise<boolean> {
+  const value = await ask(
+    input,
+    input.password ? undefined : (config.inputs.valueOf(input) ?? input.default),
+  );
+  if (value !== undefined) await config.inputs.set(input.key, value);
+  return value !== undefined;
+}
+
+async function ask(input: WorkerInput, current?: string): Promise<string | undefined> {
+  const { worker, id, description, password, options, isSet } = input;
+  const about = oneLine(description || id, 300);
+  const shared = { title: titleFor(worker), ignoreFocusOut: true };
+  if (options?.length) {
+    const choices = options
+      .map(({ label, value }) => ({ label: forPicker(label), value }))
+      .sort((a, b) => Number(b.value === current) - Number(a.value === current));
+    return (await vscode.window.showQuickPick(choices, { ...shared, placeHolder: about }))?.value;
+  }
+  return vscode.window.showInputBox({
+    ...shared,
+    prompt: forNotification(`${about} · Kept in secret storage.${isSet ? " A new value restarts it." : ""}`),
+    value: isSet ? current : input.default,
+    password,
+    // Enter on the empty box would otherwise wipe a stored password.
+    validateInput: (typed) => (password && isSet && !typed ? "Enter the new value." : undefined),
+  });
+}
+
+function inputsOf({ config }: Workspace, worker: string): WorkerInput[] {
+  return config.workerInputs().filter((input) => input.worker === worker);
+}
+
+function titleFor(worker: string): string {
+  return forPicker(`Holdfast: A value for the worker "${worker}"`);
+}

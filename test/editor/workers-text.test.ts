@@ -1,0 +1,124 @@
+import { describe, expect, test } from "vitest";
+import { parseEntry, suggestName } from "../../src/editor/workers/command-line";
+import { findFault, readTyped, type Field } from "../../src/editor/workers/fields";
+import { planImports } from "../../src/editor/workers/import-plan";
+import { hideSecrets, secretArguments } from "../../src/editor/workers/secrets";
+import { shareableLog } from "../../src/editor/workers/shareable-log";
+
+const { raw } = String;
+
+describe("a typed command line", () => {
+  test.each<[NodeJS.Platform, string, string[]]>([
+    ["linux", `  npx  -y "a b" 'c "d"' --dir='e f' ""`, ["npx", "-y", "a b", 'c "d"', "--dir=e f", ""]],
+    ["darwin", raw`node My\ Files/a.js "say \"hi\""`, ["node", "My Files/a.js", 'say "hi"']],
+    ["linux", raw`node C:\new\tools\a.js`, ["node", raw`C:\new\tools\a.js`]],
+    ["linux", "run ~/a $HOME/b '$HOME' a~b", ["run", "${userHome}/a", "${env:HOME}/b", "$HOME", "a~b"]],
+    ["linux", "proxy https://a.example/?b=1&c=%E2%80%A6", ["proxy", "https://a.example/?b=1&c=%E2%80%A6"]],
+    [
+      "win32",
+      raw`"C:\Program Files\x.exe" "D:\a b\" \\nas\c`,
+      [raw`C:\Program Files\x.exe`, "D:\\a b\\", raw`\\nas\c`],
+    ],
+    ["win32", raw`C:\Program Files\nodejs\node.exe a.js`, [raw`C:\Program Files\nodejs\node.exe`, "a.js"]],
+    ["win32", raw`C:\bin\run.exe tools\b.exe`, [raw`C:\bin\run.exe`, raw`tools\b.exe`]],
+    ["win32", raw`node C:\O'Brien\a.js %APPDATA%\b`, ["node", raw`C:\O'Brien\a.js`, "${env:APPDATA}\\b"]],
+  ])("on %s, %s", (platform, line, [command, ...args]) => {
+    expect(parseEntry(line, platform)).toEqual({ command, args });
+  });
+
+  test.each([
+    ["", "Give a command"],
+    ["A=1", "Give a command"],
+    ["node 'a", "not closed"],
+    ["cd a && node b", "No shell"],
+    ["node a > log", "No shell"],
+    ["ftp://example.com", "http or https"],
+  ])("%j is refused", (line, complaint) => {
+    expect(() => parseEntry(line, "linux")).toThrow(complaint);
+  });
+
+  test.each([
+    ["npx -y @modelcontextprotocol/server-filesystem@latest /data", "filesystem"],
+    ["npx @playwright/mcp@latest", "playwright"],
+    ["uvx mcp-server-git", "git"],
+    ["node workers/orders.mjs", "orders"],
+    ["https://mcp.linear.example/sse", "linear"],
+    ["http://127.0.0.1:3000/mcp", "worker"],
+  ])("%s suggests the name %s", (line, name) => {
+    expect(suggestName(parseEntry(line))).toBe(name);
+  });
+});
+
+test("imports share neither a name nor, across files, an input", () => {
+  const found = (name: string, source: string, url: string) => ({
+    name,
+    source,
+    file: source,
+    entry: { url: `${url}?key=\${input:key}` },
+    inputs: [{ id: "key" }],
+  });
+  const plan = planImports(
+    [
+      found("a", "VS Code", "one"),
+      found("b", "VS Code", "two"),
+      found("a", "Cursor", "three"),
+      found("a-cursor", "Cursor", "four"),
+    ],
+    { names: ["b"], inputIds: ["key"] },
+  );
+  expect(plan.map(({ name, entry, inputs }) => [name, entry.url, inputs])).toEqual([
+    ["a", "one?key=${input:key-2}", [{ id: "key-2" }]],
+    ["b-vs-code", "two?key=${input:key-2}", [{ id: "key-2" }]],
+    ["a-cursor-2", "three?key=${input:key-3}", [{ id: "key-3" }]],
+    ["a-cursor", "four?key=${input:key-3}", [{ id: "key-3" }]],
+  ]);
+});
+
+test.each<[Partial<Field>, string, string | undefined]>([
+  [{ type: "number" }, "0x10", "Give a number."],
+  [{ type: "number", minimum: 0 }, "0", undefined],
+  [{ type: "integer", maximum: 12 }, "13", "Give at most 12."],
+  [{ required: true }, " ", "This needs an answer."],
+  [{ minLength: 3 }, "", undefined],
+  [{ minLength: 3 }, "😀😀", "Give at least 3 characters."],
+  [{ format: "email" }, "nobody", "Give an email address."],
+  [{ format: "date" }, "2027-02-30", "Give a date, such as 2027-01-31."],
+  [{ format: "date-time" }, "2027-02-28T10:00:00+01:00", undefined],
+])("the field %j, given %j", (shape, typed, fault) => {
+  const field: Field = { name: "f", label: "F", type: "string", required: false, ...shape };
+  expect(findFault(field, readTyped(field, typed))).toBe(fault);
+});
+
+test("secrets on a command line and in addresses are hidden", () => {
+  const args = [
+    "--token",
+    "aaaa",
+    "--api-key=bbbb",
+    "Authorization: Bearer cccc",
+    "pg://me:dddd@db/?pass=eeee",
+    "--port",
+    "8080",
+  ];
+  expect(hideSecrets(args.join(" "), secretArguments(args))).toBe(
+    "--token *** --api-key=*** Authorization: Bearer *** pg://***@db/?pass=*** --port 8080",
+  );
+});
+
+test("a log for sharing has nothing that a worker printed while it could be called", () => {
+  const log = [
+    "T0 private, from before the log's first line",
+    "T1 Holdfast: starting. Its process exited with code 1. It said: private",
+    "T2 Cannot find module",
+    "T3 Holdfast: down. Its process exited with code 1. It said: Cannot find module",
+    "T4 Holdfast: connected.",
+    "T5 private\nand more",
+  ];
+  expect(shareableLog(log.join("\n"))).toEqual([
+    "(1 line left out, printed while it was connected)",
+    "T1 Holdfast: starting. Its process exited with code 1.",
+    log[2],
+    log[3],
+    log[4],
+    "(2 lines left out, printed while it was connected)",
+  ]);
+});
