@@ -43,3 +43,19 @@ export function run(command, args, options = {}) {
 export function runScript(name) {
   run(process.execPath, [join(root, "dev", name)]);
 }
+
+/** Ends this process with vitest's status. */
+export function runVitest(args, env) {
+  const vitest = [
+    join(root, "node_modules", "vitest", "vitest.mjs"),
+    "run",
+    "--config=test/vitest.config.ts",
+  ];
+  const reporters = ["--reporter=default", "--reporter=./dev/tally.mjs"];
+  const options = {
+    cwd: root,
+    stdio: "inherit",
+    env: { ...process.env, ...env, VITE_CONFIG_NATIVE_IGNORE_WARNING: "true" },
+  };
+  process.exit(spawnSync(process.execPath, [...vitest, ...reporters, ...args], options).status ?? 1);
+}

@@ -63,7 +63,9 @@ export class Journal<Line extends object> {
 
   /** Resolves once everything appended so far would survive a power cut. */
   async sync(): Promise<void> {
-    await promisify(fdatasync)(this.#open());
+    // A descriptor of its own, which closing the journal meanwhile cannot take away.
+    const descriptor = openSync(this.file, "a", 0o600);
+    await promisify(fdatasync)(descriptor).finally(() => closeSync(descriptor));
     if (!this.#folderSynced) syncFolder(dirname(this.file));
     this.#folderSynced = true;
   }

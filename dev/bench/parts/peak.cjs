@@ -1,0 +1,2 @@
+// Preloaded into a measured process.
+process.on("exit", () => process.stdout.write(`peak ${process.resourceUsage().maxRSS}\n`));

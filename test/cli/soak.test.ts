@@ -1,0 +1,89 @@
+// Kills the real command line at random moments of a run of writes. `npm run soak` does so 200 times.
+import { execFileSync } from "node:child_process";
+import { setTimeout as sleep } from "node:timers/promises";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { holdfast } from "../support/cli";
+import { call, type ModelRequest } from "../support/model-server";
+import { makeProject } from "../support/project";
+import { until } from "../support/workspace";
+
+const kills = Number(process.env.SOAK_KILLS ?? 8);
+const allowed = ["--trust", "--approve", "*"];
+
+/** The writes that the model has not seen succeed. It ignores every warning, and simply asks for them again. */
+function stillOwed({ messages }: ModelRequest) {
+  const blocks: any[] = messages.flatMap(({ content }) => content as any);
+  const ids = new Map(
+    blocks.filter(({ type }) => type === "tool_use").map(({ id, input }) => [id, input.id as number]),
+  );
+  const succeeded = blocks.filter(
+    (block) =>
+      block.type === "tool_result" && (!block.is_error || JSON.stringify(block).includes("already run")),
+  );
+  const done = new Set(succeeded.map(({ tool_use_id }) => ids.get(tool_use_id)));
+  return {
+    owed: [...new Set(ids.values())].filter((id) => !done.has(id)),
+    next: Math.max(0, ...ids.values()) + 1,
+  };
+}
+
+test(
+  `${kills} kills send no write twice, and none that the ledger lacks`,
+  { timeout: kills * 30_000 },
+  async () => {
+    const p = await makeProject({ workers: ["a", "b"], config: { maxSteps: 100_000, maxCostUsd: 100_000 } });
+    let [requests, isLastRound, settled] = [0, false, 0];
+    const play = (request: ModelRequest) => {
+      requests += 1;
+      p.model.requests.length = 0;
+      p.model.reply(play);
+      const { owed, next } = stillOwed(request);
+      const ids = owed.length > 0 || isLastRound ? owed : [next, next + 1, next + 2, next + 3];
+      return ids.length > 0
+        ? ids.map((id) => call(`${id % 2 ? "a" : "b"}__write`, { id, delayMs: id % 5 }))
+        : "Done.";
+    };
+    p.model.reply(play);
+    const ledger = async () => (await holdfast(p, "ledger", "--json")).lines();
+
+    const moments = fc.sample(
+      fc.noBias(fc.record({ isWhileStarting: fc.nat(4).map((n) => n === 0), delayMs: fc.nat(150) })),
+      { seed: 41, numRuns: kills },
+    );
+    for (const [round, { isWhileStarting, delayMs }] of moments.entries()) {
+      const before = requests;
+      const running = holdfast(p, "run", round === 0 ? "Write" : "--continue", ...allowed);
+      const isEarly = isWhileStarting && round > 0;
+      if (!isEarly) await until(() => requests > before);
+      await sleep(isEarly ? delayMs * 4 : delayMs);
+      running.child.kill("SIGKILL");
+      expect(await running).toMatchObject({ status: null });
+      // A worker may still be reading its last call, so its log is final only once it has gone.
+      await until(
+        () => !execFileSync("ps", ["-A", "-ww", "-o", "args="], { encoding: "utf8" }).includes(p.data),
+      );
+
+      const arrived = new Set(p.arrivals().map(({ key }) => key));
+      for (const { id } of (await ledger()).filter(({ outcome }) => outcome === "unknown")) {
+        expect((await holdfast(p, "ledger", "settle", id, arrived.has(id) ? "done" : "not-run")).status).toBe(
+          0,
+        );
+        settled += 1;
+      }
+    }
+    isLastRound = true;
+    expect((await holdfast(p, "run", "--continue", ...allowed)).stdout).toBe("Done.\n");
+
+    const ids = p.arrivedIds().sort((a, b) => a - b);
+    expect(ids).toEqual(ids.map((_, index) => index + 1));
+    const done = (await ledger()).filter(({ outcome }) => outcome !== "not-run");
+    expect(done.map(({ id, outcome }) => `${id} ${outcome}`).sort()).toEqual(
+      p
+        .arrivals()
+        .map(({ key }) => `${key} done`)
+        .sort(),
+    );
+    console.log(`${kills} kills, ${ids.length} writes, ${settled} unknown outcomes settled, no duplicate.`);
+  },
+);
