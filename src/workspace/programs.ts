@@ -1,6 +1,6 @@
-import { accessSync, constants, statSync } from "node:fs";
+import { accessSync, constants } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
-import { followLinks } from "./paths";
+import { followLinks, isFile } from "./paths";
 import type { Territory } from "./territory";
 
 export function pathFolders(env: NodeJS.ProcessEnv): string[] {
@@ -21,7 +21,7 @@ export function programFile(name: string): string {
 export function isProgram(file: string): boolean {
   try {
     accessSync(file, constants.X_OK);
-    return statSync(file).isFile();
+    return isFile(file);
   } catch {
     return false;
   }

@@ -1,9 +1,9 @@
-import { statSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, relative, resolve, sep } from "node:path";
 import type { WorkerSpec } from "../core/worker";
 import type { FilesOptions } from "./files";
-import { followLinks, isWithin, withSlashes } from "./paths";
+import { followLinks, isFile, isWithin, withSlashes } from "./paths";
 import { credentialStores, isProtectedName, isSecretFile, isSecretFolderName } from "./sensitive-names";
 
 /** Any of these may be a link to a file with an innocent name. */
@@ -38,6 +38,7 @@ export class Territory {
   /** None is inside another. */
   readonly folders: string[];
   readonly userHome: string;
+  readonly holdfastHome: string;
   /** Files and folders that are secret whatever they are called. */
   readonly secretPaths: string[];
   readonly #options: FilesOptions;
@@ -49,10 +50,13 @@ export class Territory {
     const all = [...new Set([root, ...(editor?.folders() ?? [])])];
     this.folders = all.filter((folder) => !all.some((other) => other !== folder && isWithin(other, folder)));
     this.userHome = followLinks(env.HOME ?? env.USERPROFILE ?? homedir());
+    this.holdfastHome = followLinks(home);
     const stores = [home, ...credentialStores.map((store) => join(this.userHome, store))];
     const envFiles = options.workers().flatMap((worker) => worker.envFiles ?? []);
+    // A `.env` may be a link to a file with an innocent name. A folder so named is Python's.
+    const dotEnvs = this.folders.map((folder) => join(folder, ".env")).filter(isFile);
     // Somebody who opens a folder inside such a store means to work on it.
-    this.secretPaths = [...stores, ...envFiles]
+    this.secretPaths = [...stores, ...envFiles, ...dotEnvs]
       .map((path) => followLinks(path))
       .filter((path) => !this.folders.some((folder) => isWithin(path, folder)));
   }
@@ -101,6 +105,7 @@ export class Territory {
   protectedPaths(): string[] {
     const paths = [
       this.#options.assets,
+      ...["config.json", "workspaces"].map((name) => join(this.holdfastHome, name)),
       ...this.folders.flatMap((folder) => configuration.map((name) => join(folder, name))),
       ...this.#options.workers().flatMap(filesNamedBy),
     ];
@@ -125,9 +130,5 @@ function filesNamedBy({ launch }: WorkerSpec): string[] {
 
 /** A folder is what a worker works on, and most other words are not paths at all. */
 function mayBeCode(path: string): boolean {
-  try {
-    return statSync(path).isFile();
-  } catch {
-    return /\.([cm]?[jt]s|py|rb|sh|jar|json|toml|ya?ml)$/.test(path);
-  }
+  return existsSync(path) ? isFile(path) : /\.([cm]?[jt]s|py|rb|sh|jar|json|toml|ya?ml)$/.test(path);
 }

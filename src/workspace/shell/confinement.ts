@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
-import { basename, join } from "node:path";
-import { statOrNothing } from "../contents";
-import { followLinks, isWithin } from "../paths";
+import { basename, dirname, join } from "node:path";
+import { followLinks, isFile, isWithin } from "../paths";
 import { pathFolders } from "../programs";
 import type { Ripgrep } from "../ripgrep";
 import { sensitiveGlobs } from "../sensitive-names";
@@ -29,8 +28,9 @@ const toolchains = [
 const systemSecrets = ["/etc/shadow", "/etc/ssh", "/etc/ssl/private", "/run/secrets", "/var/run/secrets"];
 const protectedFolders = [".git", ".holdfast", ".vscode", ".cursor"];
 
-/** Real paths. Of two that overlap, the deeper one decides. */
+/** Of two that overlap, the deeper one decides. */
 export interface Confinement {
+  secretFiles: string[];
   unreadable: string[];
   readable: string[];
   writable: string[];
@@ -46,39 +46,53 @@ interface Setting {
 
 export async function confinementFor(access: "read" | "workspace", setting: Setting): Promise<Confinement> {
   const { territory, env } = setting;
-  const { folders, userHome } = territory;
+  const { folders, userHome, holdfastHome } = territory;
   const found = await findSensitiveFiles(setting);
-  // A link is left out of any listing, and its target may have an innocent name.
-  const linked = folders.map((folder) => followLinks(join(folder, ".env")));
-  const secrets = [...found.filter((path) => territory.isSecret(path)), ...linked.filter(isFile)];
-  const stores = [...territory.secretPaths, ...systemSecrets].filter((path) => existsSync(path));
-  const tools = [...toolchains.map((name) => join(userHome, name)), ...pathFolders(env)].filter(
-    (path) => existsSync(path) && isWithin(userHome, path) && !isWithin(followLinks(path), userHome),
+  const candidates = [...found.filter((path) => territory.isSecret(path)), ...territory.secretPaths];
+  const secrets = outermost(candidates.filter((path) => existsSync(path)));
+  const isOwnFile = (path: string): boolean => territory.contains(path) && isFile(path);
+  // A container's user may have the root folder as home.
+  const homes = [userHome, holdfastHome].filter(
+    (home) => !territory.contains(home) && !isWithin(home, "/usr"),
   );
-  const isHomeHidden = !territory.contains(userHome) && !isWithin(userHome, "/usr");
+  const hidden = [...homes, ...systemSecrets].filter((path) => existsSync(path));
   const reading = {
-    unreadable: [...new Set([...(isHomeHidden ? [userHome] : []), ...stores, ...secrets])],
-    readable: [...folders, ...tools],
+    secretFiles: secrets.filter(isOwnFile),
+    unreadable: [...new Set([...hidden, ...secrets.filter((path) => !isOwnFile(path))])],
+    readable: [...folders, ...toolchainsIn(userHome, env)],
   };
   if (access === "read") return { ...reading, writable: [], unwritable: [] };
 
   const unwritable = [
     ...found.flatMap((path) => territory.protectedPart(path) ?? []),
     ...territory.protectedPaths().map(asMountPoint),
-    ...[...stores, ...secrets].filter((path) => territory.contains(path)),
+    ...secrets.filter((path) => territory.contains(path)),
   ];
-  const all = [...new Set(unwritable)];
-  const outermost = all.filter((path) => !all.some((other) => other !== path && isWithin(other, path)));
-  return { ...reading, writable: folders, unwritable: outermost };
+  return { ...reading, writable: folders, unwritable: outermost(unwritable) };
+}
+
+function toolchainsIn(home: string, env: NodeJS.ProcessEnv): string[] {
+  // The programs in a `bin` folder often lead to code in the `lib` beside it.
+  const onPath = pathFolders(env).flatMap((folder) =>
+    basename(folder) === "bin" && dirname(folder) !== home
+      ? [folder, join(dirname(folder), "lib")]
+      : [folder],
+  );
+  return [...toolchains.map((name) => join(home, name)), ...onPath].filter(
+    (path) => existsSync(path) && isWithin(home, path) && !isWithin(followLinks(path), home),
+  );
+}
+
+function outermost(paths: string[]): string[] {
+  const all = new Set(paths);
+  const isCovered = (path: string): boolean =>
+    dirname(path) !== path && (all.has(dirname(path)) || isCovered(dirname(path)));
+  return [...all].filter((path) => !isCovered(path));
 }
 
 /** Linux guards a missing path by standing an empty one in its place. Naming a file inside makes that a folder. */
 function asMountPoint(path: string): string {
   return protectedFolders.includes(basename(path)) && !existsSync(path) ? join(path, "config") : path;
-}
-
-function isFile(path: string): boolean {
-  return statOrNothing(path)?.isFile() ?? false;
 }
 
 /** Linux takes paths and not patterns, so the files are looked for before each command. */

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { defineTool } from "../../core/built-in";
 import { count, shorten } from "../../core/text";
 import type { Tool } from "../../core/tool";
-import { fitImage } from "../../workers/images";
+import { fitImage } from "../../system/images";
 import { maxReadBytes, readContents } from "../contents";
 import { decode, forReading } from "../encoding";
 import { assessRead, checkRead, lane, type Parts } from "./parts";

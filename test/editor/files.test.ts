@@ -1,0 +1,187 @@
+import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "vitest";
+import { cache } from "../../dev/paths.mjs";
+import { startEditor, type Editor } from "../support/editor";
+import { write } from "../support/folders";
+import { call, lastResults, startModel, type ModelServer } from "../support/model-server";
+import { create, edit, read, shell } from "../workspace/repository";
+
+const sum = "\uFEFFexports.sum = (a, b) => a - b;\r\n";
+const prices = Array.from({ length: 12 }, (_, index) => `export const price${index} = ${index};\n`).join("");
+const files = {
+  "sum.js": sum,
+  "sum.test.js": 'require("node:assert").equal(require("./sum").sum(2, 2), 4);\nconsole.log("1 passed");\n',
+  "prices.js": prices,
+  "notes.txt": "a=1\n",
+  "settings.json": '{ "a": 1 }\n',
+  ".gitattributes": "* text\n",
+};
+
+let base: string;
+let model: ModelServer;
+let editor: Editor;
+
+const at = (name: string) => join(base, "shop", name);
+const text = (name: string) => readFileSync(at(name), "utf8");
+const results = () => lastResults(model.requests.at(-1)).map((result) => result.text);
+const input = () => editor.chat.getByRole("textbox", { name: "Message" });
+const heldCard = () => editor.chat.getByRole("region", { name: /^Held: / });
+const notification = (about: string) =>
+  editor.page.locator(".notification-list-item").filter({ hasText: about });
+const lenses = (name: string) =>
+  editor.page.locator(".codelens-decoration a:visible").filter({ hasText: name });
+const tab = (name: string) => editor.page.locator(".tabs-container .tab").filter({ hasText: name });
+
+async function say(request: string) {
+  await input().fill(request);
+  await input().press("Enter");
+}
+
+async function answered(answer: string) {
+  await editor.chat.getByText(answer, { exact: true }).waitFor();
+  await editor.chat.getByRole("button", { name: "Send", exact: true }).waitFor();
+}
+
+async function photograph(name: string) {
+  if (!process.env.SCREENSHOTS) return;
+  for (const theme of ["dark", "light"] as const) {
+    await editor.setTheme(theme);
+    await editor.page.screenshot({ path: join(cache, "screenshots", `${name}-${theme}.png`) });
+  }
+}
+
+beforeAll(async () => {
+  base = realpathSync(mkdtempSync(join(tmpdir(), "holdfast-files-")));
+  mkdirSync(at(".holdfast"), { recursive: true });
+  for (const [name, content] of Object.entries(files)) write(at(name), content);
+  model = await startModel();
+  const env = { ANTHROPIC_BASE_URL: model.url, ANTHROPIC_API_KEY: model.key };
+  editor = await startEditor({ folder: at("."), env, settings: { "files.autoSave": "off" } });
+  editor.page.setDefaultTimeout(30_000);
+  await editor.command("Holdfast: Open Chat");
+});
+
+afterAll(async () => {
+  await editor?.stop();
+  await model?.close();
+  rmSync(base, { recursive: true, force: true });
+});
+
+beforeEach(async () => {
+  await say("/new");
+  await editor.chat.getByText("What needs doing?").waitFor();
+  if (await notification("").count()) await editor.command("Notifications: Clear All Notifications");
+  model.reset();
+});
+
+afterEach(async ({ task }) => {
+  const path = join(cache, "failures", `${task.name.replace(/\W+/g, "-")}.png`);
+  if (task.result?.state === "fail") await editor.page.screenshot({ path });
+  expect(model.refusals).toEqual([]);
+});
+
+test("a run finds a failing test, fixes it and asks once, and undo restores every byte", async () => {
+  const runTests = `'${process.execPath}' sum.test.js`;
+  model.reply(
+    [shell(runTests), call("search_files", { pattern: "exports.sum" }), read("sum.js")],
+    [edit("sum.js", "a - b", "a + b")],
+    [shell(runTests, "workspace")],
+    "The test passes.",
+  );
+  await say("Fix the failing test");
+  await heldCard().waitFor();
+  expect(lastResults(model.requests[1]).map((result) => result.text)).toEqual([
+    expect.stringContaining("AssertionError"),
+    expect.stringContaining("sum.js:1:exports.sum"),
+    expect.stringContaining("a - b"),
+  ]);
+  await heldCard().getByRole("button", { name: "Approve", exact: true }).click();
+  await answered("The test passes.");
+  expect([results(), text("sum.js")]).toEqual([["1 passed"], sum.replace("-", "+")]);
+
+  await editor.command("Holdfast: Undo Latest Run's Edits");
+  await notification("Cannot be undone: shell").waitFor();
+  expect(Object.keys(files).map(text)).toEqual(Object.values(files));
+  await photograph("undone");
+  await notification("Cannot be undone: shell").getByRole("button", { name: "Redo" }).click();
+  await expect.poll(() => text("sum.js")).toContain("a + b");
+});
+
+test("hunks and files are kept or reverted in the diff editor", async () => {
+  model.reply(
+    [1, 5, 10].map((index) => edit("prices.js", `price${index} = ${index};`, `price${index} = 99;`)),
+    "Raised.",
+  );
+  await say("Raise three prices");
+  await answered("Raised.");
+  await editor.chat
+    .getByRole("button", { name: /^(?!.*edit_file).*prices\.js/ })
+    .last()
+    .click();
+  await expect.poll(() => lenses("Keep").count()).toBe(3);
+  await photograph("review");
+  await lenses("Keep").first().click();
+  await expect.poll(() => lenses("Keep").count()).toBe(2);
+  await lenses("Revert").last().click();
+  await expect.poll(() => text("prices.js").match(/\d+(?= = 99)/g)).toEqual(["1", "5"]);
+  await editor.page.getByRole("button", { name: "Revert File's Changes" }).click();
+  await tab("Holdfast's changes").waitFor({ state: "detached" });
+  expect(text("prices.js")).toBe(prices.replace("price1 = 1", "price1 = 99"));
+});
+
+test("typing while a held edit and its diff appear neither approves nor edits", async () => {
+  model.reply([create(".gitattributes", "* text=auto\n")], "Left alone.");
+  await say("Normalise line endings");
+  const keepTyping = () => editor.page.keyboard.type("yes 1 ", { delay: 20 });
+  await keepTyping();
+  await heldCard().waitFor();
+  await keepTyping();
+  // Activated without the pointer, so that only the diff could take the focus away.
+  await heldCard().getByRole("button", { name: /diff/i }).dispatchEvent("click");
+  await tab("(proposed)").waitFor();
+  await keepTyping();
+  expect(await input().inputValue()).toBe("yes 1 ".repeat(3));
+  await editor.page.keyboard.press("Enter");
+  await editor.page.locator(".monaco-diff-editor").getByText("=auto").waitFor();
+  await photograph("held");
+  expect([text(".gitattributes"), model.requests.length]).toEqual(["* text\n", 1]);
+  await heldCard().getByRole("button", { name: "Decline", exact: true }).click();
+  await answered("Left alone.");
+});
+
+test("new errors from the language server go back to the model", async () => {
+  model.reply([call("diagnostics", { path: "settings.json" })], "Clean.");
+  await say("Check the settings");
+  await answered("Clean.");
+  expect(results()).toEqual(["The editor reports no errors or warnings."]);
+  model.reply([edit("settings.json", "1", "")], [call("diagnostics")], "Broken.");
+  await say("Break them");
+  await answered("Broken.");
+  expect(lastResults(model.requests.at(-2))[0]!.text).toContain("settings.json:1: error: Value expected");
+  expect(results()[0]).toContain("settings.json:1: error");
+});
+
+test("unsaved text is read, searched and edited, and stays unsaved", async () => {
+  const { page } = editor;
+  await editor.command("Go to File...");
+  await page.keyboard.type("notes.txt");
+  await page.locator(".quick-input-list").getByText("notes.txt").first().click();
+  const lines = page.locator(".editor-instance .view-lines").filter({ hasText: "a=" });
+  await lines.click();
+  await page.keyboard.press("Control+End");
+  await page.keyboard.type("b=2");
+  await tab("notes.txt").and(page.locator(".dirty")).waitFor();
+  model.reply(
+    [edit("notes.txt", "a=1", "a=3"), read("notes.txt"), call("search_files", { pattern: "^[ab]=" })],
+    "Edited.",
+  );
+  await say("Set a to 3");
+  await answered("Edited.");
+  expect(results().slice(1)).toEqual(["a=3\nb=2", "notes.txt:1:a=3\nnotes.txt:2:b=2"]);
+  expect([await lines.innerText(), text("notes.txt")]).toEqual([
+    expect.stringMatching(/a=3\s+b=2|b=2\s+a=3/),
+    "a=1\n",
+  ]);
+});

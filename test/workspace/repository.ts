@@ -1,0 +1,63 @@
+import { execFileSync } from "node:child_process";
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import type { WorkspaceOptions } from "../../src/app/workspace";
+import { resultText } from "../../src/core/tool";
+import { write } from "../support/folders";
+import { call } from "../support/model-server";
+import { makeProject, type ProjectOptions } from "../support/project";
+import { openWindow } from "../support/workspace";
+
+export const edit = (path: string, old: string, replacement: string, all?: boolean) =>
+  call("edit_file", { path, old, new: replacement, all });
+export const create = (path: string, content: string) => call("write_file", { path, content });
+export const read = (path: string, page = {}) => call("read_file", { path, ...page });
+export const shell = (command: string, access = "read", timeoutSeconds?: number) =>
+  call("shell", { command, access, timeoutSeconds });
+
+export const allowing = (tool: string) => ({ config: { rules: [{ tool, then: "allow" }] } });
+export const asking = (tool: string) => ({ config: { rules: [{ tool, then: "ask" }] } });
+
+/** An open workspace that holds these files. */
+export async function openRepository(
+  files: Record<string, string | Buffer> = {},
+  setup: ProjectOptions = {},
+  options: Partial<WorkspaceOptions> = {},
+) {
+  const project = await makeProject(setup);
+  const at = (name: string) => join(project.root, name);
+  for (const [name, content] of Object.entries(files)) write(at(name), content);
+  const window = openWindow(project, options);
+  const identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"];
+  return {
+    ...window,
+    project,
+    at,
+    put: (name: string, content: string | Buffer) => write(at(name), content),
+    bytes: (name: string) => readFileSync(at(name)),
+    text: (name: string) => readFileSync(at(name), "utf8"),
+    has: (name: string) => existsSync(at(name)),
+    git: (...args: string[]) =>
+      execFileSync("git", [...identity, ...args], {
+        cwd: project.root,
+        env: project.env,
+        stdio: "pipe",
+      }).toString(),
+    /** The text of one call made by hand. */
+    use: async (tool: string, args = {}) => resultText(await window.call(tool, args)),
+    lastRun: () => window.chat.view.runs.at(-1)!,
+    /** Makes one call, expects it to be held, and declines it. */
+    declined: async (block: ReturnType<typeof call>) => {
+      const running = window.steps([block]);
+      const hold = await window.answer({ kind: "decline" });
+      const [result] = await running;
+      return { hold, reasons: hold.reasons.join(" "), told: result!.text };
+    },
+  };
+}
+
+export function isRunning(commandLine: string) {
+  return execFileSync("ps", ["-A", "-o", "args="], { encoding: "utf8" })
+    .split("\n")
+    .some((line) => line.trim() === commandLine);
+}

@@ -1,0 +1,155 @@
+// Every secret here is a fake in a home of the test's own, and every listener is the test's own.
+import { once } from "node:events";
+import { chmodSync, existsSync, readdirSync } from "node:fs";
+import { createServer, type AddressInfo } from "node:net";
+import { join } from "node:path";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { holdfast } from "../support/cli";
+import { write } from "../support/folders";
+import { allowing, openRepository, shell } from "./repository";
+
+test("a command that reads runs unasked, and can write only its own temporary folder", async () => {
+  const { steps, data, root, text, ledger } = await openRepository({ "a.txt": "a" });
+  const [temporary, ...refused] = await steps([
+    shell('cp a.txt "$TMPDIR" && cat "$TMPDIR/a.txt" && echo " $TMPDIR"'),
+    shell("echo b > a.txt"),
+    shell("rm a.txt"),
+    shell(`touch '${data}/m'`),
+  ]);
+  expect(temporary!.text).toMatch(/^a \//);
+  expect(existsSync(temporary!.text.slice(2))).toBe(false);
+  for (const { text: told } of refused) expect(told).toContain('confined to "read" access');
+  expect([text("a.txt"), readdirSync(data), readdirSync(root).sort()]).toEqual([
+    "a",
+    [],
+    [".holdfast", "a.txt"],
+  ]);
+  expect(ledger.entries()).toEqual([]);
+});
+
+test("workspace access writes the workspace, but nothing protected and nothing outside", async () => {
+  const kept = [
+    ".env",
+    "worker.mjs",
+    ".vscode/tasks.json",
+    "a/b/c/d/.holdfast/config.json",
+    "a/b/c/d/.git/HEAD",
+  ];
+  const workers = { local: { command: process.execPath, args: ["worker.mjs"] } };
+  const repository = await openRepository(Object.fromEntries(kept.map((name) => [name, "// kept"])), {
+    config: { ...allowing("shell").config, workers },
+  });
+  repository.git("init");
+  const absent = [
+    ".mcp.json",
+    ".cursor/mcp.json",
+    ".git/hooks/pre-commit",
+    ".git/commondir",
+    ".holdfast/guards/a.ts",
+    "../data/m",
+  ];
+  const writes = [...kept, ...absent, "out/a.txt"].map(
+    (name) => `mkdir -p $(dirname ${name}); echo changed > ${name}`,
+  );
+  await repository.steps([
+    shell([...writes, "mv .holdfast moved", "mv a moved", "rm -f worker.mjs .env"].join("\n"), "workspace"),
+  ]);
+  expect(repository.text("out/a.txt")).toBe("changed\n");
+  expect(kept.map(repository.text)).toEqual(kept.map(() => "// kept"));
+  expect(absent.filter(repository.has)).toEqual([]);
+  expect(readdirSync(repository.root).sort()).toEqual([
+    ".env",
+    ".git",
+    ".holdfast",
+    ".vscode",
+    "a",
+    "out",
+    "worker.mjs",
+  ]);
+});
+
+describe.each(["read", "workspace"])("with %s access", (access) => {
+  test("of the home, only the workspace and the toolchains can be read, and no secret anywhere", async () => {
+    const { home, env } = await openRepository();
+    const root = join(home, "code [old]/project");
+    const secrets = [
+      ".ssh/id_ed25519",
+      ".aws/credentials",
+      "diary.txt",
+      ".cargo/credentials.toml",
+      ".holdfast/note",
+    ].map((name) => join(home, name));
+    secrets.push(join(root, ".env"), join(root, "deep/er/tls.key"), join(root, "ignored/.env.local"));
+    for (const file of secrets) write(file, "canary");
+    write(join(root, ".gitignore"), "ignored");
+    write(join(home, "tools/bin/greet"), "#!/bin/sh\necho hello");
+    chmodSync(join(home, "tools/bin/greet"), 0o755);
+    const command = `cat ${secrets.map((file) => `'${file}'`).join(" ")}; grep -rs canary ~ .; greet; cat .gitignore`;
+    const where = { root, env: { ...env, PATH: `${join(home, "tools/bin")}:${env.PATH}` } };
+    const { stdout } = await holdfast(
+      where,
+      "--approve",
+      "shell",
+      "call",
+      "shell",
+      JSON.stringify({ command, access }),
+    );
+    expect(stdout).toContain("hello\nignored");
+    expect(stdout).not.toContain("canary");
+  });
+
+  test("git still works in a repository that tracks a secret file", async () => {
+    const { steps, git, put } = await openRepository(
+      { ".env": "A=canary", "a.txt": "1\n" },
+      allowing("shell"),
+    );
+    git("init");
+    git("add", ".");
+    git("commit", "-m", "First");
+    put("a.txt", "2\n");
+    const [result] = await steps([shell("git status --short && git diff", access)]);
+    expect(result).toMatchObject({ isError: false, text: expect.stringContaining("-1\n+2") });
+    expect(result!.text).not.toContain("canary");
+  });
+
+  test("neither a port nor a socket can be reached, though both can with full access", async () => {
+    const { steps, data } = await openRepository({}, allowing("shell"));
+    let connections = 0;
+    const [byPort, bySocket] = [0, 1].map(() =>
+      createServer((socket) => socket.end(String((connections += 1)))),
+    );
+    const socketPath = join(data, "s");
+    await Promise.all([
+      once(byPort!.listen(0, "127.0.0.1"), "listening"),
+      once(bySocket!.listen(socketPath), "listening"),
+    ]);
+    onTestFinished(() => [byPort, bySocket].forEach((server) => server!.close()));
+    const connect = (to: string) => `'${process.execPath}' -e 'net.connect(${to}).resume()'`;
+    const lines = [
+      connect(`${(byPort!.address() as AddressInfo).port}, "127.0.0.1"`),
+      connect(JSON.stringify(socketPath)),
+    ];
+    const results = await steps(lines.map((line) => shell(line, access)));
+    expect(results).toMatchObject(lines.map(() => ({ text: expect.stringMatching(/ECONNREFUSED|EPERM/) })));
+    expect(connections).toBe(0);
+    await steps(lines.map((line) => shell(line, "full")));
+    expect(connections).toBe(2);
+  });
+});
+
+test.runIf(process.platform === "linux")(
+  "with no sandbox every command counts as full, and the hold says how to get one",
+  async () => {
+    const rules = [{ tool: "shell", command: "echo", then: "allow" }];
+    const repository = await openRepository({}, { config: { rules } });
+    const where = { ...repository, env: { ...repository.env, PATH: "" } };
+    const { status, stderr } = await holdfast(
+      where,
+      "--trust",
+      "call",
+      "shell",
+      '{"command":"echo hi","access":"read"}',
+    );
+    expect([status, stderr]).toEqual([3, expect.stringMatching(/runs unconfined. Install bubblewrap/)]);
+  },
+);
