@@ -22,6 +22,8 @@ export interface WorkerSpec {
   effects: { glob: string; effect: Effect }[];
   /** These hold its secrets and shape how it starts. */
   envFiles?: string[];
+  /** Values to mask besides those of `env` and the headers, such as a password among the arguments. */
+  secrets?: string[];
   timeoutSeconds: number;
   exclusive: boolean;
 }
@@ -75,6 +77,14 @@ export interface QuestionField {
   type: "string" | "number" | "integer" | "boolean" | "array";
   options?: { value: string; label: string }[];
   default?: FieldValue;
+  minimum?: number;
+  maximum?: number;
+  minLength?: number;
+  maxLength?: number;
+  minItems?: number;
+  maxItems?: number;
+  /** Such as `email` or `date`. */
+  format?: string;
 }
 
 export type QuestionAnswer =

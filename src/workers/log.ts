@@ -11,8 +11,8 @@ export class WorkerLog {
   readonly #lines: string[] = [];
   #secrets: string[] = [];
 
-  constructor(launch: WorkerSpec["launch"]) {
-    for (const secret of secretsOf(launch)) this.hide(secret);
+  constructor({ launch, secrets = [] }: WorkerSpec) {
+    for (const secret of [...secretsOf(launch), ...secrets]) this.hide(secret);
   }
 
   hide(secret: string): void {

@@ -63,7 +63,7 @@ export class Worker {
   constructor(spec: WorkerSpec, host: WorkerHost) {
     this.spec = spec;
     this.#host = host;
-    this.log = new WorkerLog(spec.launch);
+    this.log = new WorkerLog(spec);
     this.account = accountFor(spec.launch, host, this.log);
     this.inventory = new Inventory({
       worker: spec.name,

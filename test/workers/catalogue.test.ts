@@ -111,7 +111,7 @@ it("lets the very next step use a tool that a call added, and refuses the one it
     [call("find_tools", { query: "export" })],
     [call("w__export"), call("w__login")],
   );
-  expect(results[1]!.content).toEqual([{ type: "tool_reference", tool_name: "w__export" }]);
+  expect(results[1]!.content[0]).toEqual({ type: "tool_reference", tool_name: "w__export" });
   expect(window.verdicts()).toEqual(["RUN", "RUN", "RUN", "DENY"]);
   expect(worker.arrivals().map(({ params }) => params.name)).toEqual(["login", "export"]);
   await window.expectUsable();

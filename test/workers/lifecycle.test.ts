@@ -111,6 +111,13 @@ it("shows why a worker cannot start, and retries at growing intervals until it c
   await until(() => status().state === "connected");
 });
 
+it("masks a secret that reaches the worker by another way than its variables", async () => {
+  const worker = scripted({ stderr: "Error: bad password open-sesame", exit: 1 });
+  const { bridge, status } = await openBridge([spec("w", worker.entry, { secrets: ["open-sesame"] })]);
+  expect(status().reason).toContain("bad password ***");
+  expect(bridge.log("w")).not.toContain("sesame");
+});
+
 it("explains a worker that speaks only a newer protocol", async () => {
   const errors = {
     initialize: { code: -32022, message: "Unsupported", data: { supported: ["2026-07-28"] } },

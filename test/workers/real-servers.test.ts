@@ -127,6 +127,8 @@ it("puts a server's question to the user, and withdraws it when the call is stop
   expect((await run(tool)).text).toContain("Ada");
   const { worker, fields } = asked[0]!.question;
   expect([worker, fields[0]]).toMatchObject(["all", { name: "name", type: "string", required: true }]);
+  expect(fields).toContainEqual(expect.objectContaining({ type: "integer", minimum: 1, maximum: 100 }));
+  expect(fields).toContainEqual(expect.objectContaining({ format: "email" }));
   const choices = fields.filter(({ name }) => name.endsWith("Enum"));
   expect(choices.map(({ options }) => options!.length > 1)).toEqual([true, true, true, true, true]);
 

@@ -3,6 +3,8 @@ import { isObject } from "../../core/json";
 import type { JsonSchema } from "../../core/tool";
 import type { QuestionField } from "../../core/worker";
 
+const limits = ["minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems", "format"];
+
 /** The SDK has already checked that the schema is a flat form. */
 export function fieldsOf({
   properties,
@@ -16,6 +18,7 @@ export function fieldsOf({
     type: field.type,
     options: optionsOf("items" in field ? field.items : field),
     default: field.default,
+    ...Object.fromEntries(Object.entries(field).filter(([keyword]) => limits.includes(keyword))),
   }));
 }
 
