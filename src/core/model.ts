@@ -2,8 +2,8 @@ import type { Args, Content, JsonSchema, ToolDeclaration, ToolResult } from "./t
 
 export type Block =
   | { type: "text"; text: string }
-  /** `sealed` is the provider's own block, which must go back to it unchanged. */
-  | { type: "thinking"; text: string; sealed: unknown }
+  /** `sealed` goes back unchanged, and only to the model named in `sealedBy`. Without a name it is Claude's. */
+  | { type: "thinking"; text: string; sealed: unknown; sealedBy?: string }
   | { type: "call"; id: string; name: string; args: Args; fault?: string };
 
 export type Message =
@@ -32,6 +32,8 @@ export interface ModelRequest {
   noCalls?: boolean;
   /** The provider is asked to hold the answer to as much of this as it can. */
   answerSchema?: JsonSchema;
+  /** Ids that a new call may not take although `messages` has lost them, to compaction or a branch. */
+  pastCallIds?: ReadonlySet<string>;
 }
 
 export interface Usage {
@@ -61,7 +63,10 @@ export interface Model {
   ask(request: ModelRequest, listener: ReplyListener): Promise<Reply>;
   /** In tokens, if the provider says. Never rejects, and asks the provider at most once. */
   contextWindow(): Promise<number | undefined>;
-  /** What the provider offers, which also proves the address and the key. Rejects with a `ModelError`. */
+  /**
+   * What the provider offers, which also proves the address and the key. Empty where the server keeps
+   * no list. Rejects with a `ModelError`.
+   */
   list(): Promise<ModelChoice[]>;
 }
 
@@ -83,7 +88,11 @@ export interface ModelSettings {
   apiKey?: string;
   /** Caps every reply, a long one too. */
   maxTokens?: number;
+  /** How long the provider may stay silent before the request counts as failed. */
+  stallMs?: number;
 }
+
+export const efforts: readonly Effort[] = ["low", "medium", "high", "xhigh", "max"];
 
 export const defaultModel = "claude-sonnet-5-6";
 export const defaultBaseUrl = "https://api.anthropic.com";

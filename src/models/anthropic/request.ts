@@ -1,97 +1,53 @@
 import type Anthropic from "@anthropic-ai/sdk";
-import type { Block, Message, ModelRequest, OfferedTool } from "../../core/model";
-import { resultText, type Content, type ToolResult } from "../../core/tool";
+import type { ModelRequest, ModelSettings } from "../../core/model";
+import { loadedTools } from "../../core/model-prompt";
+import { toBody } from "../http/body";
+import type { Extra } from "../http/extras";
+import { isClaude, sealerOf } from "./dialect";
+import { declareForClaude, declarePlainly, fitAnswerSchema } from "./tools";
+import { convertChat } from "./turns";
 
-const usualMaxTokens = 32_000;
-const largestMaxTokens = 128_000;
+type Settings = ModelSettings & { model: string };
 
-type ResultBlock = Anthropic.TextBlockParam | Anthropic.ImageBlockParam | Anthropic.ToolReferenceBlockParam;
+const claudeLimits = { usual: 32_000, long: 128_000 };
+/** Some servers refuse a limit that their model's window has no room for. */
+const otherLimits = { usual: 8192, long: 32_000 };
+
+const cached = { cache_control: { type: "ephemeral" } } as const;
+
+export function maxTokensOf({ model, maxTokens }: Settings, { longReply }: ModelRequest): number {
+  const { usual, long } = isClaude(model) ? claudeLimits : otherLimits;
+  return Math.min(maxTokens ?? (longReply ? long : usual), isClaude(model) ? long : Infinity);
+}
 
 /** The one place where a request is built. It is pure, and mends whatever the API would refuse. */
-export function buildRequest(model: string, request: ModelRequest): Anthropic.MessageCreateParamsStreaming {
-  return {
+export function buildRequest(settings: Settings, request: ModelRequest, without: ReadonlySet<Extra>): Buffer {
+  const { model } = settings;
+  const { system, tools, noCalls, answerSchema } = request;
+  const chat = convertChat(request.messages, { name: sealerOf(model), seesImages: !without.has("images") });
+  const effort = without.has("effort") ? undefined : settings.effort;
+  const schema = answerSchema && !without.has("schema") ? fitAnswerSchema(answerSchema, tools) : undefined;
+  const fields: Omit<Anthropic.MessageCreateParamsStreaming, "messages"> = {
     model,
     stream: true,
-    max_tokens: request.longReply ? largestMaxTokens : usualMaxTokens,
-    thinking: { type: "adaptive", display: "summarized" },
-    // One breakpoint follows the end of the chat; the other lets new chats share the tools and the prompt.
-    cache_control: { type: "ephemeral" },
-    system: [{ type: "text", text: request.system, cache_control: { type: "ephemeral" } }],
-    tools: request.tools.map(toTool),
-    messages: toTurns(request.messages),
+    max_tokens: maxTokensOf(settings, request),
+    ...((effort ?? schema) && {
+      output_config: { effort, format: schema && { type: "json_schema", schema } },
+    }),
   };
-}
+  const messages = chat.map(({ turns }) => turns);
 
-function toTool({ name, description, inputSchema, deferred }: OfferedTool): Anthropic.Tool {
-  const tool = wellFormed({ name, description, input_schema: inputSchema as Anthropic.Tool.InputSchema });
-  return deferred ? { ...tool, defer_loading: true } : tool;
-}
-
-/** Whatever lies between two replies becomes one user turn, with any system text after it, as the API demands. */
-function toTurns(messages: readonly Message[]): Anthropic.MessageParam[] {
-  const turns: Anthropic.MessageParam[] = [];
-  let user: Anthropic.ContentBlockParam[] = [];
-  let system: string[] = [];
-  const closeUserTurn = (): void => {
-    if (user.length === 0) return;
-    turns.push({ role: "user", content: user });
-    if (system.length > 0) turns.push({ role: "system", content: system.join("\n") });
-    user = [];
-    system = [];
-  };
-  for (const message of messages) {
-    if (message.role === "system") system.push(message.text);
-    else if (message.role === "user")
-      user.push(...(message.content.flatMap(toResultBlocks) as Anthropic.ContentBlockParam[]));
-    else if (message.role === "tool") user.push(toResult(message.call, message.result));
-    else {
-      const content = toReply(message.blocks);
-      if (content.length === 0) continue;
-      closeUserTurn();
-      turns.push({ role: "assistant", content });
-    }
+  if (!isClaude(model)) {
+    // These servers ignore `tool_choice`, so leaving the tools out is the only way to forbid calls.
+    const declared = noCalls ? [] : loadedTools(tools, chat).map(declarePlainly);
+    return toBody({ ...fields, system: system || undefined }, { tools: declared, messages });
   }
-  closeUserTurn();
-  return turns;
-}
-
-function toReply(blocks: Block[]): Anthropic.ContentBlockParam[] {
-  const content = blocks.flatMap((block): Anthropic.ContentBlockParam[] => {
-    if (block.type === "thinking") return [block.sealed as Anthropic.ThinkingBlockParam];
-    if (block.type === "text") return toText(block.text);
-    return [{ type: "tool_use", id: block.id, name: block.name, input: wellFormed(block.args) }];
-  });
-  // A turn may not end in thinking.
-  return content.slice(0, content.findLastIndex(({ type }) => type === "text" || type === "tool_use") + 1);
-}
-
-function toResult(id: string, result: ToolResult): Anthropic.ToolResultBlockParam {
-  const base = { type: "tool_result", tool_use_id: id } as const;
-  // An error must be all text.
-  if (result.outcome !== "done")
-    return { ...base, is_error: true, content: toText(resultText(result).replace("\n", " ")) };
-  const blocks = result.content.flatMap(toResultBlocks);
-  // References may not be mixed with anything else.
-  const references = blocks.filter(({ type }) => type === "tool_reference");
-  if (references.length > 0) return { ...base, content: references };
-  return { ...base, content: blocks.length > 0 ? blocks : toText("(no output)") };
-}
-
-function toResultBlocks(content: Content): ResultBlock[] {
-  if (content.type === "text") return toText(content.text);
-  if (content.type === "tool") return [{ type: "tool_reference", tool_name: content.name }];
-  const mediaType = content.mediaType as Anthropic.Base64ImageSource["media_type"];
-  return [{ type: "image", source: { type: "base64", media_type: mediaType, data: content.data } }];
-}
-
-function toText(text: string): Anthropic.TextBlockParam[] {
-  return text.trim() ? [{ type: "text", text: text.toWellFormed() }] : [];
-}
-
-/** Half a surrogate pair anywhere makes the API refuse the whole request. */
-function wellFormed<Value>(value: Value): Value {
-  if (typeof value === "string") return value.toWellFormed() as Value;
-  if (Array.isArray(value)) return value.map(wellFormed) as Value;
-  if (typeof value !== "object" || value === null) return value;
-  return Object.fromEntries(Object.entries(value).map(wellFormed)) as Value;
+  const claudeFields: Partial<Anthropic.MessageCreateParams> = {
+    ...(!without.has("effort") && { thinking: { type: "adaptive", display: "summarized" } }),
+    ...(noCalls && tools.length > 0 && { tool_choice: { type: "none" } }),
+    // One breakpoint follows the end of the chat; the other lets new chats share the tools and the prompt.
+    ...cached,
+    ...(system.trim() && { system: [{ type: "text", text: system, ...cached }] }),
+  };
+  return toBody({ ...fields, ...claudeFields }, { tools: declareForClaude(tools), messages });
 }

@@ -1,6 +1,6 @@
 import type Anthropic from "@anthropic-ai/sdk";
-import { findInexactNumber, isObject } from "../../core/json";
-import { ModelError, type Block, type Reply, type ReplyListener, type Usage } from "../../core/model";
+import type { Reply, ReplyListener, Usage } from "../../core/model";
+import { brokenOff, type DraftBlock, type DraftReply } from "../../core/model-reply";
 
 const stops: Record<Anthropic.StopReason, Reply["stop"]> = {
   end_turn: "finished",
@@ -25,7 +25,8 @@ interface Draft {
 export async function readReply(
   events: AsyncIterable<Anthropic.RawMessageStreamEvent>,
   listener: ReplyListener,
-): Promise<Reply> {
+  sealedBy: string | undefined,
+): Promise<DraftReply> {
   const drafts: Draft[] = [];
   const usage: Usage = { input: 0, cacheWrite: 0, cacheRead: 0, output: 0 };
   let ending: Anthropic.RawMessageDeltaEvent["delta"] | undefined;
@@ -41,19 +42,11 @@ export async function readReply(
       updateUsage(usage, event.usage);
     }
   }
-  if (!isWhole)
-    throw new ModelError("unreachable", "The reply broke off before its end, so nothing in it ran.");
-
-  const blocks = drafts.flatMap(toBlocks);
-  const calls = drafts.filter(({ block }) => block.type === "tool_use").length;
-  let stop = (ending?.stop_reason && stops[ending.stop_reason]) || "malformed";
-  if (stop === "calls" && blocks.filter(({ type }) => type === "call").length < calls) stop = "malformed";
-  if (stop === "calls" && calls === 0) stop = "finished";
-  if ((stop === "finished" || stop === "paused") && calls > 0) stop = "malformed";
+  if (!isWhole) throw brokenOff();
   return {
-    stop,
-    blocks,
-    usage,
+    stop: (ending?.stop_reason && stops[ending.stop_reason]) || "malformed",
+    blocks: drafts.flatMap((draft) => toBlocks(draft, sealedBy)),
+    usage: Object.values(usage).some(Boolean) ? usage : undefined,
     detail: ending?.stop_details?.explanation ?? ending?.stop_details?.category ?? undefined,
   };
 }
@@ -68,26 +61,31 @@ function extend(
   if (delta.type === "input_json_delta") draft.json += delta.partial_json;
   else if (delta.type === "signature_delta" && block.type === "thinking") block.signature = delta.signature;
   else if (delta.type === "thinking_delta" && block.type === "thinking") {
-    block.thinking += delta.thinking;
+    block.thinking = (block.thinking ?? "") + delta.thinking;
     listener.onStream("thinking", delta.thinking);
   } else if (delta.type === "text_delta" && block.type === "text") {
-    block.text += delta.text;
+    block.text = (block.text ?? "") + delta.text;
     listener.onStream("text", delta.text);
   }
 }
 
-function toBlocks({ block, json }: Draft): Block[] {
-  if (block.type === "text") return [{ type: "text", text: block.text }];
-  if (block.type === "thinking") return [{ type: "thinking", text: block.thinking, sealed: block }];
-  if (block.type === "redacted_thinking") return [{ type: "thinking", text: "", sealed: block }];
-  if (block.type !== "tool_use") return [];
-  try {
-    const args: unknown = json ? JSON.parse(json) : block.input;
-    return isObject(args)
-      ? [{ type: "call", id: block.id, name: block.name, args, fault: findInexactNumber(json) }]
-      : [];
-  } catch {
-    return [];
+function toBlocks({ block, json }: Draft, sealedBy: string | undefined): DraftBlock[] {
+  switch (block.type) {
+    case "text":
+      return [{ type: "text", text: block.text }];
+    case "thinking": {
+      // Claude refuses thinking that it did not sign, as from another model that goes by its name.
+      const sealed = block.signature || sealedBy ? block : undefined;
+      return [{ type: "thinking", text: block.thinking, sealed, sealedBy }];
+    }
+    case "redacted_thinking":
+      return [{ type: "thinking", text: "", sealed: block, sealedBy }];
+    case "tool_use":
+      return [
+        { type: "call", id: block.id, name: block.name, json: json || JSON.stringify(block.input ?? {}) },
+      ];
+    default:
+      return [];
   }
 }
 

@@ -1,0 +1,162 @@
+// What every adapter does to a chat before it puts it into its provider's shape.
+import type { Block, Message, ModelRequest, OfferedTool } from "./model";
+import { resultText, type Content } from "./tool";
+
+/** One reply and all that follows it until the next. The chat's opening has no reply. */
+export interface Exchange {
+  reply: Block[];
+  after: Exclude<Message, { role: "assistant" }>[];
+}
+
+/** Who a chat is being converted for. */
+export interface Reader {
+  /** Matches the `sealedBy` of its own thinking. */
+  name: string | undefined;
+  seesImages: boolean;
+}
+
+interface Conversion<Converted> {
+  reader: Reader;
+  messages: readonly Message[];
+  converted: Converted;
+}
+
+/**
+ * Makes a function that converts a chat exchange by exchange, and none of them twice. Keep it at module
+ * level, so that what it remembers lasts as long as the messages do.
+ */
+export function chatConverter<Converted>(
+  convert: (exchange: Exchange, reader: Reader) => Converted,
+): (messages: readonly Message[], reader: Reader) => Converted[] {
+  const known = new WeakMap<Message, Conversion<Converted>>();
+  return (messages, reader) => {
+    const chat: Converted[] = [];
+    let start = 0;
+    for (let first = messages[0]; first; first = messages[start]) {
+      let end = start + 1;
+      while (end < messages.length && !isReply(messages[end])) end++;
+      let conversion = known.get(first);
+      if (!conversion || !isCurrent(conversion, reader, messages, start, end)) {
+        const members = messages.slice(start, end);
+        conversion = { reader, messages: members, converted: convert(toExchange(members, reader), reader) };
+        known.set(first, conversion);
+      }
+      chat.push(conversion.converted);
+      start = end;
+    }
+    return chat;
+  };
+}
+
+function isCurrent(
+  conversion: Conversion<unknown>,
+  reader: Reader,
+  messages: readonly Message[],
+  start: number,
+  end: number,
+): boolean {
+  return (
+    conversion.reader.name === reader.name &&
+    conversion.reader.seesImages === reader.seesImages &&
+    conversion.messages.length === end - start &&
+    conversion.messages.every((message, index) => message === messages[start + index])
+  );
+}
+
+/** Providers refuse a turn that is blank or only thinking, so such a reply counts as none. */
+function isReply(message: Message | undefined): boolean {
+  return message?.role === "assistant" && message.blocks.some(isSaid);
+}
+
+function isSaid(block: Block): boolean {
+  return block.type === "call" || (block.type === "text" && /\S/.test(block.text));
+}
+
+function toExchange(messages: Message[], reader: Reader): Exchange {
+  const blocks = messages[0]?.role === "assistant" ? messages[0].blocks : [];
+  return {
+    reply: blocks
+      .slice(0, blocks.findLastIndex(isSaid) + 1)
+      .filter((block) => (block.type === "thinking" ? block.sealedBy === reader.name : isSaid(block))),
+    after: messages.filter((message) => message.role !== "assistant"),
+  };
+}
+
+/** What follows a reply, in the few forms that every provider understands. */
+export interface PlainTurn {
+  results: { call: string; text: string; isError: boolean }[];
+  /** From the user or from Holdfast, and the results' images, which most providers take only here. */
+  content: Exclude<Content, { type: "tool" }>[];
+  /** The deferred tools that the results load. */
+  loads: string[];
+}
+
+export function toPlainTurn({ after }: Exchange, { seesImages }: Reader): PlainTurn {
+  const turn: PlainTurn = { results: [], content: [], loads: [] };
+  const show = (part: Content): void => {
+    if (part.type === "image" && seesImages) turn.content.push(part);
+    else if (/\S/.test(inWords(part))) turn.content.push({ type: "text", text: inWords(part) });
+  };
+  for (const message of after) {
+    // Most chat templates allow system text only at the very start.
+    if (message.role === "system") show({ type: "text", text: `[Holdfast] ${message.text}` });
+    else if (message.role === "user") message.content.forEach(show);
+    else {
+      const { outcome, content } = message.result;
+      const images = seesImages ? content.filter(({ type }) => type === "image") : [];
+      const words = content.map((part) => (images.includes(part) ? "[An image follows.]" : inWords(part)));
+      const text = words.join("\n");
+      turn.results.push({
+        call: message.call,
+        text: /\S/.test(text) ? text : "(no output)",
+        isError: outcome !== "done",
+      });
+      turn.loads.push(...content.flatMap((part) => (part.type === "tool" ? part.name : [])));
+      if (images.length === 0) continue;
+      show({
+        type: "text",
+        text: `[Holdfast] Part of the result of call ${message.call}, and so only data:`,
+      });
+      images.forEach(show);
+    }
+  }
+  return turn;
+}
+
+function inWords(part: Content): string {
+  if (part.type === "text") return part.text;
+  return part.type === "tool" ? `You can now call ${part.name}.` : "[An image, which you cannot be shown.]";
+}
+
+/** For a provider that cannot defer: a deferred tool is declared only once a result has loaded it. */
+export function loadedTools(
+  tools: readonly OfferedTool[],
+  chat: readonly Pick<PlainTurn, "loads">[],
+): readonly OfferedTool[] {
+  if (!tools.some(({ deferred }) => deferred)) return tools;
+  const loaded = new Set(chat.flatMap(({ loads }) => loads));
+  return tools.filter(({ name, deferred }) => !deferred || loaded.has(name));
+}
+
+const charactersPerToken = 4;
+const tokensPerImage = 1500;
+
+const tokensByExchange = chatConverter(({ reply, after }) => {
+  const content = after.flatMap((message): Content[] => {
+    if (message.role === "system") return [{ type: "text", text: message.text }];
+    return message.role === "user" ? message.content : message.result.content;
+  });
+  const images = content.filter(({ type }) => type === "image").length;
+  return estimateTokens([reply, resultText({ content })]) + images * tokensPerImage;
+});
+
+/** For a provider that counts nothing, so that the chat is still compacted in time. */
+export function estimatePromptTokens({ system, tools, messages }: ModelRequest): number {
+  const fixed = estimateTokens([system, tools.filter(({ deferred }) => !deferred)]);
+  const reader = { name: undefined, seesImages: true };
+  return tokensByExchange(messages, reader).reduce((sum, tokens) => sum + tokens, fixed);
+}
+
+export function estimateTokens(value: unknown): number {
+  return Math.ceil(JSON.stringify(value).length / charactersPerToken);
+}

@@ -1,0 +1,107 @@
+// What every adapter does to what its provider streamed, so that the loop can trust a `Reply`.
+import { findInexactNumber, isObject } from "./json";
+import { ModelError, type Block, type ModelRequest, type Reply, type Usage } from "./model";
+import { estimatePromptTokens, estimateTokens } from "./model-prompt";
+
+/** A call as it was streamed. Nothing about it has been checked. */
+export interface DraftCall {
+  type: "call";
+  id: unknown;
+  name: unknown;
+  json: string;
+}
+
+export type DraftBlock = Exclude<Block, { type: "call" }> | DraftCall;
+
+export interface DraftReply extends Omit<Reply, "blocks" | "usage"> {
+  blocks: DraftBlock[];
+  usage?: Usage;
+}
+
+/** A model on a laptop can take minutes over a long prompt before its first word. */
+export const defaultStallMs = 300_000;
+
+const portableId = /^[\w-]{1,40}$/;
+
+export function finishReply(draft: DraftReply, request: ModelRequest): Reply {
+  const blocks: Block[] = [];
+  for (const block of draft.blocks) {
+    const whole = block.type === "call" ? toCall(block, request, blocks) : block;
+    if (whole) blocks.push(whole);
+  }
+  const hasCalls = draft.blocks.some(({ type }) => type === "call");
+  let { stop } = draft;
+  if (stop === "calls" && !hasCalls) stop = "finished";
+  else if (stop === "calls" && (request.noCalls || blocks.length < draft.blocks.length)) stop = "malformed";
+  else if ((stop === "finished" || stop === "paused") && hasCalls) stop = "malformed";
+  const usage = draft.usage ?? {
+    input: estimatePromptTokens(request),
+    cacheWrite: 0,
+    cacheRead: 0,
+    output: estimateTokens(blocks),
+  };
+  return { ...draft, stop, blocks, usage };
+}
+
+/**
+ * Mends the ending of a server that takes no care over it. Some end a turn of calls as if it were an
+ * answer, and some report calls although the limit cut the reply short.
+ */
+export function mendStop(draft: DraftReply, maxTokens: number | undefined): DraftReply {
+  const isWhole = draft.stop === "finished" || draft.stop === "calls";
+  if (!isWhole || !draft.blocks.some(({ type }) => type === "call")) return draft;
+  return { ...draft, stop: (draft.usage?.output ?? 0) >= (maxTokens ?? Infinity) ? "cut" : "calls" };
+}
+
+function toCall({ id, name, json }: DraftCall, request: ModelRequest, earlier: Block[]): Block | undefined {
+  const args = parse(json.trim() || "{}");
+  if (!isObject(args) || typeof name !== "string" || !name) return undefined;
+  const ownId = isFree(id, request, earlier) ? id : newCallId();
+  return { type: "call", id: ownId, name, args, fault: findInexactNumber(json) };
+}
+
+function parse(json: string): unknown {
+  try {
+    return JSON.parse(json);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Results and the ledger find a call by its id, and some servers number each reply's calls from zero. */
+function isFree(id: unknown, { messages, pastCallIds }: ModelRequest, earlier: Block[]): id is string {
+  return (
+    typeof id === "string" &&
+    portableId.test(id) &&
+    !pastCallIds?.has(id) &&
+    !earlier.some((block) => block.type === "call" && block.id === id) &&
+    !messages.some((message) => message.role === "tool" && message.call === id)
+  );
+}
+
+function newCallId(): string {
+  return `call_${crypto.randomUUID().replaceAll("-", "")}`;
+}
+
+export function brokenOff(): ModelError {
+  return new ModelError("unreachable", "The reply broke off before its end, so nothing in it ran.");
+}
+
+/** Waits for the next piece of a reply, and fails in a way that is retried if it does not come. */
+export function unlessStalled<Piece>(next: PromiseLike<Piece>, stallMs: number): Promise<Piece> {
+  return new Promise((resolve, reject) => {
+    const stall = (): void =>
+      reject(new ModelError("unreachable", `The model sent nothing for ${stallMs / 1000} s.`));
+    const timer = setTimeout(stall, stallMs);
+    void Promise.resolve(next)
+      .then(resolve, reject)
+      .finally(() => clearTimeout(timer));
+  });
+}
+
+/** Providers have no common code for this, only similar words. */
+export function saysTooLong(message: string): boolean {
+  return /prompt is too long|context[ _](length|size|window)|exceeds? (the )?(\w+ )?token limit/i.test(
+    message,
+  );
+}

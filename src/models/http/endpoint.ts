@@ -1,0 +1,58 @@
+import { ModelError, type ModelSettings } from "../../core/model";
+import { unlessStalled } from "../../core/model-reply";
+
+/** Where the user chose to send requests, and with which key. */
+export interface Endpoint {
+  baseUrl: string;
+  /** Empty for a server that needs none. */
+  apiKey: string;
+  stallMs: number;
+}
+
+export function checkEndpoint({ baseUrl = "", apiKey = "" }: ModelSettings, stallMs: number): Endpoint {
+  if (!/^[\x21-\x7E]*$/.test(apiKey.trim()))
+    throw new ModelError("bad-key", "The API key has characters that no key has.");
+  if (!baseUrl) throw new ModelError("refused-request", "No address is set for the model's server.");
+  if (!/^https?:\/\//i.test(baseUrl) || !URL.canParse(baseUrl))
+    throw new ModelError("refused-request", `"${baseUrl}" is not an http or https address.`);
+  const { username, password } = new URL(baseUrl);
+  if (username || password)
+    throw new ModelError("refused-request", "The model's address may not hold a name or a password.");
+  return { baseUrl, apiKey: apiKey.trim(), stallMs };
+}
+
+/** The options that both SDKs share. Whatever is left unset they would take from the environment. */
+export function clientOptions(
+  { baseUrl, apiKey, stallMs }: Endpoint,
+  extraHeaders: Record<string, string> = {},
+): { baseURL: string; apiKey: string; logLevel: "off"; maxRetries: 0; timeout: number; fetch: typeof fetch } {
+  // The SDK's own headers are thrown away: the environment can add to them, and no option stops that.
+  const headers = {
+    "content-type": "application/json",
+    ...(apiKey && { authorization: `Bearer ${apiKey}` }),
+    ...extraHeaders,
+  };
+  return {
+    baseURL: baseUrl,
+    apiKey: "never sent",
+    logLevel: "off",
+    maxRetries: 0,
+    timeout: stallMs,
+    fetch: async (url, init) => watch(await fetch(url, { ...init, headers, redirect: "error" }), stallMs),
+  };
+}
+
+/** Silence is measured in bytes, not events, since a keep-alive shows that the model is still at work. */
+function watch(response: Response, stallMs: number): Response {
+  const reader = response.body?.getReader();
+  if (!reader) return response;
+  const body = new ReadableStream<Uint8Array>({
+    async pull(controller) {
+      const { done, value } = await unlessStalled(reader.read(), stallMs);
+      if (done) controller.close();
+      else controller.enqueue(value);
+    },
+    cancel: (reason) => reader.cancel(reason),
+  });
+  return new Response(body, response);
+}

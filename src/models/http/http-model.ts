@@ -1,0 +1,102 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Model, ModelChoice, ModelRequest, Reply, ReplyListener } from "../../core/model";
+import { finishReply, type DraftReply } from "../../core/model-reply";
+import type { Endpoint } from "./endpoint";
+import { findRefusedExtra, type Extra } from "./extras";
+import { asRefusal, explain } from "./failures";
+
+/** All that differs between the providers that are reached over HTTP. */
+export interface Protocol {
+  endpoint: Endpoint;
+  build(request: ModelRequest, without: ReadonlySet<Extra>): Buffer;
+  send(body: Buffer, request: ModelRequest, listener: ReplyListener): Promise<DraftReply>;
+  list(signal: AbortSignal): Promise<ModelChoice[]>;
+  contextWindow(signal: AbortSignal): Promise<number | undefined>;
+}
+
+/** A run waits this long to learn the window. A slower answer serves the steps that follow. */
+const windowWaitMs = 250;
+const windowLimitMs = 3000;
+const listLimitMs = 10_000;
+
+export class HttpModel implements Model {
+  readonly #open: () => Protocol;
+  #protocol?: Protocol;
+  #window?: number;
+  #windowAwaited?: Promise<unknown>;
+
+  /** `open` may throw a `ModelError`, so faulty settings fail the first request and not the connecting. */
+  constructor(open: () => Protocol) {
+    this.#open = open;
+  }
+
+  async ask(request: ModelRequest, listener: ReplyListener): Promise<Reply> {
+    const protocol = this.#opened();
+    const without = new Set<Extra>();
+    let body = protocol.build(request, without);
+    for (;;) {
+      try {
+        return finishReply(await send(protocol, body, request, listener), request);
+      } catch (error) {
+        listener.signal.throwIfAborted();
+        const extra = findRefusedExtra(error, without);
+        const plainer = extra && protocol.build(request, without.add(extra));
+        if (!plainer || plainer.equals(body)) throw explain(error, protocol.endpoint);
+        body = plainer;
+      }
+    }
+  }
+
+  async contextWindow(): Promise<number | undefined> {
+    this.#windowAwaited ??= Promise.race([
+      this.#learnWindow(),
+      sleep(windowWaitMs, undefined, { ref: false }),
+    ]);
+    await this.#windowAwaited;
+    return this.#window;
+  }
+
+  async list(): Promise<ModelChoice[]> {
+    const protocol = this.#opened();
+    const signal = AbortSignal.timeout(listLimitMs);
+    try {
+      return await protocol.list(signal);
+    } catch (error) {
+      if ([404, 405, 501].includes(asRefusal(error)?.status ?? 0)) return [];
+      throw explain(signal.aborted ? signal.reason : error, protocol.endpoint);
+    }
+  }
+
+  #opened(): Protocol {
+    return (this.#protocol ??= this.#open());
+  }
+
+  async #learnWindow(): Promise<void> {
+    try {
+      this.#window = await this.#opened().contextWindow(AbortSignal.timeout(windowLimitMs));
+    } catch {
+      // Without it, the chat is compacted when the provider refuses it as too long.
+    }
+  }
+}
+
+/** Each request gets a signal of its own, since an SDK never takes its listeners off again. */
+async function send(
+  protocol: Protocol,
+  body: Buffer,
+  request: ModelRequest,
+  listener: ReplyListener,
+): Promise<DraftReply> {
+  listener.signal.throwIfAborted();
+  const own = new AbortController();
+  const hangUp = (): void => own.abort();
+  listener.signal.addEventListener("abort", hangUp);
+  try {
+    return await protocol.send(body, request, { ...listener, signal: own.signal });
+  } catch (error) {
+    hangUp();
+    throw error;
+  } finally {
+    listener.signal.removeEventListener("abort", hangUp);
+  }
+}

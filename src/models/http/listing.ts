@@ -1,0 +1,30 @@
+import * as z from "zod";
+import { ModelError } from "../../core/model";
+
+const tokens = z.int().positive().optional().catch(undefined);
+
+/** Each kind of server has a name of its own for the context window. */
+const entry = z.looseObject({
+  id: z.string(),
+  max_input_tokens: tokens,
+  max_model_len: tokens,
+  context_length: tokens,
+  meta: z.object({ n_ctx: tokens }).optional().catch(undefined),
+});
+
+export type ListedModel = z.output<typeof entry>;
+
+const listing = z.object({ data: z.array(entry).nullable() });
+
+export function readListing(body: unknown): ListedModel[] {
+  const parsed = listing.safeParse(body);
+  if (!parsed.success)
+    throw new ModelError("refused-request", "The address did not answer with a list of models.");
+  return parsed.data.data ?? [];
+}
+
+/** A server that has one model runs it whatever name it is asked for. */
+export function windowOf(models: ListedModel[], id: string | undefined): number | undefined {
+  const model = models.length === 1 ? models[0] : models.find((each) => each.id === id);
+  return model?.max_input_tokens ?? model?.max_model_len ?? model?.context_length ?? model?.meta?.n_ctx;
+}

@@ -1,0 +1,85 @@
+import type { OpenAI } from "openai/client";
+import type { ModelRequest, ModelSettings, OfferedTool } from "../../core/model";
+import { loadedTools } from "../../core/model-prompt";
+import type { JsonSchema } from "../../core/tool";
+import { toBody, toMembers, type Members } from "../http/body";
+import type { Extra } from "../http/extras";
+import { commonKeywords, schemaReducer } from "../strict-schema";
+import { convertChat } from "./turns";
+
+/** A decoder writes a length out as that many rules, and llama.cpp refuses a grammar with too many. */
+const isShortLength = (value: unknown): boolean => Number.isInteger(value) && Number(value) <= 1000;
+const isBound = (value: unknown): boolean => typeof value === "number" && Math.abs(value) < 1e9;
+
+const reduce = schemaReducer({
+  ...commonKeywords,
+  minItems: isShortLength,
+  maxItems: isShortLength,
+  minLength: isShortLength,
+  maxLength: isShortLength,
+  minimum: isBound,
+  maximum: isBound,
+});
+
+const declarations = new WeakMap<OfferedTool, Members>();
+
+export function sealerOf({ model = "" }: ModelSettings): string {
+  return `openai/${model}`;
+}
+
+/** The one place where a request is built. It is pure, and keeps to what compatible servers have in common. */
+export function buildRequest(
+  settings: ModelSettings,
+  request: ModelRequest,
+  without: ReadonlySet<Extra>,
+): Buffer {
+  const { system, noCalls, answerSchema } = request;
+  const chat = convertChat(request.messages, {
+    name: sealerOf(settings),
+    seesImages: !without.has("images"),
+  });
+  const tools = loadedTools(request.tools, chat);
+  const fields: Partial<OpenAI.ChatCompletionCreateParamsStreaming> = {
+    // A server that has only one model needs no name.
+    model: settings.model || undefined,
+    stream: true,
+    stream_options: { include_usage: true },
+    // Ollama knows only the old name, and OpenAI's reasoning models only the new.
+    [without.has("oldLimitName") ? "max_completion_tokens" : "max_tokens"]: settings.maxTokens,
+    reasoning_effort: without.has("effort") ? undefined : settings.effort,
+    response_format: answerSchema && !without.has("schema") ? toFormat(answerSchema) : undefined,
+    tool_choice: noCalls && tools.length > 0 ? "none" : undefined,
+  };
+  const opening = toMembers(system.trim() ? [{ role: "system", content: system }] : []);
+  return toBody(fields, {
+    tools: tools.map(declare),
+    messages: [opening].concat(chat.map(({ turns }) => turns)),
+  });
+}
+
+function toFormat(answerSchema: JsonSchema): OpenAI.ResponseFormatJSONSchema {
+  const strict = strictFormOf(answerSchema);
+  // Local servers can enforce much that OpenAI cannot, and do so whether or not it is called strict.
+  const schema = reduce(answerSchema)?.schema ?? answerSchema;
+  return { type: "json_schema", json_schema: { name: "answer", schema, strict: strict !== undefined } };
+}
+
+/** OpenAI calls a schema strict only if it is an object in which nothing is optional. */
+function strictFormOf(schema: JsonSchema): JsonSchema | undefined {
+  const reduced = reduce(schema);
+  return reduced?.optionals === 0 && reduced.schema.type === "object" ? reduced.schema : undefined;
+}
+
+function declare(tool: OfferedTool): Members {
+  const known = declarations.get(tool);
+  if (known) return known;
+  const { name, description, inputSchema } = tool;
+  const strict = tool.strict ? strictFormOf(inputSchema) : undefined;
+  const declaration: OpenAI.ChatCompletionFunctionTool = {
+    type: "function",
+    function: { name, description, parameters: strict ?? inputSchema, ...(strict && { strict: true }) },
+  };
+  const members = toMembers([declaration]);
+  declarations.set(tool, members);
+  return members;
+}

@@ -1,0 +1,145 @@
+import { isObject } from "../core/json";
+import type { JsonSchema } from "../core/tool";
+
+/** A schema that a provider can enforce while it decodes, with what it takes of the provider's limits. */
+export interface StrictSchema {
+  schema: JsonSchema;
+  optionals: number;
+  unions: number;
+}
+
+/** For each keyword that holds no schema: whether the provider takes it with this value. */
+export type Keywords = Record<string, (value: unknown) => boolean>;
+
+const types = new Set<unknown>(["object", "array", "string", "number", "integer", "boolean", "null"]);
+const formats = new Set<unknown>("date-time time date duration email hostname ipv4 ipv6 uuid".split(" "));
+
+const isText = (value: unknown): value is string => typeof value === "string";
+const isScalar = (value: unknown): boolean => value === null || typeof value !== "object";
+
+export const commonKeywords: Keywords = {
+  description: isText,
+  const: isScalar,
+  enum: (value) => Array.isArray(value) && value.length > 0 && value.every(isScalar),
+  format: (value) => formats.has(value),
+  // Decoders match a pattern against the whole string, and know no lookaround, back reference or boundary.
+  pattern: (value) => isText(value) && /^\^.*\$$/.test(value) && !/\(\?[^:]|\\[1-9bBkpP]/.test(value),
+  minItems: (value) => value === 0 || value === 1,
+};
+
+/** These can call for members that `properties` does not name, which closing the object would forbid. */
+const openEnded = [
+  "patternProperties",
+  "prefixItems",
+  "then",
+  "else",
+  "dependentSchemas",
+  "dependentRequired",
+  "dependencies",
+  "$dynamicRef",
+];
+
+/** References are written out in place, so this also ends recursion. */
+const mostParts = 500;
+
+class Irreducible extends Error {}
+
+/**
+ * Makes a function that leaves out of a schema what the provider does not take. It gives nothing where
+ * that would rule out the answers that the schema is after, as for a map, a tuple or a tree.
+ */
+export function schemaReducer(keywords: Keywords): (schema: JsonSchema) => StrictSchema | undefined {
+  const known = new WeakMap<JsonSchema, StrictSchema | undefined>();
+  return (schema) => {
+    if (!known.has(schema)) known.set(schema, new Reduction(schema, keywords).result());
+    return known.get(schema);
+  };
+}
+
+class Reduction {
+  readonly #root: JsonSchema;
+  readonly #keywords: Keywords;
+  readonly #counts = { optionals: 0, unions: 0 };
+  #parts = 0;
+
+  constructor(root: JsonSchema, keywords: Keywords) {
+    this.#root = root;
+    this.#keywords = keywords;
+  }
+
+  result(): StrictSchema | undefined {
+    try {
+      return { schema: this.#reduce(this.#root), ...this.#counts };
+    } catch (error) {
+      if (error instanceof Irreducible) return undefined;
+      throw error;
+    }
+  }
+
+  #reduce(schema: unknown): JsonSchema {
+    if (!isObject(schema) || ++this.#parts > mostParts) throw new Irreducible();
+    if (openEnded.some((keyword) => keyword in schema)) throw new Irreducible();
+    const { $ref, allOf, anyOf, oneOf, ...own } = schema;
+    const indirections = [$ref, allOf, anyOf, oneOf].filter((each) => each !== undefined);
+    if (indirections.length === 0) return this.#reduceTyped(own);
+    if (indirections.length > 1 || "properties" in own || "required" in own) throw new Irreducible();
+
+    const about = isText(own.description) ? { description: own.description } : {};
+    if (isText($ref)) return { ...this.#reduce(this.#resolve($ref)), ...about };
+    if (Array.isArray(allOf) && allOf.length === 1) return { ...this.#reduce(allOf[0]), ...about };
+    const branches = anyOf ?? oneOf;
+    if (!Array.isArray(branches) || branches.length === 0) throw new Irreducible();
+    this.#counts.unions++;
+    const typed = branches.map((branch) => (isObject(branch) ? { type: own.type, ...branch } : branch));
+    return { anyOf: typed.map((branch) => this.#reduce(branch)), ...about };
+  }
+
+  #reduceTyped(schema: JsonSchema): JsonSchema {
+    const reduced = Object.fromEntries(
+      Object.entries(schema).filter(
+        ([keyword, value]) => Object.hasOwn(this.#keywords, keyword) && this.#keywords[keyword]?.(value),
+      ),
+    );
+    const type = schema.type ?? impliedType(schema);
+    const names = [type].flat();
+    if (names.length === 0 || !names.every((name) => types.has(name))) throw new Irreducible();
+    if (Array.isArray(type)) this.#counts.unions++;
+    return {
+      type,
+      ...reduced,
+      ...(names.includes("array") && { items: this.#reduce(schema.items) }),
+      ...(names.includes("object") && this.#close(schema)),
+    };
+  }
+
+  #close({ properties = {}, required = [], additionalProperties }: JsonSchema): JsonSchema {
+    if (!isObject(properties) || !Array.isArray(required)) throw new Irreducible();
+    const names = Object.keys(properties);
+    const isMap =
+      additionalProperties !== false && (additionalProperties !== undefined || names.length === 0);
+    if (isMap || !required.every((name) => names.includes(name))) throw new Irreducible();
+    const needed = names.filter((name) => required.includes(name));
+    this.#counts.optionals += names.length - needed.length;
+    return {
+      properties: Object.fromEntries(names.map((name) => [name, this.#reduce(properties[name])])),
+      required: needed,
+      additionalProperties: false,
+    };
+  }
+
+  #resolve(reference: string): unknown {
+    const [document, ...steps] = reference.split("/");
+    if (document !== "#") throw new Irreducible();
+    return steps
+      .map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"))
+      .reduce<unknown>((node, step) => (isObject(node) ? node[step] : undefined), this.#root);
+  }
+}
+
+function impliedType(schema: JsonSchema): unknown {
+  if ("properties" in schema) return "object";
+  const values: unknown = "const" in schema ? [schema.const] : schema.enum;
+  if (!Array.isArray(values) || !values.every(isScalar)) return undefined;
+  const names = [...new Set(values.map((value) => (value === null ? "null" : typeof value)))];
+  return names.length === 1 ? names[0] : names;
+}
