@@ -38,9 +38,11 @@ export default async function measureScripts() {
   const folder = mkdtempSync(join(tmpdir(), "holdfast-bench-"));
   try {
     const desk = makeDesk(folder);
-    const start = await median(() => coldStart(desk));
-    const bare = await median(() => bareRead(desk));
-    const nested = await median(async () => Number(await desk.holdfast(["script", "reads"])));
+    const [start, bare, nested] = await medians([
+      () => coldStart(desk),
+      () => bareRead(desk),
+      async () => Number(await desk.holdfast(["script", "reads"])),
+    ]);
     const { byScript, bySteps } = await bytesToModel(desk);
     return [
       { measure: "A script's start, cold", value: `${start} ms`, target: "under 150 ms" },
@@ -80,10 +82,13 @@ function makeDesk(folder) {
   return { orders, holdfast };
 }
 
-async function median(measure) {
-  const values = [];
-  for (let round = 0; round < rounds; round++) values.push(await measure());
-  return values.sort((a, b) => a - b)[rounds >> 1];
+/** The measures take turns, so that a busy moment of the machine does not fall on just one. */
+async function medians(measures) {
+  const values = measures.map(() => []);
+  for (let round = 0; round < rounds; round++) {
+    for (const [index, measure] of measures.entries()) values[index].push(await measure());
+  }
+  return values.map((each) => each.sort((a, b) => a - b)[rounds >> 1]);
 }
 
 /** From the call to the result of an empty script, in a process that has no sandbox thread yet. */

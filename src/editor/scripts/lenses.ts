@@ -8,7 +8,7 @@ import { listen } from "../wiring";
 const exportOfRun = /^[ \t]*export\s+(?:(?:async\s+)?function|const|let)\s+run\b/m;
 
 const actions = [
-  { title: "$(play) Run", command: "holdfast.runScript" },
+  { title: "Run", command: "holdfast.runScript" },
   { title: "Preview writes", command: "holdfast.previewScript" },
 ];
 
