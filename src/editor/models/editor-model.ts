@@ -1,0 +1,138 @@
+import * as vscode from "vscode";
+import {
+  ModelError,
+  type Model,
+  type ModelChoice,
+  type ModelRequest,
+  type ModelSettings,
+  type Reply,
+  type ReplyListener,
+} from "../../core/model";
+import {
+  defaultStallMs,
+  finishReply,
+  saysTooLong,
+  unlessStalled,
+  type DraftBlock,
+} from "../../core/model-reply";
+import { errorMessage, oneLine } from "../../core/text";
+import { defer } from "../../system/waiting";
+import { buildRequest } from "./request";
+
+/** The language models that other extensions give the editor. They need no address and no key. */
+export function connectEditorModel(settings: ModelSettings): Promise<Model> {
+  return Promise.resolve(new EditorModel(settings));
+}
+
+class EditorModel implements Model {
+  readonly #settings: ModelSettings;
+  #chosen?: vscode.LanguageModelChat;
+
+  constructor(settings: ModelSettings) {
+    this.#settings = settings;
+  }
+
+  async ask(request: ModelRequest, listener: ReplyListener): Promise<Reply> {
+    const { signal } = listener;
+    signal.throwIfAborted();
+    const cancellation = new vscode.CancellationTokenSource();
+    // A provider is free to ignore its cancellation token, and Stop must not wait for it.
+    const stopped = defer<undefined>();
+    const stop = (): void => stopped.resolve(undefined);
+    signal.addEventListener("abort", stop);
+    try {
+      const blocks = await Promise.race([this.#read(request, listener, cancellation.token), stopped.promise]);
+      if (!blocks) throw signal.reason;
+      // The editor does not say why a reply ended, so one that was cut short looks like any other.
+      return finishReply({ stop: "calls", blocks }, request);
+    } catch (error) {
+      cancellation.cancel();
+      throw signal.aborted ? error : explain(error);
+    } finally {
+      signal.removeEventListener("abort", stop);
+      cancellation.dispose();
+    }
+  }
+
+  async contextWindow(): Promise<number | undefined> {
+    const model = await this.#choose().catch(() => undefined);
+    return model?.maxInputTokens || undefined;
+  }
+
+  async list(): Promise<ModelChoice[]> {
+    return (await findModels()).map((model) => ({ id: idOf(model), label: model.name, efforts: [] }));
+  }
+
+  async #read(
+    request: ModelRequest,
+    listener: ReplyListener,
+    token: vscode.CancellationToken,
+  ): Promise<DraftBlock[]> {
+    const model = await this.#choose();
+    listener.signal.throwIfAborted();
+    const { messages, options } = buildRequest(model, this.#settings, request);
+    // This is where the editor asks the user's consent, which has no time limit.
+    const { stream } = await model.sendRequest(messages, options, token);
+    const parts = stream[Symbol.asyncIterator]();
+    const calls: DraftBlock[] = [];
+    let text = "";
+    for (;;) {
+      const { done, value: part } = await unlessStalled(
+        parts.next(),
+        this.#settings.stallMs ?? defaultStallMs,
+      );
+      listener.signal.throwIfAborted();
+      if (done) return text ? [{ type: "text", text }, ...calls] : calls;
+      if (part instanceof vscode.LanguageModelTextPart) {
+        text += part.value;
+        listener.onStream("text", part.value);
+      } else if (part instanceof vscode.LanguageModelToolCallPart) {
+        calls.push({
+          type: "call",
+          id: part.callId,
+          name: part.name,
+          json: JSON.stringify(part.input ?? {}),
+        });
+      }
+    }
+  }
+
+  async #choose(): Promise<vscode.LanguageModelChat> {
+    if (this.#chosen) return this.#chosen;
+    const { model: wanted } = this.#settings;
+    const models = await findModels();
+    this.#chosen = wanted
+      ? (models.find((model) => idOf(model) === wanted) ?? models.find(({ id }) => id === wanted))
+      : models[0];
+    if (this.#chosen) return this.#chosen;
+    const offered = oneLine(models.map(idOf).join(", "), 300);
+    throw new ModelError("refused-request", `The editor has no model "${wanted}". It offers ${offered}.`);
+  }
+}
+
+async function findModels(): Promise<vscode.LanguageModelChat[]> {
+  const models = await Promise.resolve(vscode.lm.selectChatModels()).catch((error: unknown) => {
+    throw explain(error);
+  });
+  if (models.length > 0) return models;
+  const advice = "Install an extension that provides one, and sign in to it.";
+  throw new ModelError("refused-request", `The editor has no language model. ${advice}`);
+}
+
+/** Two vendors may offer the same model. */
+function idOf({ vendor, id }: vscode.LanguageModelChat): string {
+  return `${vendor}/${id}`;
+}
+
+function explain(error: unknown): ModelError {
+  if (error instanceof ModelError) return error;
+  const said = oneLine(errorMessage(error), 500);
+  if (saysTooLong(said))
+    return new ModelError("too-long", `The chat does not fit the model's context: ${said}`);
+  const isRefusal =
+    error instanceof vscode.LanguageModelError &&
+    ["NoPermissions", "Blocked", "NotFound"].includes(error.code);
+  return isRefusal
+    ? new ModelError("refused-request", `The editor refused the request: ${said}`)
+    : new ModelError("busy", `The editor's model failed: ${said}`);
+}
