@@ -1,9 +1,10 @@
 // Bundles src/ into dist/. With --watch, does so again on every change.
-import { chmodSync, cpSync } from "node:fs";
+import { chmodSync, cpSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as scripts from "./build-scripts.mjs";
 import * as shell from "./build-shell.mjs";
 import { ensureDependencies } from "./dependencies.mjs";
+import { thirdPartyNotices } from "./notices.mjs";
 import { root } from "./paths.mjs";
 import { main, SetupError } from "./programs.mjs";
 
@@ -26,7 +27,7 @@ const bundles = {
 };
 
 // Files that ship as they are, by their name in dist/.
-const copies = { ...scripts.copies, ...shell.copies };
+const copies = { "LICENSE.txt": "docs/LICENSE.txt", ...scripts.copies, ...shell.copies };
 
 const builds = Object.entries(bundles).map(([name, { entry, ...options }]) => ({
   absWorkingDir: root,
@@ -38,6 +39,7 @@ const builds = Object.entries(bundles).map(([name, { entry, ...options }]) => ({
   // Errors are shown and told apart by their class names.
   keepNames: true,
   sourcemap: true,
+  metafile: true,
   ...options,
 }));
 
@@ -59,4 +61,9 @@ await main(async () => {
   const failure = results.find(({ status }) => status === "rejected")?.reason;
   // esbuild has already printed its own errors.
   if (failure) throw failure.errors ? new SetupError("The build failed.") : failure;
+  const shipped = [
+    ...results.flatMap(({ value }) => Object.keys(value.metafile.inputs)),
+    ...Object.values(copies),
+  ];
+  writeFileSync(join(root, "dist", "THIRD-PARTY-NOTICES.txt"), thirdPartyNotices(shipped));
 });

@@ -6,6 +6,8 @@ const known = {
   workspaceFolders: [{ uri: { scheme: "file", fsPath: folder } }],
   isTrusted: true,
   textDocuments: [],
+  appRoot: folder,
+  fsPath: folder,
   extensionPath,
   subscriptions: [],
   then: undefined,

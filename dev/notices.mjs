@@ -1,0 +1,20 @@
+// The licences of the packages whose code is in dist/, which they require to travel with it.
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { root } from "./paths.mjs";
+
+/** `files` are paths from the repository's root. */
+export function thirdPartyNotices(files) {
+  const folders = files.flatMap((file) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? []);
+  const notices = [...new Set(folders)].sort().map((folder) => noticeOf(join(root, folder)));
+  return ["Holdfast includes the following software.", ...new Set(notices)].join(`\n\n${"-".repeat(80)}\n\n`);
+}
+
+function noticeOf(folder) {
+  const { name, version, license } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+  const texts = readdirSync(folder, { withFileTypes: true })
+    .filter((entry) => entry.isFile() && /^(licen[cs]e|notice|copying|third.?party)/i.test(entry.name))
+    .map((entry) => readFileSync(join(folder, entry.name), "utf8").trim());
+  if (!license && texts.length === 0) throw new Error(`${name} states no licence, so it cannot be shipped.`);
+  return [`${name} ${version}${license ? ` (${license})` : ""}`, ...texts].join("\n\n");
+}
