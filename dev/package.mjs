@@ -1,5 +1,5 @@
 // Builds, then writes holdfast.vsix.
-import { readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { root, vsix } from "./paths.mjs";
 import { main, runScript } from "./programs.mjs";
@@ -16,6 +16,9 @@ function standaloneReadme() {
 await main(async () => {
   runScript("build.mjs");
   writeFileSync(join(root, "dist", "README.md"), standaloneReadme());
+  // vsce takes a licence only from the top folder.
+  const licence = join(root, "LICENSE.txt");
+  copyFileSync(join(root, "docs", "LICENSE.txt"), licence);
   const { createVSIX } = await import("@vscode/vsce");
   await createVSIX({
     cwd: root,
@@ -25,5 +28,5 @@ await main(async () => {
     dependencies: false,
     allowMissingRepository: true,
     rewriteRelativeLinks: false,
-  });
+  }).finally(() => rmSync(licence, { force: true }));
 });

@@ -16,6 +16,7 @@ export class History implements ModelRequest {
   system = "";
   readonly tools: OfferedTool[] = [];
   messages: Message[] = [];
+  readonly pastCallIds = new Set<string>();
   /** Whether the model has given its final answer to the latest request. */
   isAnswered = false;
   /** Whether the model has replied since the latest request. */
@@ -96,6 +97,7 @@ export class History implements ModelRequest {
         this.#closeCalls();
         this.#append({ role: "assistant", blocks: event.blocks });
         for (const block of event.blocks) if (block.type === "call") this.#open.set(block.id, { block });
+        for (const id of this.#open.keys()) this.pastCallIds.add(id);
         this.isAnswered = event.final;
         this.hasReplied = true;
         break;

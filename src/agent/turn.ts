@@ -48,8 +48,8 @@ export async function nextReply(turn: Turn, longReply: boolean): Promise<Reply> 
 async function askChat(turn: Turn, longReply: boolean, window: number | undefined): Promise<Reply> {
   const { chat, run, model } = turn;
   const send = (): Promise<Reply> => {
-    const { system, tools, messages } = chat.history;
-    const request = { system, tools, messages, longReply, answerSchema: run.view.answerSchema };
+    const { system, tools, messages, pastCallIds } = chat.history;
+    const request = { system, tools, messages, pastCallIds, longReply, answerSchema: run.view.answerSchema };
     return ask({ model, run, signal: run.signal, isChat: true, window }, request);
   };
   turn.brief();

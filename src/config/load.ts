@@ -75,6 +75,7 @@ export function load(sources: Sources): Loaded {
   const setting: Setting = {
     ...sources,
     found,
+    declared: ofKind([...own, ...workspace], "launch"),
     // The user's own workers start outside the repository, or its files could stand in for their programs.
     baseOf: ({ place }) => (place.file === files.user ? sources.home : root),
     waitsFor: (worker) => (consent.waiting.has(worker) ? waitsFor : undefined),

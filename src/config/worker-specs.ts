@@ -15,6 +15,8 @@ export interface Setting {
   inputs: Inputs;
   /** The folder that a clause's relative paths start from. */
   baseOf(clause: Clause): string;
+  /** Every launch in the files, accepted or not. */
+  declared: ClauseOf<"launch">[];
   /** Why a worker waits for the user's acceptance, if it does. */
   waitsFor(worker: string): string | undefined;
   /** Told of each further file that the result depends on. */
@@ -41,11 +43,30 @@ export function workerSpec(name: string, clauses: Clause[], setting: Setting): W
     name,
     launch,
     ...uses,
+    commandLines: setting.declared
+      .filter(({ worker }) => worker === name)
+      .map((clause) => commandLineOf(clause, setting)),
     description: options.findLast((each) => each.description)?.description,
     timeoutSeconds: options.findLast((each) => each.timeoutSeconds)?.timeoutSeconds ?? defaultTimeoutSeconds,
     exclusive: options.some((each) => each.exclusive),
     effects: ofKind(own, "effect").map(({ glob, value }) => ({ glob, effect: value })),
   };
+}
+
+function commandLineOf(clause: ClauseOf<"launch">, setting: Setting): { cwd: string; words: string[] } {
+  const { root, env } = setting;
+  const variables: Variables = {
+    root,
+    home: homeOf(env),
+    env: (name) => env[name],
+    input: () => "",
+    onUnset: () => {},
+  };
+  const { cwd = ".", command = [], args = [], envFile = [] } = clause.value;
+  const fill = (text: string): string => fillVariables(text, clause.dialect, variables);
+  const base = setting.baseOf(clause);
+  const files = [envFile].flat().map((file) => resolve(base, fill(file)));
+  return { cwd: resolve(base, fill(cwd)), words: [...[command, args].flat().map(fill), ...files] };
 }
 
 function launchOf(name: string, clauses: ClauseOf<"launch">[], setting: Filling): WorkerSpec["launch"] {

@@ -24,6 +24,8 @@ export interface WorkerSpec {
   envFiles?: string[];
   /** Values to mask besides those of `env` and the headers, such as a password among the arguments. */
   secrets?: string[];
+  /** Its command and arguments, known even while it waits, since the files that they name are protected. */
+  commandLines?: { cwd: string; words: string[] }[];
   timeoutSeconds: number;
   exclusive: boolean;
 }
