@@ -12,16 +12,33 @@ import { main, SetupError } from "./programs.mjs";
 const node = { platform: "node", format: "cjs", target: "node20", mainFields: ["module", "main"] };
 const browser = { platform: "browser", format: "iife", target: "es2023", loader: { ".ttf": "file" } };
 
-const executable = {
-  banner: { js: "#!/usr/bin/env node" },
-  plugins: [{ name: "executable", setup: makeExecutable }],
+// Each of these gets a file of its own, so that starting up does not have to parse it.
+const libraries = {
+  "@anthropic-ai/sdk": "lib-anthropic",
+  "openai/client": "lib-openai",
+  undici: "lib-undici",
+};
+const withoutLibraries = {
+  name: "libraries",
+  setup(build) {
+    const filter = new RegExp(`^(${Object.keys(libraries).join("|")})$`);
+    build.onResolve({ filter }, ({ path }) => ({ path: `./${libraries[path]}.js`, external: true }));
+  },
 };
 
 // VS Code logs a complaint when an extension looks at `navigator`, as libraries do to find a browser.
+const inEditor = { ...node, define: { navigator: "undefined" } };
+
+const executable = {
+  banner: { js: "#!/usr/bin/env node" },
+  plugins: [withoutLibraries, { name: "executable", setup: makeExecutable }],
+};
+
 const bundles = {
-  extension: { entry: "src/extension.ts", ...node, external: ["vscode"], define: { navigator: "undefined" } },
+  extension: { entry: "src/extension.ts", ...inEditor, external: ["vscode"], plugins: [withoutLibraries] },
   cli: { entry: "src/cli/main.ts", ...node, ...executable },
   webview: { entry: "src/webview/main.tsx", ...browser },
+  ...Object.fromEntries(Object.entries(libraries).map(([entry, name]) => [name, { entry, ...inEditor }])),
   ...scripts.bundles(node),
   ...shell.bundles(node),
 };

@@ -12,16 +12,20 @@ const known = {
   subscriptions: [],
   then: undefined,
 };
-const nothing = new Proxy(function () {}, {
-  get(_target, name) {
-    if (name === "showErrorMessage") return (message) => console.error(message) ?? process.exit(1);
-    if (name === Symbol.toPrimitive) return () => "";
-    if (name === Symbol.iterator) return () => [].values();
-    return name === "get" ? () => undefined : name in known ? known[name] : nothing;
+const nothing = new Proxy(
+  Object.defineProperty(function () {}, "name", { writable: true }),
+  {
+    get(_target, name) {
+      if (name === "showErrorMessage") return (message) => console.error(message) ?? process.exit(1);
+      if (name === Symbol.toPrimitive) return () => "";
+      if (name === Symbol.iterator) return () => [].values();
+      return name === "get" ? () => undefined : name in known ? known[name] : nothing;
+    },
+    set: () => true,
+    apply: () => nothing,
+    construct: () => nothing,
   },
-  apply: () => nothing,
-  construct: () => nothing,
-});
+);
 // A bundle copies the module's own keys, so it has to have some.
 const source = require("node:fs").readFileSync(require.resolve("@types/vscode/index.d.ts"), "utf8");
 const names = Array.from(source.matchAll(/^\texport (?:class|enum|namespace|const) (\w+)/gm), ([, name]) => [
