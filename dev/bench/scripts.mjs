@@ -1,14 +1,11 @@
 // Measures scripts through the built command line, against the example's `orders` worker.
-import { execFile } from "node:child_process";
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { promisify } from "node:util";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { build } from "esbuild";
 import { cache, root } from "../paths.mjs";
+import { cli, compare, inScratch, interleave, median, node, timed, write } from "./parts/rig.mjs";
 
 const rounds = 5;
 const reads = 1000;
@@ -34,22 +31,21 @@ export function run() {
   return orders.length;
 }`;
 
-export default async function measureScripts() {
-  const folder = mkdtempSync(join(tmpdir(), "holdfast-bench-"));
-  try {
+export default function measureScripts() {
+  return inScratch(async (folder) => {
     const desk = makeDesk(folder);
-    const [start, bare, nested] = await medians([
-      () => coldStart(desk),
-      () => bareRead(desk),
-      async () => Number(await desk.holdfast(["script", "reads"])),
-    ]);
+    const { start, bare, nested } = await interleave(rounds, {
+      start: () => coldStart(desk),
+      bare: () => bareRead(desk),
+      nested: async () => Number(await desk.holdfast(["script", "reads"])),
+    });
     const { byScript, bySteps } = await bytesToModel(desk);
     return [
-      { measure: "A script's start, cold", value: `${start} ms`, target: "under 150 ms" },
+      { measure: "A script's start, cold", value: `${median(start)} ms`, target: "under 150 ms" },
       {
         measure: "A nested read, against a bare MCP client",
-        value: `${(nested / bare).toFixed(2)} times (${nested.toFixed(2)} ms against ${bare.toFixed(2)} ms)`,
-        target: "under 1.5 times",
+        value: compare(median(nested), median(bare)),
+        target: "under 1.5×",
       },
       {
         measure: "Bytes sent to the model for 35 writes: one script, against 35 steps",
@@ -57,38 +53,20 @@ export default async function measureScripts() {
         target: "fewer",
       },
     ];
-  } finally {
-    rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
-  }
+  });
 }
 
 function makeDesk(folder) {
-  const cwd = join(folder, "project");
+  const own = join(folder, "project", ".holdfast");
   const orders = {
     command: process.execPath,
     args: [join(root, "example", "workers", "orders.mjs")],
     env: { DESK_DATA: join(folder, "data") },
   };
-  mkdirSync(join(cwd, ".holdfast", "scripts"), { recursive: true });
-  writeFileSync(join(cwd, ".holdfast", "config.json"), JSON.stringify({ workers: { orders } }));
-  for (const [name, text] of Object.entries(sources))
-    writeFileSync(join(cwd, ".holdfast", "scripts", `${name}.ts`), text);
-
-  async function holdfast(words, more = {}) {
-    const env = { PATH: process.env.PATH, HOME: folder, USERPROFILE: folder, ...more };
-    const args = [join(root, "dist", "cli.js"), ...words, "--trust"];
-    return (await promisify(execFile)(process.execPath, args, { cwd, env })).stdout;
-  }
+  write(join(own, "config.json"), JSON.stringify({ workers: { orders } }));
+  for (const [name, text] of Object.entries(sources)) write(join(own, "scripts", `${name}.ts`), text);
+  const holdfast = async (words, env) => (await node(folder, [cli, ...words, "--trust"], env)).stdout;
   return { orders, holdfast };
-}
-
-/** The measures take turns, so that a busy moment of the machine does not fall on just one. */
-async function medians(measures) {
-  const values = measures.map(() => []);
-  for (let round = 0; round < rounds; round++) {
-    for (const [index, measure] of measures.entries()) values[index].push(await measure());
-  }
-  return values.map((each) => each.sort((a, b) => a - b)[rounds >> 1]);
 }
 
 /** From the call to the result of an empty script, in a process that has no sandbox thread yet. */
@@ -107,9 +85,7 @@ async function bareRead({ orders }) {
   try {
     await client.listTools();
     await readAll();
-    const since = performance.now();
-    await readAll();
-    return (performance.now() - since) / reads;
+    return (await timed(readAll)) / reads;
   } finally {
     await client.close();
   }

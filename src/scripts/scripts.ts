@@ -111,7 +111,7 @@ export class Scripts {
   plan(tool: string, input: Args, gate: Gate, caller: Caller): Promise<Plan> {
     const id = newId();
     const script = this.#scriptOf(tool, input);
-    const invocation = { id, script, input, caller: narrow(caller, script), depth: 1 };
+    const invocation = { id, script, input, caller: narrow({ ...caller, kind: "script" }, script), depth: 1 };
     return lookAhead(new Family(id, gate, this.#runner), invocation);
   }
 

@@ -62,7 +62,7 @@ test("refund_late makes 35 refunds after one review, with no key", async () => {
   await lens("Run").click();
   await type("refund_late: days", "3");
   await desk.button("Approve all 35").waitFor();
-  await desk.row(/^refund_late, waits for your review/).waitFor();
+  await desk.row(/^refund_late, needs review/).waitFor();
   await photograph("review-dark");
   expect(desk.records("refunds")).toEqual([]);
   await desk.button("Approve all 35").click();

@@ -9,20 +9,12 @@ const guard = (body: string, meta = {}) =>
 test("the refund trace: the example's guard rejects 420, and two of the model's calls execute", async () => {
   const t = await openScripts({}, { desk: true });
   addExample(t);
-  const lookup = (args: object) => [call("orders__lookup_order", args)];
   const refund = (amount: unknown, order_id = "ord_8841") => [
     call("orders__issue_refund", { order_id, amount, reason: "late" }),
   ];
-  const running = t.steps(
-    lookup({ order_id: "8841" }),
-    lookup({ order_id: "ord_8841" }),
-    refund("42"),
-    refund(420),
-    refund(42),
-    refund(42),
-    [call("delete_account")],
-    refund(10, "ord_8882"),
-  );
+  const lookups = ["8841", "ord_8841"].map((order_id) => [call("orders__lookup_order", { order_id })]);
+  const refunds = ["42", 420, 42, 42].map((amount) => refund(amount));
+  const running = t.steps(...lookups, ...refunds, [call("delete_account")], refund(10, "ord_8882"));
   expect((await t.answer()).args.amount).toBe(42);
   const results = await running;
 

@@ -165,17 +165,31 @@ describe("resume", () => {
     ["done", [1, 2], null],
     ["not-run", [1, 1, 2], "a write 1 #2"],
   ] as const)("halts at an unknown write until it is settled as %s", async (outcome, writes, first) => {
-    const t = await open({}, { ...allowWrites, workers: { a: { timeoutSeconds: 1 } } });
-    const halted = await t.run(`
+    const t = await open({}, allowWrites);
+    const running = t.run(`
       let first;
       try { first = tools.a__write({ id: 1, until: "go" }); } catch { tools.a__write({ id: "retry" }); }
       tools.a__write({ id: 2 });
       return first;`);
-    expect(halted).toMatchObject({ resumable: true, text: expect.stringContaining("a__write is unknown") });
+    await t.arrived(1);
+    t.chat.stop();
+    expect((await running).resumable).toBe(true);
     t.release("go");
     expect((await t.resume()).text).toContain("a__write is unknown");
     await t.ledger.settle(t.ledger.unsettled()[0]!.id, outcome);
     expect((await t.resume()).structured).toBe(first);
     expect(t.writes()).toEqual(writes);
   });
+});
+
+test("a write that times out throws, and trying it again is held whatever the rules allow", async () => {
+  const t = await open({}, { ...allowWrites, workers: { a: { timeoutSeconds: 1 } } });
+  const running = t.run(`
+    try { tools.a__write({ id: 1, until: "never" }); } catch (error) {
+      console.log(error.name, error.raw.outcome);
+      tools.a__write({ id: 1 });
+    }`);
+  expect((await t.review(1, [0]))[0]!.repeats).toMatchObject([{ outcome: "unknown" }]);
+  expect((await running).log).toBe("ToolTimeout unknown\n");
+  expect(t.writes()).toEqual([1]);
 });

@@ -8,7 +8,7 @@ import { oneLine, showJson } from "../../core/text";
 import type { Args } from "../../core/tool";
 import { callsOf, canResume, type RunView } from "../../core/view";
 import { attend } from "../attend";
-import type { Command, Flags } from "../command";
+import { modelFlags, type Command, type Flags } from "../command";
 import { exitStatus, print, printJson, report } from "../output";
 import { start } from "../start";
 
@@ -19,7 +19,7 @@ export const script: Command = {
     ["script NAME [JSON] --plan", "Print the writes that it would make, and make none."],
     ["script NAME --continue", "Resume its latest unfinished run."],
   ],
-  flags: ["approve", "continue", "plan"],
+  flags: ["approve", "continue", "plan", ...modelFlags],
   maxWords: 2,
   run(workspace, [name, json], flags) {
     if (flags.continue && flags.plan) throw new UsageError("--continue and --plan do not go together.");

@@ -43,7 +43,7 @@ function scriptRow({ name, file, description, problem }: ScriptListing, call: Ca
     return {
       ...row,
       icon: { name: "shield", color: "list.warningForeground" },
-      description: "waits for your review",
+      description: "needs review",
     };
   }
   if (call) return { ...row, icon: { name: "loading~spin" }, description: call.progress ?? "running" };

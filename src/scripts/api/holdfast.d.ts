@@ -27,8 +27,8 @@ export function listTools(): { name: string; description: string; inputSchema: R
 
 declare class ToolError extends Error {
   readonly tool: string;
-  /** The whole result: its `outcome`, `verdict` and `content`. */
-  readonly raw: unknown;
+  /** The whole result. Where its `outcome` is `unknown`, the write may have taken effect. */
+  readonly raw: any;
   constructor(tool: string, message: string, raw?: unknown);
 }
 

@@ -73,11 +73,11 @@ export class Requests {
     }
   }
 
-  #take(id: number, { tool }: Call, result: CallResult): void {
+  #take(id: number, { tool, isReplay }: Call, result: CallResult): void {
     this.#inFlight -= 1;
     this.ended += 1;
-    // A script is never told of an unknown outcome: its `catch` would take that for a failure, and try again.
-    if (result.outcome === "unknown") this.#listener.halt(haltedAt(tool));
+    // A resumed script cannot go on from a write that may or may not have happened.
+    if (isReplay && result.outcome === "unknown") this.#listener.halt(haltedAt(tool));
     else if (result.resumable)
       this.#listener.halt(`${tool}: ${resultText({ content: result.content.slice(0, 1) })}`);
     else this.answers.set(id, toReply(result));

@@ -43,12 +43,12 @@ export function toCall(parent: string, { id, tool, args, key }: CallRequest): Ca
 }
 
 export function toReply(result: CallResult): string {
-  const { outcome, verdict, content, structured, timedOut } = result;
+  const { outcome, verdict, content, structured, timedOut, remark } = result;
   if (outcome === "done") return valueReply(structured === undefined ? resultText(result) : structured);
   const otherwise = timedOut ? "ToolTimeout" : "ToolCallError";
   const reply: Reply = {
     error: verdict === "DENY" || verdict === "HOLD" ? "ToolNotAllowed" : otherwise,
-    message: resultText(result),
+    message: [resultText(result), remark].filter(Boolean).join(" "),
     raw: { outcome, verdict, content, structured },
   };
   return JSON.stringify(reply);
