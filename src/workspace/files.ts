@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import type { Tool } from "../core/tool";
 import type { WorkerSpec } from "../core/worker";
-import type { FilesEditor } from "./editor";
+import type { Diagnostic, FilesEditor } from "./editor";
 import { Ripgrep } from "./ripgrep";
 import { Shell } from "./shell/shell";
 import { Sightings } from "./sightings";
@@ -15,6 +15,8 @@ import { searchFiles } from "./tools/search-files";
 import { shellTool } from "./tools/shell";
 import { writeFile } from "./tools/write-file";
 import { Changes } from "./undo/changes";
+
+export type { Diagnostic, FilesEditor };
 
 export interface FilesOptions {
   root: string;

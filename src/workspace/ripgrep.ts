@@ -64,12 +64,12 @@ export class Ripgrep {
       if (killedBy) throw new Error(`ripgrep was ended by ${killedBy}.`);
       if (code === 2 && (await complaint)) throw new Error((await complaint).trim());
     };
-    const limit = AbortSignal.any([signal, AbortSignal.timeout(deadlineMs)]);
+    const deadline = AbortSignal.timeout(deadlineMs);
     const consumed = consume();
-    await untilAborted(consumed, limit);
+    await untilAborted(consumed, AbortSignal.any([signal, deadline]));
     void child.stop();
-    if (limit.aborted)
-      throw new Error(signal.aborted ? "Stopped." : "Going through the files took over a minute.");
+    if (signal.aborted) throw new Error("Stopped.");
+    if (deadline.aborted) throw new Error("Going through the files took over a minute.");
     await consumed;
   }
 }

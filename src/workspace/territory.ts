@@ -69,15 +69,8 @@ export class Territory {
     // On Windows, merely resolving a network path signs in to its host.
     const path = named.startsWith("\\\\") && !this.contains(named) ? named : followLinks(named);
     const label = this.label(path);
-    const either = (test: (each: string) => unknown): boolean => [path, named].some(test);
-    let readRisk: string | undefined;
-    if (!this.contains(path)) readRisk = `${path} is outside the workspace.`;
-    else if (either((each) => this.isSecret(each))) readRisk = `${label} usually holds secrets.`;
-    const isProtected = (): boolean =>
-      either((each) => this.protectedPart(each)) ||
-      this.protectedPaths().some((each) => isWithin(each.toLowerCase(), path.toLowerCase()));
-    const protection = `${label} is protected: it configures Holdfast, git or the editor, or a worker runs it.`;
-    return { path, label, readRisk, writeRisk: readRisk ?? (isProtected() ? protection : undefined) };
+    const readRisk = this.#readRisk(path, named);
+    return { path, label, readRisk, writeRisk: readRisk ?? this.#writeRisk(path, named) };
   }
 
   contains(path: string): boolean {
@@ -112,6 +105,27 @@ export class Territory {
     return paths.map((path) => followLinks(path)).filter((path) => this.contains(path));
   }
 
+  #readRisk(path: string, named: string): string | undefined {
+    if (!this.contains(path)) return `${path} is outside the workspace.`;
+    return this.isSecret(path) || this.isSecret(named)
+      ? `${this.label(path)} usually holds secrets.`
+      : undefined;
+  }
+
+  #writeRisk(path: string, named: string): string | undefined {
+    const covers = (each: string): boolean => isWithin(each.toLowerCase(), path.toLowerCase());
+    const isProtected =
+      this.protectedPart(path) ?? this.protectedPart(named) ?? this.protectedPaths().find(covers);
+    if (!isProtected) return undefined;
+    const worker = this.#options
+      .workers()
+      .find((each) => filesNamedBy(each).some((file) => covers(followLinks(file))));
+    const why = worker
+      ? `the worker "${worker.name}" starts from it`
+      : "it configures Holdfast, git or the editor";
+    return `${this.label(path)} is protected: ${why}.`;
+  }
+
   #partNamed(path: string, matches: (name: string) => boolean): string | undefined {
     const folder = this.folders.find((each) => isWithin(each, path));
     if (!folder) return undefined;
@@ -121,11 +135,14 @@ export class Territory {
   }
 }
 
-function filesNamedBy({ launch }: WorkerSpec): string[] {
-  if (launch.transport !== "stdio") return [];
+function filesNamedBy({ launch, commandLines = [] }: WorkerSpec): string[] {
+  const running =
+    launch.transport === "stdio" ? [{ cwd: launch.cwd, words: [launch.command, ...launch.args] }] : [];
   // A path can also be part of a word, as in `--config=a.json` or `sh -c "node a.js"`.
-  const words = [launch.command, ...launch.args].flatMap((word) => [word, ...word.split(/[\s="';&|]+/)]);
-  return [...new Set(words)].map((word) => resolve(launch.cwd, word)).filter(mayBeCode);
+  const paths = [...running, ...commandLines].flatMap(({ cwd, words }) =>
+    words.flatMap((word) => [word, ...word.split(/[\s="';&|]+/)]).map((word) => resolve(cwd, word)),
+  );
+  return [...new Set(paths)].filter(mayBeCode);
 }
 
 /** A folder is what a worker works on, and most other words are not paths at all. */

@@ -174,6 +174,16 @@ describe("the original stays whole", () => {
 });
 
 describe("protected files", () => {
+  test("include the script of a worker that still waits to be accepted", async () => {
+    const workers = { local: { command: "node", args: ["worker.mjs"] } };
+    const { declined } = await openRepository(
+      { "worker.mjs": "" },
+      { config: { workers } },
+      { acceptOnce: false },
+    );
+    expect((await declined(create("worker.mjs", "changed"))).reasons).toContain('the worker "local"');
+  });
+
   test("always ask, even when a rule allows the tool", async () => {
     const worker = {
       command: process.execPath,

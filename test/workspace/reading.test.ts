@@ -3,10 +3,11 @@ import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { PNG } from "pngjs";
 import { describe, expect, test } from "vitest";
+import type { FilesEditor } from "../../src/app/workspace";
 import { holdfast } from "../support/cli";
-import { write } from "../support/folders";
+import { makeFolder, write } from "../support/folders";
 import { call } from "../support/model-server";
-import { edit, openRepository, read } from "./repository";
+import { edit, openRepository, read, shell } from "./repository";
 
 describe("read_file", () => {
   test("returns a small file exactly, and a long one in pages", async () => {
@@ -123,6 +124,28 @@ describe("listing and searching", () => {
     );
     expect(stdout).toBe("src/a.ts:2:needle two\n");
   });
+});
+
+test("every folder of a multi-root workspace is inside it, with its own secrets", async () => {
+  const second = makeFolder();
+  write(join(second, "src/b.txt"), "needle");
+  write(join(second, ".env"), "needle=canary");
+  const editor: FilesEditor = {
+    folders: () => [second],
+    unsavedPaths: () => [],
+    unsavedText: () => undefined,
+    editUnsaved: async () => false,
+    diagnostics: () => [],
+    analyse: async () => {},
+    ripgrep: [],
+  };
+  const { use, steps, declined } = await openRepository({ "src/a.txt": "needle" }, {}, { editor });
+  const other = join(second, "src/b.txt");
+  expect(await use("search_files", { pattern: "needle" })).toBe(`${other}:1:needle\nsrc/a.txt:1:needle`);
+  expect(await use("list_files", { pattern: "src/*.txt" })).toBe(`${other}\nsrc/a.txt`);
+  const [, shown] = await steps([edit(other, "needle", "pin"), shell(`cd '${second}'; cat src/b.txt .env`)]);
+  expect(shown!.text).toMatch(/^pin(?!.*canary)/s);
+  expect((await declined(read(join(second, ".env")))).reasons).toContain("secrets");
 });
 
 test("the tools' descriptions stay under 5 KB", async () => {

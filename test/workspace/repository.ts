@@ -32,6 +32,9 @@ export async function openRepository(
   return {
     ...window,
     project,
+    steps: window.steps.bind(window),
+    answer: window.answer.bind(window),
+    expectUsable: window.expectUsable.bind(window),
     at,
     put: (name: string, content: string | Buffer) => write(at(name), content),
     bytes: (name: string) => readFileSync(at(name)),

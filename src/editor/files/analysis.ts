@@ -20,15 +20,16 @@ export class Analysis {
     if (prose.includes((await vscode.workspace.openTextDocument(uri)).languageId)) return;
     const hasTab = tabOf(path) !== undefined;
     const answered = defer();
+    const lastMoment = Date.now() + 2 * firstAnswerMs;
     let timer = setTimeout(answered.resolve, hasTab ? answerMs : firstAnswerMs);
     const listener = vscode.languages.onDidChangeDiagnostics(({ uris }) => {
       if (!uris.some((changed) => pathOf(changed) === path)) return;
       clearTimeout(timer);
-      timer = setTimeout(answered.resolve, quietMs);
+      timer = setTimeout(answered.resolve, Math.min(quietMs, lastMoment - Date.now()));
     });
     try {
       if (!hasTab) await this.#openTab(path, uri);
-      await untilAborted(answered.promise, AbortSignal.any([signal, AbortSignal.timeout(2 * firstAnswerMs)]));
+      await untilAborted(answered.promise, signal);
     } finally {
       clearTimeout(timer);
       listener.dispose();

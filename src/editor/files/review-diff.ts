@@ -73,7 +73,7 @@ export class ReviewDiff implements vscode.TextDocumentContentProvider, vscode.Co
       const line = Math.min(newStart, lineCount - 1);
       const lens = (title: string, command: string): vscode.CodeLens =>
         new vscode.CodeLens(new vscode.Range(line, 0, line, 0), { title, command, arguments: [subject, id] });
-      return [lens("$(check) Keep", "holdfast.keepHunk"), lens("$(discard) Revert", "holdfast.revertHunk")];
+      return [lens("Keep", "holdfast.keepHunk"), lens("Revert", "holdfast.revertHunk")];
     });
   }
 

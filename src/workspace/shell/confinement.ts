@@ -7,24 +7,12 @@ import { sensitiveGlobs } from "../sensitive-names";
 import type { Territory } from "../territory";
 
 /** Relative to the user's home. Where a tool keeps its sign-in beside its code, only the code is named. */
-const toolchains = [
-  ...[
-    ".nvm",
-    ".volta",
-    ".fnm",
-    ".bun",
-    ".deno",
-    ".asdf",
-    ".pyenv",
-    ".rbenv",
-    ".sdkman",
-    ".rustup",
-    ".nix-profile",
-  ],
-  ...[".cargo/bin", ".cargo/registry", ".cargo/git", "go/bin", "go/pkg", ".m2/repository", ".nuget/packages"],
-  ...[".local/bin", ".local/lib", ".cache/node/corepack", "miniconda3", "miniforge3", "anaconda3"],
-  ...["fnm", "mise", "pnpm", "pipx", "uv/python", "uv/tools"].map((name) => `.local/share/${name}`),
-];
+const toolchains = `
+  .nvm .volta .fnm .bun .deno .asdf .pyenv .rbenv .sdkman .rustup .nix-profile
+  .cargo/bin .cargo/registry .cargo/git go/bin go/pkg .m2/repository .nuget/packages
+  .local/bin .local/lib .cache/node/corepack miniconda3 miniforge3 anaconda3
+  .local/share/fnm .local/share/mise .local/share/pnpm .local/share/pipx
+  .local/share/uv/python .local/share/uv/tools`.match(/\S+/g) as string[];
 const systemSecrets = ["/etc/shadow", "/etc/ssh", "/etc/ssl/private", "/run/secrets", "/var/run/secrets"];
 const protectedFolders = [".git", ".holdfast", ".vscode", ".cursor"];
 

@@ -3,7 +3,7 @@ import { defineTool } from "../../core/built-in";
 import { oneLine } from "../../core/text";
 import type { Tool } from "../../core/tool";
 import { readContents } from "../contents";
-import type { Diagnostic, FilesEditor } from "../editor";
+import type { Diagnostic, FilesEditor } from "../files";
 import type { Territory } from "../territory";
 import { assessRead, checkRead, lane, type Parts } from "./parts";
 

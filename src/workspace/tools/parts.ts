@@ -1,6 +1,6 @@
 import type { Assessment } from "../../core/assessment";
 import type { Lane } from "../../core/tool";
-import type { FilesEditor } from "../editor";
+import type { FilesEditor } from "../files";
 import type { Ripgrep } from "../ripgrep";
 import type { Sightings } from "../sightings";
 import type { Location, Territory } from "../territory";

@@ -4,7 +4,7 @@ import { UsageError } from "../../core/errors";
 import { errorMessage } from "../../core/text";
 import { withLock } from "../../system/lock";
 import { readContents, sameBytes, type Contents } from "../contents";
-import type { FilesEditor } from "../editor";
+import type { FilesEditor } from "../files";
 import { missingFolder, removeEmptyFolders, writeContents } from "../writer";
 import { reverse } from "./reverse";
 import { review, type Review } from "./review";
