@@ -5,7 +5,7 @@ import type { Diagnostic, FilesEditor } from "./editor";
 import { Ripgrep } from "./ripgrep";
 import { Shell } from "./shell/shell";
 import { Sightings } from "./sightings";
-import { Territory } from "./territory";
+import { Territory, type Location } from "./territory";
 import { diagnostics } from "./tools/diagnostics";
 import { editFile } from "./tools/edit-file";
 import { listFiles } from "./tools/list-files";
@@ -60,6 +60,11 @@ export class Files {
 
   tools(): Tool[] {
     return this.#tools;
+  }
+
+  /** Where a path really leads, and whether a person must agree to its use. */
+  locate(given: string): Location {
+    return this.#parts.territory().locate(given);
   }
 
   /** A real path as the model and the user know it. */

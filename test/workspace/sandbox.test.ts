@@ -68,6 +68,24 @@ test("workspace access writes the workspace, but nothing protected and nothing o
   ]);
 });
 
+test.each([
+  ["no repository", []],
+  ["repositories without hooks", [".git/HEAD", "lib/.git/HEAD"]],
+  ["a linked worktree", [".git"]],
+])("workspace access works in the home with %s, and leaves no placeholder", async (_name, names) => {
+  const { home, env } = await openRepository();
+  const root = join(home, "project");
+  for (const name of [...names, ".env"]) write(join(root, name), "kept");
+  const before = readdirSync(root, { recursive: true });
+  const args = JSON.stringify({
+    command: "touch .git/hooks/m .holdfast/m .env; touch made",
+    access: "workspace",
+  });
+  const { status, stderr } = await holdfast({ root, env }, "--approve", "shell", "call", "shell", args);
+  expect(status, stderr).toBe(0);
+  expect(new Set(readdirSync(root, { recursive: true }))).toEqual(new Set([...before, "made"]));
+});
+
 describe.each(["read", "workspace"])("with %s access", (access) => {
   test("of the home, only the workspace and the toolchains can be read, and no secret anywhere", async () => {
     const { home, env } = await openRepository();

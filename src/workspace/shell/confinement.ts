@@ -56,7 +56,8 @@ export async function confinementFor(access: "read" | "workspace", setting: Sett
     ...territory.protectedPaths().map(asMountPoint),
     ...secrets.filter((path) => territory.contains(path)),
   ];
-  return { ...reading, writable: folders, unwritable: outermost(unwritable) };
+  const guarded = outermost(unwritable);
+  return { ...reading, writable: folders, unwritable: [...guarded.flatMap(missingGitParts), ...guarded] };
 }
 
 function toolchainsIn(home: string, env: NodeJS.ProcessEnv): string[] {
@@ -81,6 +82,12 @@ function outermost(paths: string[]): string[] {
 /** Linux guards a missing path by standing an empty one in its place. Naming a file inside makes that a folder. */
 function asMountPoint(path: string): string {
   return protectedFolders.includes(basename(path)) && !existsSync(path) ? join(path, "config") : path;
+}
+
+/** The library always guards these, and cannot stand anything in their place once `.git` is read-only. */
+function missingGitParts(path: string): string[] {
+  if (basename(path) !== ".git" || isFile(path)) return [];
+  return ["hooks", "config"].map((name) => join(path, name)).filter((part) => !existsSync(part));
 }
 
 /** Linux takes paths and not patterns, so the files are looked for before each command. */
