@@ -49,7 +49,8 @@ export async function converse(chat: Chat, run: Run, world: World): Promise<RunE
     const pause = haltedScript(chat, run) ?? brakes.whyPause(run, world.limits());
     if (pause) return { status: "paused", message: pause };
 
-    const reply = await nextReply(turn, isSecondTry);
+    // Some servers can hold a reply to a schema only when it may make no call.
+    const reply = await nextReply(turn, { longReply: isSecondTry, noCalls: corrections > 0 });
     const flaw = flawOf(reply);
     if (flaw) {
       const givesUp = isSecondTry || reply.stop === "refused";

@@ -1,4 +1,4 @@
-import { ModelError, type Model, type Reply } from "../core/model";
+import { ModelError, type Model, type ModelRequest, type Reply } from "../core/model";
 import type { Run } from "../core/run";
 import { ask } from "./asking";
 import type { Chat } from "./chat";
@@ -17,8 +17,10 @@ export interface Turn {
   brief(): void;
 }
 
+type Wishes = Pick<ModelRequest, "longReply" | "noCalls">;
+
 /** The model's next reply to the chat, which is compacted first if it is too long. */
-export async function nextReply(turn: Turn, longReply: boolean): Promise<Reply> {
+export async function nextReply(turn: Turn, wishes: Wishes): Promise<Reply> {
   const { chat, run, model } = turn;
   const { history, view } = chat;
   const sinceReply = history.messages.slice(
@@ -27,7 +29,7 @@ export async function nextReply(turn: Turn, longReply: boolean): Promise<Reply> 
   const tokens = (view.context?.used ?? 0) + estimateTokens(sinceReply);
   const window = tokens > smallChatTokens ? await model.contextWindow() : undefined;
   const isNearlyFull = window !== undefined && tokens > window * fullAt && history.canCompact;
-  const reply = isNearlyFull ? undefined : await askChat(turn, longReply, window).catch(unlessTooLong);
+  const reply = isNearlyFull ? undefined : await askChat(turn, wishes, window).catch(unlessTooLong);
   if (reply && reply.stop !== "context-full") return reply;
 
   const tooLong = new ModelError(
@@ -40,16 +42,16 @@ export async function nextReply(turn: Turn, longReply: boolean): Promise<Reply> 
     reason: "The chat has filled the model's context, so it is being compacted.",
   });
   await compact(chat, run, model);
-  const second = await askChat(turn, longReply, window).catch(unlessTooLong);
+  const second = await askChat(turn, wishes, window).catch(unlessTooLong);
   if (!second || second.stop === "context-full") throw tooLong;
   return second;
 }
 
-async function askChat(turn: Turn, longReply: boolean, window: number | undefined): Promise<Reply> {
+async function askChat(turn: Turn, wishes: Wishes, window: number | undefined): Promise<Reply> {
   const { chat, run, model } = turn;
   const send = (): Promise<Reply> => {
     const { system, tools, messages, pastCallIds } = chat.history;
-    const request = { system, tools, messages, pastCallIds, longReply, answerSchema: run.view.answerSchema };
+    const request = { system, tools, messages, pastCallIds, ...wishes, answerSchema: run.view.answerSchema };
     return ask({ model, run, signal: run.signal, isChat: true, window }, request);
   };
   turn.brief();

@@ -1,4 +1,5 @@
 import type { Chat, Workspace } from "../app/workspace";
+import type { Hold } from "../core/approval";
 import type { RunEvent } from "../core/events";
 import { oneLine, shorten, showJson } from "../core/text";
 import { resultText } from "../core/tool";
@@ -23,7 +24,7 @@ export async function attend(
   const since = Date.now();
   start(workspace);
   const stopShowing = chat.events.on((event) =>
-    flags.json ? printJson(event) : showProgress(chat, event, flags),
+    flags.json ? printJson(withoutFileText(event)) : showProgress(chat, event, flags),
   );
   const stopAnswering = answerHolds(workspace, stop);
   for (const signal of stopSignals) process.once(signal, stop);
@@ -36,6 +37,15 @@ export async function attend(
     stopAnswering();
     for (const signal of stopSignals) process.off(signal, stop);
   }
+}
+
+/** A held edit's diff has the file's text, which may be the very secret that it is held for. */
+function withoutFileText(event: RunEvent): RunEvent {
+  const bare = (hold: Hold): Hold => ({ ...hold, change: undefined });
+  if (event.type === "call-held") return { ...event, hold: bare(event.hold) };
+  if (event.type === "plan-held") return { ...event, holds: event.holds.map(bare) };
+  if (event.type !== "plan-answered") return event;
+  return { ...event, ticks: event.ticks.map((tick) => ({ ...tick, hold: bare(tick.hold) })) };
 }
 
 function statusOf(workspace: Workspace, run: RunView, since: number): number {

@@ -120,6 +120,20 @@ test("the workspace is found from below and through a link, and what is stored i
   ).toEqual([]);
 });
 
+test("a declined edit of a secret file does not print that file", async () => {
+  const p = await makeProject();
+  write(join(p.root, ".env"), "TOKEN=canary\n");
+  const { status, stdout, stderr } = await holdfast(
+    p,
+    "call",
+    "write_file",
+    '{"path":".env","content":""}',
+    "--json",
+  );
+  expect([status, stdout]).toEqual([3, expect.stringContaining('"call-held"')]);
+  expect(stdout + stderr).not.toContain("canary");
+});
+
 test("nothing from a model can drive the terminal", async () => {
   const p = await makeProject();
   const hostile = "a\u001b[2J\u009b1m\r\u202eb";
