@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
+import type { QuestionField } from "../../src/core/worker";
 import { parseEntry, suggestName } from "../../src/editor/workers/command-line";
-import { findFault, readTyped, type Field } from "../../src/editor/workers/fields";
+import { findFault, readTyped } from "../../src/editor/workers/fields";
 import { planImports } from "../../src/editor/workers/import-plan";
 import { hideSecrets, secretArguments } from "../../src/editor/workers/secrets";
 import { shareableLog } from "../../src/editor/workers/shareable-log";
@@ -74,7 +75,7 @@ test("imports share neither a name nor, across files, an input", () => {
   ]);
 });
 
-test.each<[Partial<Field>, string, string | undefined]>([
+test.each<[Partial<QuestionField>, string, string | undefined]>([
   [{ type: "number" }, "0x10", "Give a number."],
   [{ type: "number", minimum: 0 }, "0", undefined],
   [{ type: "integer", maximum: 12 }, "13", "Give at most 12."],
@@ -85,7 +86,7 @@ test.each<[Partial<Field>, string, string | undefined]>([
   [{ format: "date" }, "2027-02-30", "Give a date, such as 2027-01-31."],
   [{ format: "date-time" }, "2027-02-28T10:00:00+01:00", undefined],
 ])("the field %j, given %j", (shape, typed, fault) => {
-  const field: Field = { name: "f", label: "F", type: "string", required: false, ...shape };
+  const field: QuestionField = { name: "f", label: "F", type: "string", required: false, ...shape };
   expect(findFault(field, readTyped(field, typed))).toBe(fault);
 });
 

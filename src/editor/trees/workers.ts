@@ -3,6 +3,7 @@ import type { Workspace } from "../../app/workspace";
 import { count } from "../../core/text";
 import type { Effect } from "../../core/tool";
 import type { WorkerStatus } from "../../core/worker";
+import { digest } from "../../system/ids";
 import { listen } from "../wiring";
 import { abilitiesOf, type Ability } from "../../editor/workers/abilities";
 import { secretHider } from "../../editor/workers/secrets";
@@ -60,28 +61,40 @@ export function showWorkers(workspace: Workspace): vscode.Disposable[] {
       return workerRow(status, abilitiesOf(workspace, status));
     });
   });
-  return [tree, ...[workers, config].map(({ changed }) => listen(changed, () => tree.refresh()))];
+  let shownInputs = digest(config.workerInputs());
+  // A click on a row's button is lost if it meets a refresh, so other edits cause none.
+  function followInputs(): void {
+    const before = shownInputs;
+    shownInputs = digest(config.workerInputs());
+    if (shownInputs !== before) tree.refresh();
+  }
+  return [tree, listen(workers.changed, () => tree.refresh()), listen(config.changed, followInputs)];
 }
 
 function workerRow(status: WorkerStatus, abilities: Ability[]): WorkerRow {
-  const { name, description, state, reason, tools, leftOut = [] } = status;
+  const { name, description, state, reason } = status;
   const step = abilities.map((ability) => stepLooks[ability]).find(Boolean);
   const { icon, click } = step ?? stateLooks[state];
-  const details =
-    state === "connected"
-      ? [count(tools.length, "tool"), leftOut.length > 0 && `${leftOut.length} left out`]
-      : [reason];
   return {
     id: name,
     worker: name,
     label: name,
-    description: step?.state ?? [state, ...details].filter(Boolean).join(" · "),
+    description: step?.state ?? describeState(status),
     tooltip: [name, description, reason].filter(Boolean).join("\n"),
     icon,
     menu: abilities.join(" "),
     click: click ? { command: click, arguments: [{ worker: name }] } : undefined,
     children: [...lastErrorRows(status), ...toolRows(status), ...leftOutRows(status)],
   };
+}
+
+function describeState({ state, reason, tools, leftOut = [] }: WorkerStatus): string {
+  if (state === "waiting" && reason) return reason.replace(/^Waiting/, "waiting");
+  const details =
+    state === "connected"
+      ? [count(tools.length, "tool"), leftOut.length > 0 && `${leftOut.length} left out`]
+      : [reason];
+  return [state, ...details].filter(Boolean).join(" · ");
 }
 
 function lastErrorRows({ name, state, lastError }: WorkerStatus): Row[] {
@@ -103,9 +116,9 @@ function toolRows({ name, tools }: WorkerStatus): WorkerRow[] {
     id: `${name}\n${tool.name}`,
     worker: name,
     tool: tool.ownName,
-    label: tool.name,
+    label: tool.ownName,
     description: tool.effect,
-    tooltip: tool.description || tool.name,
+    tooltip: `${tool.name} (${tool.effect})\n${tool.description}`,
     icon: { name: effectIcons[tool.effect] },
     menu: "tool",
   }));

@@ -6,7 +6,7 @@ import { awaitsAcceptance } from "../../core/policy";
 import type { Effect } from "../../core/tool";
 import { forPicker } from "../neutral";
 import { effectIcons } from "../trees/workers";
-import { reviewOffer, tell, warn } from "./notices";
+import { reviewOffer, warn } from "./notices";
 
 interface ToolOfWorker {
   worker: string;
@@ -57,18 +57,22 @@ function reportOutcome(workspace: Workspace, target: ToolOfWorker, wanted: Effec
   const { config } = workspace;
   const { worker, tool } = target;
   const effect = effectOf(workspace, target) ?? wanted;
-  if (effect === wanted) return tell(`"${tool}" now counts as ${wanted}.`);
-  const stays = `Saved, but "${tool}" stays ${effect}`;
+  if (effect === wanted)
+    return void vscode.window.setStatusBarMessage(forPicker(`"${tool}" now counts as ${wanted}`), 5000);
+  const caveat = `Saved, but "${tool}" counts as ${effect}`;
   const winner = config
     .current()
     .workers.find(({ name }) => name === worker)
     ?.effects.find((each) => each.effect === effect && each.glob !== tool && matchesGlob(each.glob, tool));
   if (!winner && awaitsAcceptance(config.acceptance()))
-    return warn(`${stays} until you accept the changes to this workspace's configuration.`, reviewOffer);
-  warn(`${stays}: "${winner?.glob ?? tool}" in the worker's "effects" is stricter, and the strictest wins.`, {
-    title: "Open Configuration",
-    run: () => vscode.commands.executeCommand("holdfast.openConfiguration"),
-  });
+    return warn(`${caveat} until you accept the changes to this workspace's configuration.`, reviewOffer);
+  warn(
+    `${caveat}: "${winner?.glob ?? tool}" in the worker's "effects" is stricter, and the strictest wins.`,
+    {
+      title: "Open Configuration",
+      run: () => vscode.commands.executeCommand("holdfast.openConfiguration"),
+    },
+  );
 }
 
 function effectOf({ workers }: Workspace, { worker, tool }: ToolOfWorker): Effect | undefined {

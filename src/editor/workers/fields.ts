@@ -2,16 +2,6 @@
 import { count } from "../../core/text";
 import type { FieldValue, QuestionField } from "../../core/worker";
 
-export interface Field extends QuestionField {
-  minimum?: number;
-  maximum?: number;
-  minLength?: number;
-  maxLength?: number;
-  minItems?: number;
-  maxItems?: number;
-  format?: string;
-}
-
 const formats = new Map<string, { fits(text: string): boolean; advice: string }>([
   ["email", { fits: (text) => /^[^\s@]+@[^\s@]+$/.test(text), advice: "Give an email address." }],
   ["uri", { fits: (text) => URL.canParse(text), advice: "Give a whole address, with its scheme." }],
@@ -20,13 +10,13 @@ const formats = new Map<string, { fits(text: string): boolean; advice: string }>
 ]);
 
 /** An empty box is no answer. */
-export function readTyped({ type }: Field, typed: string): FieldValue | undefined {
+export function readTyped({ type }: QuestionField, typed: string): FieldValue | undefined {
   if (!typed.trim()) return undefined;
   if (type === "string") return typed;
   return /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(typed.trim()) ? Number(typed) : Number.NaN;
 }
 
-export function findFault(field: Field, value: FieldValue | undefined): string | undefined {
+export function findFault(field: QuestionField, value: FieldValue | undefined): string | undefined {
   if (value === undefined) return field.required ? "This needs an answer." : undefined;
   if (typeof value === "boolean") return undefined;
   if (typeof value === "number") {
@@ -44,7 +34,7 @@ export function findFault(field: Field, value: FieldValue | undefined): string |
   return outside(length, field.minLength, field.maxLength, (limit) => count(limit, "character"));
 }
 
-export function showValue({ options }: Field, value: FieldValue): string {
+export function showValue({ options }: QuestionField, value: FieldValue): string {
   if (typeof value === "boolean") return value ? "Yes" : "No";
   const labels = [value]
     .flat()

@@ -1,11 +1,11 @@
 import * as vscode from "vscode";
-import type { FieldValue, QuestionAnswer, WorkerQuestion } from "../../core/worker";
+import type { FieldValue, QuestionAnswer, QuestionField, WorkerQuestion } from "../../core/worker";
 import { forNotification, forPicker } from "../neutral";
-import { findFault, readTyped, showValue, type Field } from "./fields";
+import { findFault, readTyped, showValue } from "./fields";
 import { soundsSecret } from "./secrets";
 
 interface Line extends vscode.QuickPickItem {
-  field?: Field;
+  field?: QuestionField;
   action?: "accept" | "decline";
 }
 
@@ -38,7 +38,7 @@ export class Form {
     return forPicker(`The worker "${this.#question.worker}" asks`);
   }
 
-  #faulty(): Field | undefined {
+  #faulty(): QuestionField | undefined {
     return this.#question.fields.find((field) => findFault(field, this.#values.get(field.name)));
   }
 
@@ -77,7 +77,7 @@ export class Form {
     }).finally(() => vscode.Disposable.from(picker, closing).dispose());
   }
 
-  #lineFor(field: Field): Line {
+  #lineFor(field: QuestionField): Line {
     const value = this.#values.get(field.name);
     const fault = value === undefined ? undefined : findFault(field, value);
     const icon = fault ? "warning" : value === undefined ? "circle-large-outline" : "pass";
@@ -91,13 +91,13 @@ export class Form {
     };
   }
 
-  async #edit(field: Field): Promise<void> {
+  async #edit(field: QuestionField): Promise<void> {
     const edited = field.type === "boolean" || field.options ? this.#choose(field) : this.#type(field);
     const answer = await edited;
     if (answer) this.#values.set(field.name, answer.value);
   }
 
-  async #type(field: Field): Promise<{ value?: FieldValue } | undefined> {
+  async #type(field: QuestionField): Promise<{ value?: FieldValue } | undefined> {
     const typed = await vscode.window.showInputBox(
       {
         title: `${this.#title}: ${forPicker(field.label)}`,
@@ -112,7 +112,7 @@ export class Form {
     return typed === undefined ? undefined : { value: readTyped(field, typed) };
   }
 
-  async #choose(field: Field): Promise<{ value?: FieldValue } | undefined> {
+  async #choose(field: QuestionField): Promise<{ value?: FieldValue } | undefined> {
     const options = {
       title: `${this.#title}: ${forPicker(field.label)}`,
       placeHolder: forPicker(field.description ?? field.label),
@@ -139,6 +139,6 @@ export class Form {
   }
 }
 
-function isMasked({ name, type, options }: Field): boolean {
+function isMasked({ name, type, options }: QuestionField): boolean {
   return type === "string" && !options && soundsSecret(name);
 }

@@ -18,7 +18,7 @@ export async function importWorkers({ config, workers }: Workspace, editorFolder
 
   const chosen = await vscode.window.showQuickPick(imports.map(toItem), {
     title: "Holdfast: Import Workers",
-    prompt: "Those you tick start now, in all your workspaces. Their auto-approvals are not imported.",
+    prompt: "They will start in all your workspaces. Auto-approvals are not imported.",
     placeHolder: "Choose the servers to import",
     canPickMany: true,
     matchOnDescription: true,

@@ -28,8 +28,9 @@ export async function signIn(workspace: Workspace, worker: string): Promise<void
 export async function openUrl(url: string): Promise<void> {
   if (!/^https?:\/\//i.test(url) || !URL.canParse(url))
     throw new UsageError("The worker's sign-in page is not an http or https address.");
-  const { href, searchParams } = new URL(url);
-  await forwardReturnPort(searchParams.get("redirect_uri") ?? "");
+  const page = new URL(url);
+  await forwardReturnPort(page.searchParams.get("redirect_uri") ?? "");
+  const href = await asSeenByBrowser(page);
   // VS Code opens a string as it is, but re-encodes a Uri's query, which spoils values that hold & or +.
   const isOpened = await vscode.env.openExternal(href as unknown as vscode.Uri);
   if (!isOpened) throw new UsageError("The sign-in page was not opened.");
@@ -40,4 +41,11 @@ async function forwardReturnPort(returnAddress: string): Promise<void> {
   const isRemoteDesktop = vscode.env.remoteName && vscode.env.uiKind === vscode.UIKind.Desktop;
   if (isRemoteDesktop && returnAddress.startsWith("http://127.0.0.1:"))
     await vscode.env.asExternalUri(vscode.Uri.parse(returnAddress));
+}
+
+/** An editor in a browser reaches loopback through its own proxy, and code-server drops the path on the way. */
+async function asSeenByBrowser({ href, hostname, origin, pathname, search }: URL): Promise<string> {
+  if (vscode.env.uiKind !== vscode.UIKind.Web || !["localhost", "127.0.0.1"].includes(hostname)) return href;
+  const proxy = await vscode.env.asExternalUri(vscode.Uri.parse(origin));
+  return proxy.toString(true).replace(/\/$/, "") + pathname + search;
 }
