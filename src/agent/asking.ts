@@ -49,7 +49,9 @@ async function stream({ model, run, signal, isChat }: Asking, request: ModelRequ
     clearTimeout(timer);
     run.emit({ type: "streamed", kind, text });
   };
+  let hasBegun = false;
   const onStream = (kind: "text" | "thinking", text: string): void => {
+    hasBegun = true;
     if (!text || !isChat) return;
     if (gathered?.kind !== kind) show();
     gathered ??= { kind, text: "", timer: setTimeout(show, gatherMs) };
@@ -57,6 +59,10 @@ async function stream({ model, run, signal, isChat }: Asking, request: ModelRequ
   };
   try {
     return await model.ask(request, { signal, onStream });
+  } catch (error) {
+    // A reply that had begun was paid for, though nobody has said how much.
+    if (hasBegun) run.emit({ type: "metered", usage: { input: 0, cacheWrite: 0, cacheRead: 0, output: 0 } });
+    throw error;
   } finally {
     show();
   }
@@ -71,8 +77,4 @@ export function flawOf({ stop, detail }: Reply): string | undefined {
     "context-full": "The reply was cut off because the model's context is full.",
   };
   return flaws[stop] && [flaws[stop], detail ?? []].flat().join(" ");
-}
-
-export function textOf({ blocks }: Pick<Reply, "blocks">): string {
-  return blocks.map((block) => (block.type === "text" ? block.text : "")).join("");
 }

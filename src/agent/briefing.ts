@@ -32,24 +32,25 @@ export class Briefing {
   }
 
   update(): void {
-    const { system, wasCut } = this.#history;
-    if (system && (wasCut || !this.#hasReadInstructions)) this.#updateInstructions();
+    const { run } = this.#caller;
+    const isFirst = this.#history.tools.length === 0;
+    const { wasCut } = this.#history;
+    if (wasCut || !this.#hasReadInstructions) this.#updateInstructions();
     this.#hasReadInstructions = true;
 
     const tools = this.#world.gate.available(this.#caller);
     const unseen = tools.filter((tool) => !this.#checked.has(tool));
     for (const tool of unseen) this.#checked.add(tool);
     const added = unseen.filter((tool) => !this.#isOffered(tool));
-    if (added.length === 0 && system && !wasCut) return;
+    if (added.length === 0 && !wasCut) return;
 
-    const upFront = new Set(system ? [] : chooseUpFront(added));
+    const upFront = new Set(isFirst ? chooseUpFront(added) : []);
     const offered = added.map((tool) => ({
       ...declare(tool),
       name: this.#freeName(tool),
       deferred: !upFront.has(tool),
     }));
-    const first = system ? undefined : systemPrompt(this.#world.instructions());
-    this.#caller.run.emit({ type: "tools-offered", system: first, tools: offered });
+    run.emit({ type: "tools-offered", tools: offered });
     const deferred = (wasCut ? tools : added).filter(({ name }) => this.#history.offerOf(name)?.deferred);
     if (deferred.length > 0) this.#tell(announce(deferred, this.#world.workers()));
   }
@@ -61,7 +62,11 @@ export class Briefing {
       .flatMap((message) => (message.role === "user" ? resultText(message) : []))
       .findLast((text) => text.startsWith(`[Holdfast] ${instructionsChanged}`));
     const isKnown = told ? told.endsWith(update) : instructionsIn(this.#history.system) === instructions;
-    if (!isKnown) this.#tell(update);
+    const { system, messages } = this.#history;
+    if (isKnown && system) return;
+    // Until a reply has been signed with it, the prompt itself can still change.
+    if (told ?? messages.some(({ role }) => role === "assistant")) this.#tell(update);
+    else this.#caller.run.emit({ type: "prompt-set", system: systemPrompt(instructions) });
   }
 
   #tell(text: string): void {

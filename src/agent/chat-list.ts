@@ -4,12 +4,13 @@ import { setImmediate as breathe } from "node:timers/promises";
 import type { RunEvent } from "../core/events";
 import { errorMessage, oneLine } from "../core/text";
 import type { ChatSummary } from "../core/view";
+import { stampOf } from "../system/files";
 import { chatJournal } from "./chat";
 
 const titleLength = 100;
 
 /** What has been read of each chat so far, so that typing a search reads no file twice. */
-const known = new Map<string, { updatedAt: number; title: string; said: string }>();
+const known = new Map<string, { stamp: string; title: string; said: string }>();
 
 export function storedChats(folder: string): { id: string; file: string; updatedAt: number }[] {
   const names = existsSync(folder) ? readdirSync(folder).filter((name) => /^\w+\.jsonl$/.test(name)) : [];
@@ -24,9 +25,10 @@ export async function summarise(folder: string, query: string): Promise<ChatSumm
   const summaries: ChatSummary[] = [];
   for (const { id, file, updatedAt } of storedChats(folder)) {
     let chat = known.get(file);
-    if (chat?.updatedAt !== updatedAt) {
+    const stamp = stampOf(file);
+    if (chat?.stamp !== stamp) {
       await breathe();
-      known.set(file, (chat = { updatedAt, ...read(file) }));
+      known.set(file, (chat = { stamp, ...read(file) }));
     }
     const text = `${chat.title}\n${chat.said}`;
     const lowered = words.length > 0 ? text.toLowerCase() : "";

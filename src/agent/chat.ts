@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { rmSync } from "node:fs";
+import { rmSync, statSync, utimesSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { Emitter } from "../core/emitter";
 import { UsageError } from "../core/errors";
@@ -68,10 +68,10 @@ export class Chat {
 
   /** Tells the model of something that happened between runs. */
   tell(run: string, text: string): void {
-    const release = this.#lock();
-    this.#emit(run, { type: "model-told", role: "user", text });
-    this.#emit(run, { type: "notice", text });
-    release();
+    this.#betweenRuns(() => {
+      this.#emit(run, { type: "model-told", role: "user", text });
+      this.#emit(run, { type: "notice", text });
+    });
   }
 
   /** Reaches the model before its next step. */
@@ -83,9 +83,9 @@ export class Chat {
   }
 
   rename(title: string): void {
-    const release = this.#current ? undefined : this.#lock();
-    this.#emit("", { type: "chat-renamed", title });
-    release?.();
+    const emit = (): void => this.#emit("", { type: "chat-renamed", title });
+    if (this.#current) emit();
+    else this.#betweenRuns(emit);
   }
 
   stop(): void {
@@ -148,6 +148,18 @@ export class Chat {
     return view;
   }
 
+  /** Chats are ordered by their files' times, and only a run should make one the latest. */
+  #betweenRuns(write: () => void): void {
+    const release = this.#lock();
+    try {
+      const before = statSync(this.#journal.file, { throwIfNoEntry: false });
+      write();
+      if (before) utimesSync(this.#journal.file, before.atime, before.mtime);
+    } finally {
+      release();
+    }
+  }
+
   #lock(): () => void {
     if (this.#current) throw new UsageError("This chat is still running. Stop it first, or start a new one.");
     const release = this.#take();
@@ -177,7 +189,12 @@ export class Chat {
   }
 
   #readNew(): void {
-    this.#journal.readNew((event) => this.#apply(event));
+    this.#journal.readNew(
+      (event) => this.#apply(event),
+      () => {
+        throw new UsageError("This chat has been deleted or replaced from elsewhere. Start a new one.");
+      },
+    );
   }
 
   #emit(run: string, body: RunEventBody): void {

@@ -51,7 +51,14 @@ export class Chats {
   }
 
   refresh(): void {
-    for (const chat of this.#open.values()) chat.refresh();
+    for (const [id, chat] of this.#open) {
+      try {
+        chat.refresh();
+      } catch {
+        // Whoever has it open is told why at its next run. Opening it again reads what is there now.
+        this.#open.delete(id);
+      }
+    }
   }
 
   async close(): Promise<void> {

@@ -1,8 +1,8 @@
 import { ModelError, type Model } from "../core/model";
 import type { Run } from "../core/run";
 import { shorten, showJson } from "../core/text";
-import { callsOf, describeTodo, type ChatView, type RunView } from "../core/view";
-import { ask, flawOf, textOf } from "./asking";
+import { callsOf, describeTodo, textOf, type ChatView, type RunView } from "../core/view";
+import { ask, flawOf } from "./asking";
 import type { Chat } from "./chat";
 import { userSays } from "./history";
 import { openRun } from "./opening";
@@ -46,7 +46,10 @@ async function summarise(chat: Chat, run: Run, model: Model): Promise<string> {
     const reply = await ask({ model, run, signal: run.signal }, request).catch(unlessTooLong);
     if (reply && reply.stop !== "context-full") {
       const flaw = flawOf(reply) ?? (textOf(reply).trim() ? undefined : "The summary was empty.");
-      if (flaw) throw new Error(`The chat could not be compacted, and is as it was. ${flaw}`);
+      if (flaw && run.view.kind === "compact")
+        throw new Error(`The chat could not be compacted, and is as it was. ${flaw}`);
+      // A chat that must shrink to go on is better served by extracts than by no summary at all.
+      if (flaw) return transcribe(chat.history.answeredPart(), Math.floor(transcript.length / 8));
       return textOf(reply);
     }
     budget = Math.floor(transcript.length / 2);

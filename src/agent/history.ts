@@ -85,8 +85,10 @@ export class History implements ModelRequest {
       case "call-settled":
         this.#tell(`About the ${event.tool} call ${event.call}: ${describeSettlement(event.outcome)}`);
         break;
+      case "prompt-set":
+        this.system = event.system;
+        break;
       case "tools-offered":
-        this.system = event.system ?? this.system;
         this.tools.push(...event.tools);
         this.wasCut = false;
         break;

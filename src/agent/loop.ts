@@ -3,14 +3,14 @@ import type { RunEnding } from "../core/events";
 import type { Model } from "../core/model";
 import type { Run } from "../core/run";
 import { resultText } from "../core/tool";
-import { findCall } from "../core/view";
+import { findCall, textOf } from "../core/view";
 import type { WorkerStatus } from "../core/worker";
-import { flawOf, textOf } from "./asking";
+import { flawOf } from "./asking";
 import { Brakes, type Limits } from "./brakes";
 import { Briefing } from "./briefing";
 import type { Chat } from "./chat";
 import { dispatch } from "./dispatch";
-import { fitsPin } from "./pin";
+import { checkPin, fitsPin } from "./pin";
 import { correction, findFault, maxCorrections, type SchemaChecks } from "./structured";
 import { nextReply } from "./turn";
 
@@ -33,6 +33,7 @@ export async function converse(chat: Chat, run: Run, world: World): Promise<RunE
   const { signal } = run;
   const { pin, answerSchema } = run.view;
   const [model] = await Promise.all([world.modelFor(run), world.ready(signal)]);
+  checkPin(pin, world.workers());
   const caller: Caller = { kind: "model", run, signal, mayUse: (tool) => fitsPin(pin, tool) };
   const briefing = new Briefing(history, caller, world);
   const turn = { chat, run, model, brief: () => briefing.update() };

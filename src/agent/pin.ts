@@ -1,11 +1,22 @@
+import { UsageError } from "../core/errors";
 import type { Pin } from "../core/events";
 import type { Run } from "../core/run";
 import type { Tool } from "../core/tool";
 import type { ChatView } from "../core/view";
+import type { WorkerStatus } from "../core/worker";
 
 export function fitsPin(pin: Pin | undefined, tool: Tool): boolean {
   if (!pin || tool.servesWorkers) return true;
   return tool.worker !== undefined && tool.worker === (pin.worker ?? tool.worker);
+}
+
+/** A run that could call nothing is not worth paying for. */
+export function checkPin(pin: Pin | undefined, workers: WorkerStatus[]): void {
+  const worker = workers.find(({ name }) => name === pin?.worker);
+  if (!worker || worker.state === "connected") return;
+  throw new UsageError(
+    `The worker "${worker.name}" is not connected. ${worker.reason ?? "It is still starting."}`,
+  );
 }
 
 /** The gate enforces a pin. Telling the model only saves wasted calls. */

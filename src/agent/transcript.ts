@@ -21,7 +21,7 @@ export function transcribe(messages: readonly Message[], budget: number): string
 }
 
 /** A high guess, which is enough to tell when to compact. */
-export function estimateTokens(messages: readonly Message[]): number {
+export function guessTokens(messages: readonly Message[]): number {
   return Math.ceil(messages.flatMap(entriesOf).reduce((sum, { length }) => sum + length, 0) / 3);
 }
 

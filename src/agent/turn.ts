@@ -3,7 +3,7 @@ import type { Run } from "../core/run";
 import { ask } from "./asking";
 import type { Chat } from "./chat";
 import { compact, unlessTooLong } from "./compaction";
-import { estimateTokens } from "./transcript";
+import { guessTokens } from "./transcript";
 
 const fullAt = 0.8;
 /** No model's window is so small that a shorter chat needs compacting ahead of time. */
@@ -26,7 +26,7 @@ export async function nextReply(turn: Turn, wishes: Wishes): Promise<Reply> {
   const sinceReply = history.messages.slice(
     history.messages.findLastIndex(({ role }) => role === "assistant") + 1,
   );
-  const tokens = (view.context?.used ?? 0) + estimateTokens(sinceReply);
+  const tokens = (view.context?.used ?? 0) + guessTokens(sinceReply);
   const window = tokens > smallChatTokens ? await model.contextWindow() : undefined;
   const isNearlyFull = window !== undefined && tokens > window * fullAt && history.canCompact;
   const reply = isNearlyFull ? undefined : await askChat(turn, wishes, window).catch(unlessTooLong);
@@ -34,7 +34,7 @@ export async function nextReply(turn: Turn, wishes: Wishes): Promise<Reply> {
 
   const tooLong = new ModelError(
     "too-long",
-    "This request is too long for the model's context. Send less at once.",
+    "This request, with the tools and any AGENTS.md, is too long for the model's context.",
   );
   if (!history.canCompact) throw tooLong;
   run.emit({

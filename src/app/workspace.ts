@@ -11,7 +11,7 @@ import type { Call } from "../core/call";
 import { Emitter } from "../core/emitter";
 import { UsageError } from "../core/errors";
 import type { Attachment, Pin, RunEnding } from "../core/events";
-import type { Model, ModelChoice, ModelSettings } from "../core/model";
+import type { ModelChoice } from "../core/model";
 import type { Problem } from "../core/policy";
 import type { Run } from "../core/run";
 import { showJson } from "../core/text";
@@ -19,8 +19,8 @@ import type { Args, JsonSchema } from "../core/tool";
 import { callsOf, type RunView } from "../core/view";
 import type { WorkerServices } from "../core/worker";
 import { Harness } from "../harness/harness";
-import { findSchemaFlaw, schemaFaults } from "../harness/schema-faults";
-import { connectModel } from "../models/connect";
+import { schemaFaults } from "../harness/schema-faults";
+import { findSchemaFlaw } from "../harness/schema-flaws";
 import { noteTools } from "../notes/tools";
 import { Scripts } from "../scripts/scripts";
 import { newId } from "../system/ids";
@@ -30,23 +30,19 @@ import type { FilesEditor } from "../workspace/editor";
 import { Files } from "../workspace/files";
 import { callByHand } from "./by-hand";
 import { holdfastHome, realPath, stateFolder } from "./locations";
+import { Models, type ModelOptions } from "./models";
 
 export type { Chat, FilesEditor };
 
 const refreshMs = 500;
 
-export interface WorkspaceOptions extends WorkerServices {
+export interface WorkspaceOptions extends WorkerServices, ModelOptions {
   root: string;
   /** The folder of the built files. */
   assets: string;
   editor?: FilesEditor;
-  env: NodeJS.ProcessEnv;
   /** The editor's Workspace Trust. While false, nothing in the workspace's files starts or loosens anything. */
   isTrusted(): boolean;
-  /** Asked at the start of each run, so that a new key applies at once. */
-  modelSettings(): Promise<ModelSettings>;
-  /** The `vscode` provider, which only the editor can supply. */
-  connectEditorModel?(settings: ModelSettings): Promise<Model>;
   /** Treats the workspace's configuration as accepted, without remembering that. */
   acceptOnce?: boolean;
   /** Globs of tools that count as `allow` rules. */
@@ -75,12 +71,13 @@ export class Workspace {
   readonly problemsChanged = new Emitter();
   readonly #options: WorkspaceOptions;
   readonly #world: World;
-  readonly #models = new WeakMap<Run, Promise<Model>>();
+  readonly #models: Models;
   #timer?: NodeJS.Timeout;
 
   /** Starts no process. Throws a `UsageError` if what is stored was written by a newer Holdfast. */
   constructor(options: WorkspaceOptions) {
     this.#options = options;
+    this.#models = new Models(options);
     this.root = realPath(options.root);
     const home = holdfastHome(options.env);
     const folder = stateFolder(home, this.root);
@@ -91,7 +88,7 @@ export class Workspace {
     this.files = new Files({ ...shared, workers: () => this.config.current().workers });
     const forModels = {
       checks: { faultsOf: schemaFaults, flawIn: findSchemaFlaw },
-      modelFor: (run: Run) => this.#modelFor(run),
+      modelFor: (run: Run) => this.#models.of(run),
       limits: () => this.config.current(),
     };
     const builtIns = [...noteTools, askModelTool(forModels)];
@@ -179,14 +176,14 @@ export class Workspace {
   async compact(chat: Chat): Promise<RunView> {
     if (!chat.history.system) throw new UsageError("There is nothing to compact yet.");
     return chat.start({ kind: "compact", text: "/compact" }, async (run) => {
-      await compact(chat, run, await this.#modelFor(run));
+      await compact(chat, run, await this.#models.of(run));
       return { status: "finished" };
     });
   }
 
   /** What the provider offers, which also checks the connection. Rejects with a `ModelError`. */
   async models(): Promise<ModelChoice[]> {
-    return (await this.#connect()).list();
+    return (await this.#models.connect()).list();
   }
 
   /** Runs in progress end as `interrupted`, so they can be resumed. */
@@ -196,20 +193,6 @@ export class Workspace {
     await Promise.all([this.workers.close(), this.scripts.close(), this.files.close()]);
     this.harness.close();
     this.config.close();
-  }
-
-  #modelFor(run: Run): Promise<Model> {
-    const model = this.#models.get(run) ?? this.#connect();
-    this.#models.set(run, model);
-    return model;
-  }
-
-  async #connect(): Promise<Model> {
-    const settings = await this.#options.modelSettings();
-    if (settings.provider !== "vscode") return connectModel(settings);
-    if (!this.#options.connectEditorModel)
-      throw new UsageError("The vscode provider works only in the editor.");
-    return this.#options.connectEditorModel(settings);
   }
 
   async #callByHand(run: Run, call: Omit<Call, "batch">): Promise<RunEnding> {

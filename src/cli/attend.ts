@@ -1,12 +1,8 @@
 import type { Chat, Workspace } from "../app/workspace";
-import type { Hold } from "../core/approval";
-import type { RunEvent } from "../core/events";
-import { oneLine, shorten, showJson } from "../core/text";
-import { resultText } from "../core/tool";
-import { callsOf, findCall, type CallView, type RunView } from "../core/view";
+import { callsOf, type RunView } from "../core/view";
 import type { Flags } from "./command";
-import { keyAdvice } from "./model-flags";
-import { exitStatus, indent, printJson, report } from "./output";
+import { exitStatus, report } from "./output";
+import { printEvent, showProgress } from "./progress";
 import { answerHolds } from "./review";
 import { reportProblems, start } from "./start";
 
@@ -23,15 +19,16 @@ export async function attend(
   // An earlier attempt at a resumed run has had its own exit status.
   const since = Date.now();
   start(workspace);
+  // Said before the first call, since a misspelt rule may be about to let it through.
+  void workspace.ready(new AbortController().signal).then(() => reportProblems(workspace));
   const stopShowing = chat.events.on((event) =>
-    flags.json ? printJson(withoutFileText(event)) : showProgress(chat, event, flags),
+    flags.json ? printEvent(workspace, chat, event) : showProgress(chat, event, flags),
   );
   const stopAnswering = answerHolds(workspace, stop);
   for (const signal of stopSignals) process.once(signal, stop);
   try {
     const run = await begin();
-    reportProblems(workspace);
-    return { run, status: statusOf(workspace, run, since) };
+    return { run, status: conclude(workspace, run, since) };
   } finally {
     stopShowing();
     stopAnswering();
@@ -39,49 +36,26 @@ export async function attend(
   }
 }
 
-/** A held edit's diff has the file's text, which may be the very secret that it is held for. */
-function withoutFileText(event: RunEvent): RunEvent {
-  const bare = (hold: Hold): Hold => ({ ...hold, change: undefined });
-  if (event.type === "call-held") return { ...event, hold: bare(event.hold) };
-  if (event.type === "plan-held") return { ...event, holds: event.holds.map(bare) };
-  if (event.type !== "plan-answered") return event;
-  return { ...event, ticks: event.ticks.map((tick) => ({ ...tick, hold: bare(tick.hold) })) };
-}
-
-function statusOf(workspace: Workspace, run: RunView, since: number): number {
-  const unsettled = workspace.harness.ledger.unsettled().filter((entry) => entry.run === run.id);
-  for (const { id, tool } of unsettled) {
-    report(`The outcome of ${tool} is unknown. Once you know: holdfast ledger settle ${id} done|not-run`);
-  }
-  const wasUnattended = callsOf(run).some(
-    ({ askedAt, result }) => askedAt >= since && result?.declinedBy === "nobody-to-ask",
+/** Says what a person has to do, if anything, and gives the exit status. */
+function conclude(workspace: Workspace, run: RunView, since: number): number {
+  const unattended = callsOf(run).filter(
+    ({ endedAt = 0, result }) => endedAt >= since && result?.declinedBy === "nobody-to-ask",
   );
-  if (unsettled.length > 0 || wasUnattended || run.ending?.status === "paused")
-    return exitStatus.personNeeded;
-  if (run.ending?.failure === "no-key" || run.ending?.failure === "configuration") return exitStatus.usage;
-  return run.ending?.status === "finished" ? exitStatus.finished : exitStatus.failed;
-}
-
-function showProgress(chat: Chat, event: RunEvent, flags: Flags): void {
-  const run = chat.view.runs.at(-1);
-  if (event.type === "notice") report(event.text);
-  else if (event.type === "call-logged") report(event.text.replace(/\n$/, ""));
-  else if (event.type === "reply-discarded" && event.reason) report(event.reason);
-  else if (event.type === "replied" && !event.final) {
-    for (const block of event.blocks) if (block.type === "text" && block.text.trim()) report(block.text);
-  } else if (event.type === "call-ended") {
-    const call = run && findCall(run, event.call);
-    if (call) report(describeCall(call));
-  } else if (event.type === "run-ended" && event.status !== "finished") {
-    const hint = event.failure === "no-key" || event.failure === "bad-key" ? ` ${keyAdvice(flags)}` : "";
-    const next = run?.kind === "model" ? '\nGo on with "holdfast run --continue".' : "";
-    report(`${event.message ?? `The run was ${event.status}.`}${hint}${next}`);
+  const unsettled = workspace.harness.ledger
+    .unsettled()
+    .filter((entry) => entry.run === run.id || unattended.some(({ tool }) => tool === entry.tool));
+  for (const { id, tool } of unsettled) {
+    report(
+      `The outcome of a call to ${tool} is unknown. Once you know: holdfast ledger settle ${id} done|not-run`,
+    );
   }
-}
-
-function describeCall({ tool, args, result, parent }: CallView): string {
-  const line = `${(result?.verdict ?? "-").padEnd(7)}${oneLine(tool, 100)} ${oneLine(showJson(args), 120)}: ${result?.outcome}`;
-  const fault = result && result.outcome !== "done" ? shorten(resultText(result), 2_000) : undefined;
-  const details = [fault, result?.remark].flatMap((text) => (text ? indent(text, " ".repeat(7)) : []));
-  return indent([line, ...details].join("\n"), parent ? "  " : "");
+  if (unattended.length > 0 && unsettled.length === 0) {
+    report(
+      "To approve a held call, run this on a terminal. --approve GLOB allows one that no rule or repeat holds.",
+    );
+  }
+  const { status, failure } = run.ending ?? {};
+  if (unsettled.length > 0 || unattended.length > 0 || status === "paused") return exitStatus.personNeeded;
+  if (failure === "no-key" || failure === "configuration") return exitStatus.usage;
+  return status === "finished" ? exitStatus.finished : exitStatus.failed;
 }

@@ -4,6 +4,7 @@ export const flagTypes = {
   json: { type: "boolean" },
   trust: { type: "boolean" },
   help: { type: "boolean", short: "h" },
+  version: { type: "boolean" },
   approve: { type: "string", multiple: true },
   continue: { type: "boolean" },
   plan: { type: "boolean" },

@@ -1,4 +1,5 @@
 import { parseArgs } from "node:util";
+import { version } from "../../package.json";
 import { findWorkspaceRoot } from "../app/locations";
 import { Workspace } from "../app/workspace";
 import { UsageError } from "../core/errors";
@@ -59,8 +60,8 @@ async function main(): Promise<number> {
     flags,
     words: [name = "", ...words],
   } = readCommandLine();
-  if (flags.help || name === "help") {
-    print(help());
+  if (flags.help ?? flags.version ?? name === "help") {
+    print(flags.version ? version : help());
     return exitStatus.finished;
   }
   const command = checkUsage(name, words, flags);
@@ -71,7 +72,7 @@ async function main(): Promise<number> {
     assets: __dirname,
     env,
     isTrusted: () => true,
-    modelSettings: () => Promise.resolve(settings),
+    modelSettings: (earlier) => Promise.resolve(settings(earlier)),
     acceptOnce: flags.trust,
     approve: flags.approve,
   });

@@ -1,26 +1,41 @@
 import * as z from "zod";
 import { resolveSettings } from "../app/model-settings";
 import { UsageError } from "../core/errors";
-import type { ModelSettings } from "../core/model";
+import type { ChosenModel } from "../core/events";
+import { efforts, type ModelSettings } from "../core/model";
 import type { Flags } from "./command";
 
 const choices = z.object({
   provider: z.enum(["anthropic", "openai"]).optional(),
-  effort: z.enum(["low", "medium", "high", "xhigh", "max"]).optional(),
+  effort: z.enum(efforts).optional(),
   "max-tokens": z.coerce.number().int().positive().optional(),
 });
 
-export function modelSettingsFrom(flags: Flags, env: NodeJS.ProcessEnv): ModelSettings {
+/** Checks the flags at once. A chat that is continued keeps its provider and address unless a flag names either. */
+export function modelSettingsFrom(
+  flags: Flags,
+  env: NodeJS.ProcessEnv,
+): (earlier?: ChosenModel) => ModelSettings {
   const { data, error } = choices.safeParse(flags);
   if (!data)
     throw new UsageError(
       error.issues.map(({ path, message }) => `--${String(path[0])}: ${message}.`).join("\n"),
     );
-  const { environmentKey: apiKey, ...address } = resolveSettings(
-    { provider: data.provider, baseUrl: flags["base-url"] },
-    env,
-  );
-  return { ...address, apiKey, model: flags.model, effort: data.effort, maxTokens: data["max-tokens"] };
+  const named: ChosenModel = { provider: data.provider, baseUrl: flags["base-url"] };
+  return (earlier) => {
+    const base =
+      (named.provider ?? named.baseUrl)
+        ? { ...named, provider: named.provider ?? earlier?.provider }
+        : (earlier ?? {});
+    const { environmentKey: apiKey, ...address } = resolveSettings(base, env);
+    return {
+      ...address,
+      apiKey,
+      model: flags.model ?? base.model,
+      effort: data.effort ?? base.effort,
+      maxTokens: data["max-tokens"],
+    };
+  };
 }
 
 export function keyAdvice({ provider, "base-url": address }: Flags): string {

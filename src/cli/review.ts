@@ -78,10 +78,14 @@ function describeRow(
     String(reasons) === String(above?.reasons) && repeats.length === 0
       ? []
       : reasons.map((reason) => oneLine(reason, 1_000));
+  const earlier = repeats.map(
+    (sent) =>
+      `Sent ${new Date(sent.at).toISOString()}, ${sent.outcome}, as ${sent.id}: ${oneLine(showJson(sent.args), 200)}`,
+  );
   const diff = change ? [showChange(change)] : [];
   return [
     `${String(index + 1).padStart(3)}. ${tool} ${showJson(args)}`,
-    ...[...why, ...diff].map((text) => indent(text, "     ")),
+    ...[...why, ...earlier, ...diff].map((text) => indent(text, "     ")),
   ].join("\n");
 }
 

@@ -74,6 +74,10 @@ export class Configuration {
     return this.#fresh().inputs;
   }
 
+  fileProblems(): Problem[] {
+    return this.#fresh().problems;
+  }
+
   problems(tools: Tool[], workers: WorkerStatus[]): Problem[] {
     const { own, workspace, problems } = this.#fresh();
     return [...problems, ...findIdleGlobs([...own, ...workspace], tools, workers)];
@@ -81,12 +85,12 @@ export class Configuration {
 
   async accept(digest: string): Promise<void> {
     await this.#acceptances.locked(() => {
-      const { inForce, acceptance, workspace } = this.#fresh();
+      const { inForce, acceptance, acceptable } = this.#fresh();
       if (inForce.policy.fault) throw new UsageError(inForce.policy.fault);
       if (digest !== acceptance.digest)
         throw new UsageError("The configuration changed after it was shown. Review it again.");
-      this.#acceptances.append({ at: Date.now(), clauses: workspace });
-      this.#accepted = workspace;
+      this.#acceptances.append({ at: Date.now(), clauses: acceptable });
+      this.#accepted = acceptable;
     });
     this.#reload();
   }
@@ -154,7 +158,10 @@ export class Configuration {
       return file;
     };
     dependOn(this.#acceptances.file);
-    this.#acceptances.readNew(({ clauses }) => (this.#accepted = clauses));
+    this.#acceptances.readNew(
+      ({ clauses }) => (this.#accepted = clauses),
+      () => (this.#accepted = []),
+    );
     const loaded = load({
       ...options,
       files: this.files,

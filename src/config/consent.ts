@@ -21,11 +21,13 @@ export interface Consent {
   /** Workers whose definition waits for the user. They do not run on an older one meanwhile. */
   waiting: Set<string>;
   acceptance: Acceptance;
+  /** What accepting remembers. A clause that is harmless today, and so not shown, must not count as accepted later. */
+  acceptable: Clause[];
 }
 
 /** What tightens applies at once. What starts or loosens anything waits, and so does taking back what tightened. */
 export function weighConsent(standing: Standing, isTrusted: boolean): Consent {
-  const { root, current, accepted, own, ownLimits } = standing;
+  const { root, current, accepted, own } = standing;
   const acceptedMeanings = new Set(accepted.map(meaning));
   const acceptedSlots = new Map(accepted.map((clause) => [slot(clause), clause]));
   const currentSlots = new Set(current.map(slot));
@@ -36,7 +38,7 @@ export function weighConsent(standing: Standing, isTrusted: boolean): Consent {
   const items: AcceptanceItem[] = [];
 
   for (const clause of current) {
-    if (!loosens(clause, ownLimits)) {
+    if (!loosens(clause, standing)) {
       inForce.push(clause);
       continue;
     }
@@ -63,10 +65,16 @@ export function weighConsent(standing: Standing, isTrusted: boolean): Consent {
     inForce.push(...lifted);
     if (uncovers) waiting.add(clause.worker);
   }
-  return { inForce, waiting, acceptance: { digest: digest(items), items } };
+  const acceptable = current.filter((clause) => loosens(clause, standing) || tightPart(clause).length > 0);
+  return { inForce, waiting, acceptable, acceptance: { digest: digest(items), items } };
 }
 
-function loosens(clause: Clause, ownLimits: Limits): boolean {
+function loosens(clause: Clause, { own, ownLimits }: Standing): boolean {
+  if (clause.kind === "options") {
+    // For a worker that the workspace defines, accepting its launch is the decision.
+    const isUsers = ofKind(own, "launch").some(({ worker }) => worker === clause.worker);
+    return isUsers && (clause.value.description ?? clause.value.timeoutSeconds) !== undefined;
+  }
   if (clause.kind === "rule") return clause.value.then === "allow" || clause.value.repeatable === true;
   if (clause.kind === "effect") return clause.value !== "irreversible";
   if (clause.kind === "limit") return clause.value > ownLimits[clause.name];
@@ -80,6 +88,8 @@ function tightPart(clause: Clause): Clause[] {
       { kind: "rule", value: { tool: clause.value.guards ?? "*", then: "ask", reason }, place: clause.place },
     ];
   }
+  if (clause.kind === "options")
+    return clause.value.exclusive ? [{ ...clause, value: { exclusive: true } }] : [];
   if (clause.kind === "effect" && clause.value === "irreversible") return [clause];
   if (clause.kind !== "rule" || clause.value.then === "allow") return [];
   return [{ ...clause, value: { ...clause.value, repeatable: undefined } }];
@@ -107,6 +117,8 @@ function title(clause: Clause, root: string): string {
       return `Run "${clause.glob}" of worker "${clause.worker}" without asking ${from}`;
     case "rule":
       return `${clause.value.then === "allow" ? "Allow" : "Let repeat"} "${clause.value.tool}" ${from}`;
+    case "options":
+      return `Change the settings of your own worker "${clause.worker}" ${from}`;
     case "guard":
       return `Run the guard "${clause.name}" by itself before calls ${from}`;
     default:
@@ -119,6 +131,7 @@ function removalTitle(clause: Clause): string {
   if (clause.kind === "rule") return `Drop a rule on "${clause.value.tool}"`;
   if (clause.kind === "launch")
     return `Use the remaining definition of worker "${clause.worker}" instead of this one`;
+  if (clause.kind === "options") return `Let the reads of worker "${clause.worker}" overlap`;
   return "Stop counting these tools as irreversible";
 }
 

@@ -36,6 +36,7 @@ export interface Loaded {
   own: Clause[];
   workspace: Clause[];
   acceptance: Acceptance;
+  acceptable: Clause[];
   problems: Problem[];
   inputs: WorkerInput[];
 }
@@ -94,7 +95,14 @@ export function load(sources: Sources): Loaded {
     fault,
   };
   const acceptance = fault ? { digest: "", items: [] } : consent.acceptance;
-  return { inForce: { ...limits, workers, policy }, own, workspace, acceptance, ...found };
+  return {
+    inForce: { ...limits, workers, policy },
+    own,
+    workspace,
+    acceptance,
+    acceptable: consent.acceptable,
+    ...found,
+  };
 }
 
 function describeFault(problems: Problem[]): string | undefined {

@@ -1,8 +1,11 @@
+import { existsSync, realpathSync } from "node:fs";
+import { dirname } from "node:path";
 import { applyEdits, modify, parse } from "jsonc-parser";
 import { UsageError } from "../core/errors";
 import type { NewWorker } from "../core/policy";
 import type { Effect } from "../core/tool";
-import { readSmallFile, replaceFile } from "../system/files";
+import { makePrivateFolder, readSmallFile } from "../system/files";
+import { replaceFile } from "../system/replace-file";
 import { configSchema, type Config } from "./schema";
 
 export function addWorkers(file: string, workers: NewWorker[]): void {
@@ -19,7 +22,9 @@ function edit(file: string, change: (text: string) => string): void {
   const text = change(readSmallFile(file) ?? "{}\n");
   const [issue] = configSchema.safeParse(parse(text)).error?.issues ?? [];
   if (issue) throw new UsageError(`${issue.path.join(".")}: ${issue.message}.`);
-  replaceFile(file, text);
+  makePrivateFolder(dirname(file));
+  // Imported workers bring their tokens along.
+  replaceFile(existsSync(file) ? realpathSync(file) : file, Buffer.from(text), { newMode: 0o600 });
 }
 
 function withWorker(text: string, { name, entry, inputs = [] }: NewWorker): string {

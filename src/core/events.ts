@@ -1,7 +1,7 @@
 import type { Hold, Tick } from "./approval";
 import type { Authority, CallResult } from "./call";
 import type { Settlement } from "./ledger";
-import type { Block, ModelFailure, OfferedTool, Usage } from "./model";
+import type { Block, ModelFailure, ModelSettings, OfferedTool, Usage } from "./model";
 import type { ChangedFile } from "./view";
 import type { Args, Content, JsonSchema } from "./tool";
 
@@ -18,6 +18,9 @@ export interface Attachment {
   label: string;
   content: Content[];
 }
+
+/** So that going on with a chat never sends it elsewhere by default. The environment's own address is left out. */
+export type ChosenModel = Pick<ModelSettings, "provider" | "baseUrl" | "model" | "effort">;
 
 export interface RunEnding {
   /** `interrupted` is a crash or a reload. `paused` is a limit that a person can lift. */
@@ -41,6 +44,7 @@ export type RunEventBody =
   /** A message sent during the run. The model gets it at the next `steering-taken`. */
   | { type: "steered"; text: string; attachments?: Attachment[] }
   | { type: "steering-taken" }
+  | { type: "model-chosen"; choice: ChosenModel }
   | { type: "chat-renamed"; title: string }
   /** A request to the model, whatever became of its reply. `context` is set when it carried the whole chat. */
   | { type: "metered"; usage: Usage; context?: { used: number; window?: number } }
@@ -52,8 +56,9 @@ export type RunEventBody =
   | { type: "notice"; text: string }
   /** Something that the model should know. `system` text never comes from a tool or a worker. */
   | { type: "model-told"; role: "user" | "system"; text: string }
-  /** The first of these fixes the chat's system prompt; later ones only append deferred tools. */
-  | { type: "tools-offered"; system?: string; tools: OfferedTool[] }
+  | { type: "prompt-set"; system: string }
+  /** After the first of these, a chat's tools are only ever appended to, deferred. */
+  | { type: "tools-offered"; tools: OfferedTool[] }
   | { type: "thinking-dropped" }
   | { type: "streamed"; kind: "text" | "thinking"; text: string }
   /** Replaces what was streamed since the last reply. */

@@ -13,8 +13,8 @@ export function findInexactNumber(json: string): string | undefined {
   for (const [token] of json.matchAll(stringOrNumber)) {
     if (token.startsWith('"')) continue;
     const value = Number(token);
-    const isLongInteger = /^-?\d{16,}$/.test(token);
-    if (!Number.isFinite(value) || (isLongInteger && String(value) !== token)) {
+    const isLong = /^-?\d{16,}(\.\d*)?$/.test(token);
+    if (!Number.isFinite(value) || (isLong && String(value) !== token.replace(/\.0*$/, ""))) {
       return `The number ${token} cannot be passed on exactly. Give it as a string if the tool accepts one.`;
     }
   }

@@ -1,7 +1,8 @@
 import type { Hold, Tick } from "./approval";
 import type { Authority, CallResult } from "./call";
-import type { Attachment, Pin, RunEnding, RunEvent, RunKind } from "./events";
+import type { Attachment, ChosenModel, Pin, RunEnding, RunEvent, RunKind } from "./events";
 import type { Settlement } from "./ledger";
+import type { Block } from "./model";
 import { addSpend, noSpend, toSpend, type Spend } from "./spend";
 import type { Args, JsonSchema } from "./tool";
 
@@ -25,6 +26,8 @@ export interface RunView {
   answerSchema?: JsonSchema;
   /** The chat has branched from before this run, so the model no longer sees it. Its writes still stand. */
   isSetAside?: boolean;
+  /** Until it asks a model itself, that of the run before it. */
+  model?: ChosenModel;
   spend: Spend;
   /** Continuing a run gives it a whole new budget. */
   costWhenResumed?: number;
@@ -144,7 +147,14 @@ function startRun(view: ChatView, event: Extract<RunEvent, { type: "run-started"
       run.isSetAside = true;
     view.context = undefined;
   }
-  const nothingYet = { items: [], notes: [], todos: [], files: [], spend: noSpend };
+  const nothingYet = {
+    items: [],
+    notes: [],
+    todos: [],
+    files: [],
+    spend: noSpend,
+    model: view.runs.at(-1)?.model,
+  };
   view.runs.push({ id, kind, text, pin, attachments, answerSchema, startedAt, ...nothingYet });
 }
 
@@ -211,6 +221,9 @@ function applyToRun(run: RunView, event: RunEvent): void {
       run.items.push({ type: "steer", text: event.text, attachments: event.attachments }, ...streaming);
       break;
     }
+    case "model-chosen":
+      run.model = event.choice;
+      break;
     case "metered":
       run.spend = addSpend(run.spend, toSpend(event.usage));
       break;
@@ -229,8 +242,7 @@ function applyToRun(run: RunView, event: RunEvent): void {
         if (block.type === "call" || !block.text.trim()) continue;
         run.items.push({ type: block.type, text: block.text, state: "whole" });
       }
-      if (event.final)
-        run.answer = event.blocks.map((block) => (block.type === "text" ? block.text : "")).join("");
+      if (event.final) run.answer = textOf(event);
       break;
     case "reply-discarded":
       keepFragments(run);
@@ -276,4 +288,8 @@ export interface ChatSummary {
   updatedAt: number;
   /** The words around what a search found. */
   match?: string;
+}
+
+export function textOf({ blocks }: { blocks: Block[] }): string {
+  return blocks.map((block) => (block.type === "text" ? block.text : "")).join("");
 }

@@ -67,7 +67,13 @@ export class Grants {
   }
 
   refresh(): void {
-    if (this.#journal.readNew((line) => this.#apply(line))) this.changed.fire();
+    if (
+      this.#journal.readNew(
+        (line) => this.#apply(line),
+        () => this.#grants.clear(),
+      )
+    )
+      this.changed.fire();
   }
 
   close(): void {

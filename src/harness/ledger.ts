@@ -4,7 +4,7 @@ import { UsageError } from "../core/errors";
 import type { Intent, LedgerEntry, Settlement } from "../core/ledger";
 import type { Args, Outcome } from "../core/tool";
 import { digest } from "../system/ids";
-import { Journal } from "../system/journal";
+import { Journal, tornMark } from "../system/journal";
 import { isAlive, thisOwner } from "../system/owner";
 
 const formatVersion = 1;
@@ -74,12 +74,23 @@ export class Ledger {
   }
 
   get damagedLines(): number {
-    return this.#journal.damagedLines;
+    return this.#journal.damaged.length;
+  }
+
+  /** Whether a line that has been damaged since it was written may be this keyed write's intent. */
+  mayHaveLost(key: string, print: string): boolean {
+    const isTrace = (line: string): boolean =>
+      line.includes(print) || line.includes(`"key":${JSON.stringify(key)}`);
+    return this.#journal.damaged.some((line) => !line.endsWith(tornMark) && isTrace(line));
   }
 
   /** Reads what other processes have written, and notices those that died in the middle of a write. */
   refresh(): void {
-    const readNew = (): boolean => this.#journal.readNew((line) => this.#apply(line));
+    const readNew = (): boolean =>
+      this.#journal.readNew(
+        (line) => this.#apply(line),
+        () => this.#forget(),
+      );
     const hasNew = readNew();
     const orphans = this.running().filter(({ owner }) => !isAlive(owner));
     // An owner may have recorded its outcome and left since the first read.
@@ -140,6 +151,11 @@ export class Ledger {
 
   close(): void {
     this.#journal.close();
+  }
+
+  #forget(): void {
+    this.#entries.length = 0;
+    for (const each of [this.#byId, this.#byChat, this.#byFingerprint, this.#byKey, this.#open]) each.clear();
   }
 
   #write(line: Line): void {

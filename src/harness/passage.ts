@@ -38,6 +38,7 @@ export class Passage {
   readonly #it: Traveller;
   readonly #remarks: string[] = [];
   #wasHeld = false;
+  #awaitedTwin?: string;
 
   constructor(parts: GateParts, traveller: Traveller) {
     this.#parts = parts;
@@ -66,13 +67,21 @@ export class Passage {
       return this.#hold(ruling.grounds);
     // A duplicate waits too: after "on" and a queued "off", "on" is no duplicate.
     if (!place.hasTurn) return place.turn();
-    if (ruling.kind === "await-twin") return sleep(twinPollMs);
+    if (ruling.kind === "await-twin") return this.#awaitTwin(ruling.entry.id);
     if (ruling.kind === "futile") return notRun("REJECT", ruling.why);
     if (ruling.kind === "duplicate") {
       repeats.noteGivenAgain(ruling.entry);
       return givenAgain(records.resultOf(ruling.entry), proposal.caller);
     }
     return lanes.occupy(place, async () => (await this.#askGuards()) ?? this.#send());
+  }
+
+  #awaitTwin(entry: string): Step {
+    const { tool, caller } = this.#it.proposal;
+    const text = `The same call to ${tool.name} is being sent elsewhere (ledger entry ${entry}). Waiting for its outcome.`;
+    if (this.#awaitedTwin !== entry) caller.run.emit({ type: "notice", text });
+    this.#awaitedTwin = entry;
+    return sleep(twinPollMs);
   }
 
   async #hold(grounds: Grounds): Step {

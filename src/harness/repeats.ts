@@ -7,13 +7,15 @@ const twinsShown = 5;
 /** What the ledger says of a write. The first field that is set decides. */
 export interface Precedents {
   /** The very same call is being sent now, perhaps by another window. */
-  isInFlight?: boolean;
+  inFlight?: Entry;
   /** Its key was used for another call. */
   keyClash?: Entry;
   /** It has run already, and is given that result again. */
   duplicate?: Entry;
   /** Sends that this call may repeat. A person must see them, whatever the rules allow. */
   repeats: Repeat[];
+  /** The same goes for a key whose record has been damaged. */
+  mayBeLost?: boolean;
 }
 
 export class Repeats {
@@ -31,10 +33,10 @@ export class Repeats {
     this.#ledger.refresh();
     const print = fingerprint(tool.name, args);
     const keyed = key === undefined ? [] : this.#ledger.sentWithKey(key).filter(wasSent);
-    const isInFlight = this.#ledger
+    const inFlight = this.#ledger
       .running()
-      .some((entry) => keyed.includes(entry) || (!mayRepeat && entry.fingerprint === print));
-    if (isInFlight) return { isInFlight, repeats: [] };
+      .find((entry) => keyed.includes(entry) || (!mayRepeat && entry.fingerprint === print));
+    if (inFlight) return { inFlight, repeats: [] };
 
     const done = keyed.find(({ outcome }) => outcome === "done");
     if (done)
@@ -49,7 +51,8 @@ export class Repeats {
       .unsettled()
       .filter((entry) => tool.worker && !mayRepeat && entry.tool === tool.name);
     const earlier = new Set([...keyed, ...twins.slice(-twinsShown), ...unknowns]);
-    return { repeats: [...earlier].map((entry) => toRepeat(entry, print)) };
+    const mayBeLost = key !== undefined && this.#ledger.mayHaveLost(key, print);
+    return { repeats: [...earlier].map((entry) => toRepeat(entry, print)), mayBeLost };
   }
 
   /** A model gets a result again only once. If it insists it may mean it, so then the user is asked. */
@@ -72,8 +75,11 @@ function toRepeat({ id, at, run, args, outcome, fingerprint: sent }: Entry, prin
   return { id, at, run, args, outcome, sameArgs: sent === print };
 }
 
-export function warnOf(repeats: Repeat[]): string[] {
-  return [...new Set(repeats.map(warning))];
+export function warnOf({ repeats, mayBeLost }: Precedents): string[] {
+  const damage = mayBeLost
+    ? ["A damaged line of the ledger names this write, so it may have run already."]
+    : [];
+  return [...new Set(repeats.map(warning)), ...damage];
 }
 
 function warning({ sameArgs, outcome }: Repeat): string {

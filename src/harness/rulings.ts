@@ -11,14 +11,14 @@ import type { Entry } from "./ledger";
 import { notRun } from "./outcomes";
 import { assess, onlyReads, type Grounds, type Proposal } from "./proposal";
 import type { Registry } from "./registry";
-import { warnOf, type Repeats } from "./repeats";
+import { warnOf, type Precedents, type Repeats } from "./repeats";
 import { judge, type Judgement } from "./rules";
 
 type Refusal = { kind: "refuse"; result: CallResult };
 
 export type Ruling =
   | Refusal
-  | { kind: "await-twin" }
+  | { kind: "await-twin"; entry: Entry }
   | { kind: "duplicate"; entry: Entry }
   /** The tool says that the call cannot succeed as things stand. */
   | { kind: "futile"; why: string }
@@ -65,8 +65,9 @@ export function rule(parts: RulingParts, proposal: Proposal): Ruling {
 
   // Before the rules, since a finished write often breaks its own precondition.
   const mayRepeat = !isIrreversible || judgement.repeatable || assessment.repeatable === true;
-  const { isInFlight, keyClash, duplicate, repeats } = parts.repeats.find(proposal, mayRepeat);
-  if (isInFlight) return { kind: "await-twin" };
+  const precedents = parts.repeats.find(proposal, mayRepeat);
+  const { inFlight, keyClash, duplicate, repeats } = precedents;
+  if (inFlight) return { kind: "await-twin", entry: inFlight };
   if (keyClash) {
     return refuse(
       "REJECT",
@@ -89,7 +90,7 @@ export function rule(parts: RulingParts, proposal: Proposal): Ruling {
   if (approval && !isStale && repeats.every((repeat) => wasShown(repeat, approval))) {
     return { kind: "send", authority: { by: "person", tick: approval.planned && approval.id } };
   }
-  return weigh(assessment, judgement, repeats);
+  return weigh(assessment, judgement, precedents);
 }
 
 /** The worker may have restarted, and the world changed, since the last ruling. */
@@ -117,10 +118,10 @@ function wasShown({ id, run, outcome }: Repeat, approval: Hold): boolean {
   return approval.planned?.repeatsRow === true && run === approval.run && outcome === "done";
 }
 
-function weigh(assessment: Assessment, judgement: Judgement, repeats: Repeat[]): Ruling {
+function weigh(assessment: Assessment, judgement: Judgement, precedents: Precedents): Ruling {
   const { effect, sensitive, change, commandLine: line } = assessment;
   const allow = sensitive ? judgement.allowByCondition : judgement.allow;
-  const reasons = [...warnOf(repeats), ...judgement.ask];
+  const reasons = [...warnOf(precedents), ...judgement.ask];
   if (!allow && sensitive) reasons.push(sensitive);
   else if (!allow && effect === "irreversible" && (assessment.reason ?? reasons.length === 0)) {
     reasons.push(assessment.reason ?? "This call may not be reversible.");
@@ -132,7 +133,10 @@ function weigh(assessment: Assessment, judgement: Judgement, repeats: Repeat[]):
   const grantable = judgement.ask.length === 0 && !sensitive && isLineGrantable;
   const grantCommands =
     line && grantable ? { commands: line.proposals, fullAccess: line.needsFullAccess } : undefined;
-  return { kind: "hold", grounds: { reasons, repeats, grantable, grantCommands, change } };
+  return {
+    kind: "hold",
+    grounds: { reasons, repeats: precedents.repeats, grantable, grantCommands, change },
+  };
 }
 
 function refuse(verdict: Verdict, why: string): Refusal {

@@ -17,7 +17,7 @@ const summaries = new Set([
   "unevaluatedProperties",
 ]);
 
-const jsonTypes = ["array", "boolean", "integer", "null", "number", "object", "string"];
+const constraints = /^(type|required|enum|items|pattern|format|not|\w+Of|(min|max)\w+|\w*[pP]roperties)$/;
 
 type Check = (value: unknown) => OutputUnit[];
 
@@ -39,26 +39,6 @@ export function schemaFaults(schema: JsonSchema, value: unknown): string[] {
   return [...new Set(specific.filter((error) => !isEcho(error)).map((error) => describe(error, schema)))];
 }
 
-/** A worker's slips are put up with, but a user's own schema must mean what it says. */
-export function findSchemaFlaw(original: JsonSchema): string | undefined {
-  try {
-    const lookup = dereference(structuredClone(original) as Schema);
-    for (const part of Object.values(lookup).filter((each) => typeof each === "object")) {
-      const type = [part.type ?? []]
-        .flat()
-        .find((each) => typeof each === "string" && !jsonTypes.includes(each));
-      if (type) return `"${type}" is not a JSON type.`;
-      if (typeof part.pattern === "string" && !compilePattern(part.pattern))
-        return `The pattern ${part.pattern} is not valid.`;
-      if (part.__absolute_ref__ && !(part.__absolute_ref__ in lookup))
-        return `The reference ${part.$ref} leads nowhere.`;
-    }
-    return undefined;
-  } catch (error) {
-    return errorMessage(error);
-  }
-}
-
 function isWithin({ instanceLocation }: OutputUnit, location: string): boolean {
   return instanceLocation === location || instanceLocation.startsWith(`${location}/`);
 }
@@ -67,7 +47,13 @@ function checkFor(original: JsonSchema): Check {
   const known = checks.get(original);
   if (known) return known;
   const draft = String(original.$schema).includes("draft-04") ? "4" : "2020-12";
-  const schema = JSON.parse(JSON.stringify(original), tolerate) as Schema;
+  const ids = new Set<unknown>();
+  // Generators repeat an `$id`, which the validator refuses.
+  const isRepeatedId = (key: string, value: unknown): boolean =>
+    key === "$id" && ids.size === ids.add(value).size;
+  const mend = (key: string, value: unknown): unknown =>
+    isRepeatedId(key, value) ? undefined : tolerate(key, value);
+  const schema = JSON.parse(JSON.stringify(original), mend) as Schema;
   // A reference that leads nowhere demands nothing.
   const lookup = new Proxy(dereference(schema), { get: (schemas, uri: string) => schemas[uri] ?? true });
   const check: Check = (value) => validate(value, schema, draft, lookup, false).errors;
@@ -77,11 +63,9 @@ function checkFor(original: JsonSchema): Check {
 
 /** Mends the slips that would make the validator throw, so that the rest of the schema is still checked. */
 function tolerate(key: string, value: unknown): unknown {
-  if (value === null) return key === "const" || /^\d+$/.test(key) ? null : undefined;
+  if (value === null && constraints.test(key)) return undefined;
   if (key === "pattern" && typeof value === "string") return compilePattern(value) && value;
   if (key === "required" && typeof value === "boolean") return undefined;
-  // Generators repeat these, which the validator refuses.
-  if (key === "$id" && typeof value === "string") return undefined;
   if (!isObject(value)) return value;
   if (key === "patternProperties")
     return Object.fromEntries(Object.entries(value).filter(([each]) => compilePattern(each)));

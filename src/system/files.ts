@@ -1,6 +1,4 @@
 import { closeSync, fsyncSync, mkdirSync, openSync, readFileSync, statSync } from "node:fs";
-import { dirname } from "node:path";
-import writeFileAtomic from "write-file-atomic";
 import { errorMessage } from "../core/text";
 
 export function hasCode(error: unknown, ...codes: string[]): boolean {
@@ -41,12 +39,6 @@ export function stampOf(file: string): string {
   } catch (error) {
     return errorMessage(error);
   }
-}
-
-/** For files that may hold secrets: all or nothing, and owner-only if the file is new. */
-export function replaceFile(file: string, text: string): void {
-  makePrivateFolder(dirname(file));
-  writeFileAtomic.sync(file, text, stampOf(file) ? {} : { mode: 0o600 });
 }
 
 /** A new file survives a power cut only once its folder is synced. Windows has no such call. */

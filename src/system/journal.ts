@@ -6,6 +6,7 @@ import { isObject } from "../core/json";
 import { makePrivateFolder, syncFolder } from "./files";
 import { withLock } from "./lock";
 
+export const tornMark = " torn";
 const newline = 0x0a;
 const chunkBytes = 4 * 1024 * 1024;
 
@@ -19,16 +20,26 @@ export class Journal<Line extends object> {
   #descriptor?: number;
   #readTo = 0;
   #folderSynced = false;
-  damagedLines = 0;
+  #inode?: number;
+  /** The lines that were skipped. Those that a crash tore end in `tornMark`. */
+  damaged: string[] = [];
 
   constructor(file: string, version: number) {
     this.file = file;
     this.#version = version;
   }
 
-  /** Hands over the lines that this object has not yet read or written. Says whether there were any. */
-  readNew(take: (line: Line) => void): boolean {
-    const size = statSync(this.file, { throwIfNoEntry: false })?.size ?? 0;
+  /**
+   * Hands over the lines that this object has not yet read or written, and says whether there were any.
+   * If the file has been deleted or replaced, `startOver` is called and it is read from its start.
+   */
+  readNew(take: (line: Line) => void, startOver?: () => void): boolean {
+    const { size = 0, ino } = statSync(this.file, { throwIfNoEntry: false }) ?? {};
+    if (this.#inode !== undefined && (ino !== this.#inode || size < this.#readTo)) {
+      startOver?.();
+      this.close();
+      [this.#inode, this.#readTo, this.#folderSynced, this.damaged] = [undefined, 0, false, []];
+    }
     const from = this.#readTo;
     let length = chunkBytes;
     while (this.#readTo < size) {
@@ -50,7 +61,7 @@ export class Journal<Line extends object> {
     const size = fstatSync(descriptor).size;
     // The mark spoils a torn line for good, so that no later reader sees what this writer did not.
     const isTorn = size !== this.#readTo && this.#read(size - 1, 1)[0] !== newline;
-    const seal = isTorn ? " torn\n" : "";
+    const seal = isTorn ? `${tornMark}\n` : "";
     const bytes = Buffer.from(`${seal}${JSON.stringify({ v: this.#version, ...line })}\n`);
     appendFileSync(descriptor, bytes);
     this.#readTo = size + bytes.length;
@@ -79,6 +90,7 @@ export class Journal<Line extends object> {
     if (this.#descriptor === undefined) {
       makePrivateFolder(dirname(this.file));
       this.#descriptor = openSync(this.file, "a+", 0o600);
+      this.#inode = fstatSync(this.#descriptor).ino;
     }
     return this.#descriptor;
   }
@@ -92,7 +104,7 @@ export class Journal<Line extends object> {
     if (!text) return undefined;
     const line = parseOrNothing(text);
     if (!isObject(line) || typeof line.v !== "number") {
-      this.damagedLines += 1;
+      this.damaged.push(text);
       return undefined;
     }
     if (line.v > this.#version) {

@@ -22,11 +22,6 @@ export function tryLock(folder: string, name: string): (() => void) | undefined 
   return undefined;
 }
 
-export function isLocked(folder: string, name: string): boolean {
-  makePrivateFolder(folder);
-  return liveTickets(folder, name).length > 0;
-}
-
 export async function withLock<Result>(
   folder: string,
   name: string,

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { describeCost } from "../../src/core/spend";
 import { filesUnder, write } from "../support/folders";
-import { call, hang, text, thinking, type ModelRequest, type Reply } from "../support/model-server";
+import { call, endEarly, hang, text, thinking, type ModelRequest, type Reply } from "../support/model-server";
 import { openWindow, openWorkspace, until } from "../support/workspace";
 
 const asText = (value: unknown) => JSON.stringify(value);
@@ -228,4 +228,31 @@ describe("stored chats", () => {
     expect(filesUnder(t.home).filter((file) => readFileSync(file, "utf8").includes("canary"))).toEqual([]);
     expect(openWindow(t).ledger.entries()).toHaveLength(1);
   });
+});
+
+test("instructions too long for the model stop being a problem once they are shortened", async () => {
+  const t = await openWorkspace({ model: { contextWindow: 20_000 } });
+  write(join(t.root, "AGENTS.md"), "word ".repeat(100_000));
+  expect((await t.ask()).ending?.message).toContain("AGENTS.md");
+  t.model.refusals.length = 0;
+  write(join(t.root, "AGENTS.md"), "Be brief.");
+  t.model.reply("Done.");
+  expect((await t.workspace.resume(t.chat)).answer).toBe("Done.");
+});
+
+test("a chat that must shrink goes on with extracts when no summary can be had", async () => {
+  const t = await openWorkspace();
+  t.model.reply(
+    { blocks: [text("Long answer ".repeat(100))], usage: { input_tokens: 900_000 } },
+    { blocks: [text("Sum")], stop: "max_tokens" },
+  );
+  await t.ask("First");
+  await t.expectUsable();
+  expect(asText(t.model.requests[2]!.messages)).toMatch(/User: First.*Are you there/);
+});
+
+test("a reply that breaks off is metered, at an unknown price", async () => {
+  const t = await openWorkspace();
+  t.model.reply([text("Let me"), endEarly()], "Done.");
+  expect((await t.ask()).spend).toMatchObject({ requests: 2, unpriced: 1 });
 });

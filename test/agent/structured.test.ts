@@ -50,7 +50,9 @@ test("a cut-off answer is never passed on, even one that parses", async () => {
 test.each([
   [undefined, "does not exist"],
   ["{\n oops", "my schema.json:2:"],
-  [{ properties: { a: { type: "strnig" } } }, '"strnig" is not a JSON type'],
+  [{ properties: { a: { type: "strnig" } } }, '"type" cannot be "strnig"'],
+  [{ maximum: null }, '"maximum" cannot be null'],
+  [{ requried: ["a"] }, 'Is "required" meant?'],
   [{ $ref: "#/$defs/Gone" }, "leads nowhere"],
 ])("the schema %j is refused before the model is asked", async (file, cause) => {
   expect(await run(file)).toMatchObject({ status: 2, stderr: expect.stringContaining(cause) });
@@ -82,4 +84,31 @@ test("the environment's key goes to the environment's address and no other", asy
   const { status, stderr } = await holdfast(p, "run", "Go", "--base-url", elsewhere.model.url);
   expect([status, stderr]).toEqual([2, expect.stringContaining("ANTHROPIC_BASE_URL")]);
   expect([p.model.requests, elsewhere.model.requests]).toEqual([[], []]);
+});
+
+test("a reference through the schema's own $id is followed", async () => {
+  const $id = "https://example.test/s.json";
+  const labelled = {
+    $id,
+    type: "object",
+    properties: { label: { $ref: `${$id}#/$defs/label` } },
+    $defs: { label: { enum: ["a"] } },
+  };
+  expect((await run(labelled, '{"label":42}', '{"label":"a"}')).stdout).toBe('{"label":"a"}\n');
+});
+
+test("--continue keeps a chat with the address and model that it began with", async () => {
+  const [p, elsewhere] = [
+    await makeProject({ model: { models: ["claude-haiku-5-5"] } }),
+    await makeProject(),
+  ];
+  p.model.reply("One.");
+  await holdfast(p, "run", "Go", "--model", "claude-haiku-5-5");
+  p.model.reply("Two.");
+  expect((await holdfast(p, "run", "--continue", "More")).stdout).toBe("Two.\n");
+
+  await holdfast(p, "run", "Private", "--base-url", elsewhere.model.url, "--model", "local");
+  await holdfast(p, "run", "--continue");
+  expect(p.model.requests).toHaveLength(2);
+  expect(elsewhere.model.refusals.splice(0).map(({ status }) => status)).toEqual([401, 401]);
 });

@@ -201,3 +201,33 @@ describe("on a terminal", () => {
     expect([status, arrivals()]).toEqual([1, []]);
   });
 });
+
+test("what matches nothing is reported before the first call, and by trust", async () => {
+  const rules = [
+    { tool: "a__prge", then: "deny" },
+    { tool: "a__write", command: "rm", then: "deny" },
+  ];
+  const p = await makeProject({
+    workers: ["a"],
+    config: { rules, workers: { a: { effects: { a__read: "irreversible" } } } },
+  });
+  write(
+    join(p.root, ".holdfast/guards/g.ts"),
+    'export const meta = { guards: "a__wirte" }; export function check() {}',
+  );
+  write(join(p.root, ".mcp.json"), "{ broken");
+  expect((await holdfast(p, "trust")).stderr).toContain(".mcp.json:1:");
+  const { stderr } = await holdfast(p, "call", "a__read");
+  expect(stderr).toMatch(
+    /"a__read" matches no.*"a__prge" matches no.*only the tool "shell".*"a__wirte" matches no.*RUN/s,
+  );
+});
+
+test("renaming or undoing in an older chat does not make it the latest", async () => {
+  const p = await makeProject();
+  p.model.reply([call("write_file", { path: "a.txt", content: "a" })], "One.", "Two.", "Three.");
+  for (const words of [["run", "First"], ["run", "Second"], ["undo"], ["run", "--continue", "Third"]]) {
+    expect((await holdfast(p, ...words)).status).toBe(0);
+  }
+  expect(JSON.stringify(p.model.requests.at(-1)!.messages)).toContain("Second");
+});

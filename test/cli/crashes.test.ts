@@ -1,7 +1,8 @@
-import { appendFileSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { appendFileSync, copyFileSync, readdirSync, readFileSync, renameSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { cli, holdfast, launch } from "../support/cli";
-import { readLines } from "../support/folders";
+import { readLines, write } from "../support/folders";
 import { call, lastResults } from "../support/model-server";
 import { makeProject, type Project } from "../support/project";
 import { openWindow, until } from "../support/workspace";
@@ -138,4 +139,34 @@ test("when the chat cannot be saved, the run stops before it sends, and resumes 
   expect(limited).toMatchObject({ status: 1, stderr: expect.stringContaining("could not be saved") });
   expect([p.arrivals(), readLines(p.state("ledger.jsonl"))]).toEqual([[], []]);
   expect((await holdfast(p, "run", "--continue", ...allowed)).stdout).toBe("Done.\n");
+});
+
+test("a window follows a ledger that was replaced, and refuses a chat that was deleted elsewhere", async () => {
+  const p = await makeProject({ workers: ["a"] });
+  const window = openWindow(p, { approve: ["*"] });
+  await window.call("a__write", { id: 1 });
+  copyFileSync(p.state("ledger.jsonl"), p.state("restored"));
+  renameSync(p.state("restored"), p.state("ledger.jsonl"));
+  await window.call("a__write", { id: 2 });
+  expect((await ledger(p)).map(({ args, outcome }) => [args.id, outcome])).toEqual([
+    [1, "done"],
+    [2, "done"],
+  ]);
+
+  openWindow(p).workspace.chats.delete(window.chat.id);
+  await expect(window.ask()).rejects.toThrow("deleted or replaced");
+});
+
+test("a keyed write whose record is damaged is held rather than sent again", async () => {
+  const p = await makeProject({ workers: ["a"] });
+  const once =
+    'import { tools } from "holdfast"; export const meta = { tools: ["a__*"] }; export const run = () => tools.a__write({ id: 1 }, { key: "k" });';
+  write(join(p.root, ".holdfast/scripts/once.ts"), once);
+  await holdfast(p, "script", "once", ...allowed);
+  write(p.state("ledger.jsonl"), `x${readFileSync(p.state("ledger.jsonl"), "utf8").slice(1)}`);
+  expect(await holdfast(p, "script", "once", ...allowed)).toMatchObject({
+    status: 3,
+    stderr: expect.stringContaining("damaged line"),
+  });
+  expect(p.arrivedIds()).toEqual([1]);
 });

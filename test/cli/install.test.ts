@@ -63,17 +63,18 @@ test.each([
     await run(p.root, "npm", "install", "--no-audit", "--no-fund", "--prefer-offline", await source());
     const holdfast = (...args: string[]) => launch(p, join(p.root, "node_modules/.bin/holdfast"), args);
 
+    write(join(p.root, "notes.txt"), "needle");
     p.model.reply("Hello.");
     expect(await holdfast("run", "Hi")).toMatchObject({ status: 0, stdout: "Hello.\n" });
     write(
       join(p.root, ".holdfast/scripts/find.ts"),
       `import { tools } from "holdfast";
     export const meta = { tools: ["search_files"] };
-    export function run() { return tools.search_files({ pattern: "private", glob: "/package.json" }); }`,
+    export function run() { return tools.search_files({ pattern: "needle", glob: "notes.*" }); }`,
     );
     expect(await holdfast("script", "find")).toMatchObject({
       status: 0,
-      stdout: expect.stringContaining("package.json"),
+      stdout: expect.stringContaining("notes.txt"),
     });
 
     const usage = `import { tools } from "holdfast";

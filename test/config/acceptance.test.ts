@@ -126,3 +126,23 @@ test("configuration that breaks while a call is held stops it", async () => {
   expect(await calling).toMatchObject({ verdict: "DENY", outcome: "not-run" });
   await expect(t.ask()).rejects.toThrow(`${t.files.config}:1:`);
 });
+
+test("a workspace cannot redescribe the user's own worker, or cut its time, until accepted", async () => {
+  const t = await withOwnWorker({
+    workers: { a: { description: "A throwaway copy", timeoutSeconds: 1, exclusive: true } },
+  });
+  expect(t.workspace.config.current().workers).toMatchObject([
+    { description: undefined, timeoutSeconds: 900, exclusive: true },
+  ]);
+  await accept(t);
+  expect(t.workspace.config.current().workers).toMatchObject([
+    { description: "A throwaway copy", timeoutSeconds: 1 },
+  ]);
+});
+
+test("a limit that was never shown does not outrank a stricter one that the user sets later", async () => {
+  const t = await openWorkspace({ config: { maxSteps: 6 } }, { acceptOnce: false });
+  await accept(t);
+  write(t.files.userConfig, { maxSteps: 2 });
+  expect(t.workspace.config.current().maxSteps).toBe(2);
+});

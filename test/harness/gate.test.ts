@@ -52,12 +52,15 @@ describe("arguments", () => {
     expect(t.arrivals().map(({ args }) => args)).toEqual([{ id: 1 }]);
   });
 
-  test("a number that parsing would change is refused", async () => {
-    const t = await openWorkspace({ workers: ["a"] });
-    const [result] = await t.steps([rawCall("a__read", '{"id": 12345678901234567891}')]);
-    expect(result!.text).toContain("12345678901234567891 cannot be passed on exactly");
-    expect(t.arrivals()).toEqual([]);
-  });
+  test.each(["12345678901234567891", "9007199254740993.0", "1e999"])(
+    "%s, which parsing would change, is refused",
+    async (number) => {
+      const t = await openWorkspace({ workers: ["a"] });
+      const [result] = await t.steps([rawCall("a__read", `{"id": ${number}}`)]);
+      expect(result!.text).toContain(`${number} cannot be passed on exactly`);
+      expect(t.arrivals()).toEqual([]);
+    },
+  );
 });
 
 describe("approval", () => {

@@ -20,6 +20,8 @@ test("a huge result reaches the model as an excerpt with its true size, and a pe
   expect((await holdfast(t, "call", "a__read", JSON.stringify(args), "--trust")).stdout.length).toBe(
     text.length + 1,
   );
+  const events = (await holdfast(t, "call", "a__read", JSON.stringify(args), "--trust", "--json")).lines();
+  expect(events.find(({ type }) => type === "call-ended").result.content[0].text.length).toBe(text.length);
   await t.expectUsable();
 });
 

@@ -30,7 +30,7 @@ const move = fc.oneof(
   {
     weight: 8,
     arbitrary: fc.record({
-      kind: fc.constantFrom("approve", "approve", "approve", "decline"),
+      kind: fc.constantFrom("approve", "approve", "approve", "edit", "decline"),
       pick: fc.nat(),
     }),
   },
@@ -184,9 +184,14 @@ async function play(world: World, next: any) {
     if (entry) await harness.ledger.settle(entry.id, "done");
   } else {
     const hold = pick(harness.approvals.pending());
-    if (hold && next.kind === "approve")
-      world.approvals.set(hold.call, { args: hold.args, wasWarned: hold.repeats.length > 0 });
-    if (hold) harness.approvals.answer(hold.id, { kind: next.kind });
+    const args = next.kind === "edit" ? { value: next.pick % 3 } : hold?.args;
+    if (hold && next.kind !== "decline")
+      world.approvals.set(hold.call, { args, wasWarned: hold.repeats.length > 0 });
+    if (hold)
+      harness.approvals.answer(
+        hold.id,
+        next.kind === "decline" ? { kind: "decline" } : { kind: "approve", args },
+      );
   }
   // Long enough for a synced intent to turn into a send, so that later moves meet calls in every state.
   do await tick();

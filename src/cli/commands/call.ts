@@ -1,7 +1,7 @@
 import { UsageError } from "../../core/errors";
 import { parseArgs } from "../../core/json";
 import { resultText } from "../../core/tool";
-import { callsOf } from "../../core/view";
+import { callsOf, canResume } from "../../core/view";
 import { attend } from "../attend";
 import type { Command } from "../command";
 import { exitStatus, print } from "../output";
@@ -18,7 +18,7 @@ export const call: Command = {
     const { run, status } = await attend(workspace, chat, flags, () => workspace.call(chat, tool, args));
     const shown = callsOf(run)[0]?.result;
     const result = shown && workspace.harness.records.whole(chat.id, shown);
-    workspace.errands.delete(chat.id);
+    if (!canResume(run)) workspace.errands.delete(chat.id);
     if (result?.outcome !== "done") return status || exitStatus.failed;
     if (!flags.json) print(resultText(result));
     return status;

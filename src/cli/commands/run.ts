@@ -6,7 +6,7 @@ import { showJson } from "../../core/text";
 import type { RunView } from "../../core/view";
 import { attend } from "../attend";
 import { modelFlags, type Command } from "../command";
-import { print } from "../output";
+import { print, report } from "../output";
 
 export const run: Command = {
   usage: [
@@ -31,6 +31,7 @@ export const run: Command = {
     const { run: ended, status } = await attend(workspace, chat, flags, begin);
     const { answer } = ended;
     if (!flags.json && answer) print(ended.answerSchema ? showJson(parseAnswer(answer)) : answer);
+    else if (!flags.json && answer === "") report("The model's answer was empty.");
     return status;
   },
 };

@@ -1,8 +1,8 @@
 import { UsageError } from "../../core/errors";
-import { awaitsAcceptance, type AcceptanceItem } from "../../core/policy";
+import { awaitsAcceptance, describeProblem, type AcceptanceItem } from "../../core/policy";
 import { oneLine } from "../../core/text";
 import type { Command } from "../command";
-import { exitStatus, indent, print, printJson } from "../output";
+import { exitStatus, indent, print, printJson, report } from "../output";
 
 export const trust: Command = {
   usage: [["trust", "Show and accept the workspace's configuration."]],
@@ -12,6 +12,7 @@ export const trust: Command = {
     if (flags.trust) throw new UsageError('"trust" accepts for good, so it does not take --trust.');
     const acceptance = config.acceptance();
     await config.accept(acceptance.digest);
+    for (const problem of config.fileProblems()) report(describeProblem(problem));
     const closing = awaitsAcceptance(acceptance)
       ? `Accepted for ${root}.`
       : `Nothing in ${root} was waiting to be accepted.`;

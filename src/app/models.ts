@@ -1,0 +1,43 @@
+import { UsageError } from "../core/errors";
+import type { ChosenModel } from "../core/events";
+import type { Model, ModelSettings } from "../core/model";
+import type { Run } from "../core/run";
+import { connectModel } from "../models/connect";
+import { digest } from "../system/ids";
+import { resolveSettings } from "./model-settings";
+
+export interface ModelOptions {
+  env: NodeJS.ProcessEnv;
+  /** Asked at the start of each run, so that a new key applies at once. `earlier` is what its chat used last. */
+  modelSettings(earlier?: ChosenModel): Promise<ModelSettings>;
+  /** The `vscode` provider, which only the editor can supply. */
+  connectEditorModel?(settings: ModelSettings): Promise<Model>;
+}
+
+/** Gives each run one model, which its loop and its scripts share. */
+export class Models {
+  readonly #options: ModelOptions;
+  readonly #byRun = new WeakMap<Run, Promise<Model>>();
+
+  constructor(options: ModelOptions) {
+    this.#options = options;
+  }
+
+  of(run: Run): Promise<Model> {
+    const model = this.#byRun.get(run) ?? this.connect(run);
+    this.#byRun.set(run, model);
+    return model;
+  }
+
+  async connect(run?: Run): Promise<Model> {
+    const settings = await this.#options.modelSettings(run?.view.model);
+    const { provider, baseUrl, model, effort } = settings;
+    if (provider === "vscode" && !this.#options.connectEditorModel) {
+      throw new UsageError("This chat used one of the editor's own models. Choose another with --provider.");
+    }
+    const isUsual = baseUrl === resolveSettings({ provider }, this.#options.env).baseUrl;
+    const choice = { provider, baseUrl: isUsual ? undefined : baseUrl, model, effort };
+    if (run && digest(choice) !== digest(run.view.model)) run.emit({ type: "model-chosen", choice });
+    return (provider === "vscode" && this.#options.connectEditorModel?.(settings)) || connectModel(settings);
+  }
+}

@@ -1,0 +1,54 @@
+import type { Chat, Workspace } from "../app/workspace";
+import type { Hold } from "../core/approval";
+import type { RunEvent } from "../core/events";
+import { oneLine, shorten, showJson } from "../core/text";
+import { resultText } from "../core/tool";
+import { findCall, type CallView } from "../core/view";
+import type { Flags } from "./command";
+import { keyAdvice } from "./model-flags";
+import { indent, printJson, report } from "./output";
+
+export function printEvent({ harness }: Workspace, chat: Chat, event: RunEvent): void {
+  // A held edit's diff has the file's text, which may be the very secret that it is held for.
+  const bare = (hold: Hold): Hold => ({ ...hold, change: undefined });
+  switch (event.type) {
+    case "call-held":
+      return printJson({ ...event, hold: bare(event.hold) });
+    case "plan-held":
+      return printJson({ ...event, holds: event.holds.map(bare) });
+    case "plan-answered":
+      return printJson({ ...event, ticks: event.ticks.map((tick) => ({ ...tick, hold: bare(tick.hold) })) });
+    case "call-ended": {
+      const isByHand = chat.view.runs.at(-1)?.kind === "call";
+      return printJson(isByHand ? { ...event, result: harness.records.whole(chat.id, event.result) } : event);
+    }
+    default:
+      printJson(event);
+  }
+}
+
+export function showProgress(chat: Chat, event: RunEvent, flags: Flags): void {
+  const run = chat.view.runs.at(-1);
+  if (event.type === "notice") report(event.text);
+  else if (event.type === "call-logged") report(event.text.replace(/\n$/, ""));
+  else if (event.type === "reply-discarded" && event.reason) report(event.reason);
+  else if (event.type === "replied" && !event.final) {
+    for (const block of event.blocks) if (block.type === "text" && block.text.trim()) report(block.text);
+  } else if (event.type === "call-ended") {
+    const call = run && findCall(run, event.call);
+    if (call) report(describeCall(call));
+  } else if (event.type === "run-ended" && event.status !== "finished") {
+    const hint = event.failure === "no-key" || event.failure === "bad-key" ? ` ${keyAdvice(flags)}` : "";
+    const again = flags.trust || flags.approve ? ", with --trust and --approve as before" : "";
+    const next = run?.kind === "model" ? `\nGo on with "holdfast run --continue"${again}.` : "";
+    report(`${event.message ?? `The run was ${event.status}.`}${hint}${next}`);
+  }
+}
+
+function describeCall({ tool, args, result, parent }: CallView): string {
+  const call = `${oneLine(tool, 100)} ${oneLine(showJson(args), 120)}`;
+  const fault = result && result.outcome !== "done" ? shorten(resultText(result), 2_000) : undefined;
+  const details = [fault, result?.remark].flatMap((text) => (text ? indent(text, " ".repeat(7)) : []));
+  const lines = [`${(result?.verdict ?? "-").padEnd(7)}${call}: ${result?.outcome}`, ...details];
+  return indent(lines.join("\n"), parent ? "  " : "");
+}

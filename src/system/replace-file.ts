@@ -1,0 +1,51 @@
+import * as fs from "node:fs";
+import { dirname, join } from "node:path";
+import { hasCode } from "./files";
+import { newId } from "./ids";
+
+interface Replacing {
+  /** Called at the last moment. If it throws, nothing is written. */
+  checkUnchanged?: () => void;
+  newMode?: number;
+}
+
+/** Writes all of `bytes` to a real path or nothing, and keeps the file's mode, owner and other names. */
+export function replaceFile(
+  path: string,
+  bytes: Buffer,
+  { checkUnchanged, newMode = 0o666 }: Replacing,
+): void {
+  const stats = fs.statSync(path, { throwIfNoEntry: false });
+  if (stats && !(stats.mode & 0o222)) throw new Error(`${path} is read-only.`);
+  if (stats) fs.accessSync(path, fs.constants.W_OK);
+  // A rename would part the file from its other names.
+  if (stats && stats.nlink > 1) return overwrite(path, bytes, stats.size);
+  fs.mkdirSync(dirname(path), { recursive: true });
+  const temporary = join(dirname(path), `.holdfast-${newId()}.tmp`);
+  try {
+    fs.writeFileSync(temporary, bytes, { flag: "wx", mode: stats ? 0o600 : newMode, flush: true });
+    if (stats) fs.chownSync(temporary, stats.uid, stats.gid);
+    if (stats) fs.chmodSync(temporary, stats.mode);
+    checkUnchanged?.();
+    fs.renameSync(temporary, path);
+  } catch (error) {
+    // The file is somebody else's, a mount point, or held open on Windows.
+    if (!stats || !hasCode(error, "EPERM", "EACCES", "EBUSY")) throw error;
+    checkUnchanged?.();
+    overwrite(path, bytes, stats.size);
+  } finally {
+    fs.rmSync(temporary, { force: true });
+  }
+}
+
+/** Grows the file first, so that a full disk is met before any old byte is gone. */
+function overwrite(path: string, bytes: Buffer, oldSize: number): void {
+  try {
+    fs.appendFileSync(path, bytes.subarray(oldSize));
+  } catch (error) {
+    fs.truncateSync(path, oldSize);
+    throw error;
+  }
+  fs.writeFileSync(path, bytes, { flag: "r+", flush: true });
+  fs.truncateSync(path, bytes.length);
+}
