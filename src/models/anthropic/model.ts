@@ -12,7 +12,7 @@ import {
 import { defaultStallMs, mendStop } from "../../core/model-reply";
 import { checkEndpoint, clientOptions } from "../http/endpoint";
 import { HttpModel, type Protocol } from "../http/http-model";
-import { readListing, windowOf, type ListedModel } from "../http/listing";
+import { findListed, readListing, type ListedModel } from "../http/listing";
 import { isClaude, sealerOf } from "./dialect";
 import { withCost } from "./prices";
 import { buildRequest, maxTokensOf } from "./request";
@@ -57,10 +57,10 @@ function openProtocol(settings: ModelSettings & { model: string }): Protocol {
       return { ...draft, usage: draft.usage && withCost(model, draft.usage) };
     },
     list: async (signal) => (await listModels(signal)).map(toChoice),
-    async contextWindow(signal) {
+    async describe(signal) {
       // Asking by name also resolves an alias, but few other servers answer it.
-      if (!isClaude(model)) return windowOf(await listModels(signal), model);
-      return windowOf(readListing({ data: [await client.models.retrieve(model, {}, { signal })] }), model);
+      if (!isClaude(model)) return findListed(await listModels(signal), model);
+      return findListed(readListing({ data: [await client.models.retrieve(model, {}, { signal })] }), model);
     },
   };
 }

@@ -1,3 +1,4 @@
+import { isObject } from "../../core/json";
 import { ModelError, type ModelSettings } from "../../core/model";
 import { unlessStalled } from "../../core/model-reply";
 
@@ -38,8 +39,20 @@ export function clientOptions(
     logLevel: "off",
     maxRetries: 0,
     timeout: stallMs,
-    fetch: async (url, init) => watch(await fetch(url, { ...init, headers, redirect: "error" }), stallMs),
+    async fetch(url, init) {
+      const send = (): Promise<Response> => fetch(url, { ...init, headers, redirect: "error" });
+      const response = await send().catch((error: unknown) =>
+        foundClosed(error) ? send() : Promise.reject(error),
+      );
+      return watch(response, stallMs);
+    },
   };
+}
+
+/** llama.cpp closes a connection that it has offered to keep, and the next request may already be on it. */
+function foundClosed(error: unknown): boolean {
+  const cause = error instanceof Error && isObject(error.cause) ? error.cause : {};
+  return cause.code === "UND_ERR_SOCKET" || cause.code === "ECONNRESET" || cause.code === "EPIPE";
 }
 
 /** Silence is measured in bytes, not events, since a keep-alive shows that the model is still at work. */

@@ -4,6 +4,7 @@ import { finishReply, type DraftReply } from "../../core/model-reply";
 import type { Endpoint } from "./endpoint";
 import { findRefusedExtra, type Extra } from "./extras";
 import { asRefusal, explain } from "./failures";
+import { windowOf, type ListedModel } from "./listing";
 
 /** All that differs between the providers that are reached over HTTP. */
 export interface Protocol {
@@ -11,19 +12,27 @@ export interface Protocol {
   build(request: ModelRequest, without: ReadonlySet<Extra>): Buffer;
   send(body: Buffer, request: ModelRequest, listener: ReplyListener): Promise<DraftReply>;
   list(signal: AbortSignal): Promise<ModelChoice[]>;
-  contextWindow(signal: AbortSignal): Promise<number | undefined>;
+  describe(signal: AbortSignal): Promise<ListedModel | undefined>;
+  /** What is better left out from the start, since this server would not refuse it but do wrong. */
+  avoid?(request: ModelRequest, describe: () => Promise<Description>): Promise<Extra[]>;
 }
 
-/** A run waits this long to learn the window. A slower answer serves the steps that follow. */
-const windowWaitMs = 250;
-const windowLimitMs = 3000;
+interface Description {
+  listed?: ListedModel;
+  /** The server has not answered yet, or never did. */
+  isLate?: boolean;
+}
+
+/** A run waits this long, once, for the model's description. A slower one serves the steps that follow. */
+const describeWaitMs = 500;
+const describeLimitMs = 2000;
 const listLimitMs = 10_000;
 
 export class HttpModel implements Model {
   readonly #open: () => Protocol;
   #protocol?: Protocol;
-  #window?: number;
-  #windowAwaited?: Promise<unknown>;
+  #description: Description = { isLate: true };
+  #awaited?: Promise<unknown>;
 
   /** `open` may throw a `ModelError`, so faulty settings fail the first request and not the connecting. */
   constructor(open: () => Protocol) {
@@ -32,7 +41,7 @@ export class HttpModel implements Model {
 
   async ask(request: ModelRequest, listener: ReplyListener): Promise<Reply> {
     const protocol = this.#opened();
-    const without = new Set<Extra>();
+    const without = new Set(await protocol.avoid?.(request, () => this.#describe()));
     let body = protocol.build(request, without);
     for (;;) {
       try {
@@ -48,12 +57,7 @@ export class HttpModel implements Model {
   }
 
   async contextWindow(): Promise<number | undefined> {
-    this.#windowAwaited ??= Promise.race([
-      this.#learnWindow(),
-      sleep(windowWaitMs, undefined, { ref: false }),
-    ]);
-    await this.#windowAwaited;
-    return this.#window;
+    return windowOf((await this.#describe()).listed);
   }
 
   async list(): Promise<ModelChoice[]> {
@@ -71,11 +75,22 @@ export class HttpModel implements Model {
     return (this.#protocol ??= this.#open());
   }
 
-  async #learnWindow(): Promise<void> {
+  async #describe(): Promise<Description> {
+    this.#awaited ??= Promise.race([
+      this.#fetchDescription(),
+      sleep(describeWaitMs, undefined, { ref: false }),
+    ]);
+    await this.#awaited;
+    return this.#description;
+  }
+
+  async #fetchDescription(): Promise<void> {
+    const signal = AbortSignal.timeout(describeLimitMs);
     try {
-      this.#window = await this.#opened().contextWindow(AbortSignal.timeout(windowLimitMs));
+      this.#description = { listed: await this.#opened().describe(signal) };
     } catch {
-      // Without it, the chat is compacted when the provider refuses it as too long.
+      // Many servers describe nothing, and every request works without it.
+      this.#description = { isLate: signal.aborted };
     }
   }
 }

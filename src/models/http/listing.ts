@@ -6,6 +6,7 @@ const tokens = z.int().positive().optional().catch(undefined);
 /** Each kind of server has a name of its own for the context window. */
 const entry = z.looseObject({
   id: z.string(),
+  owned_by: z.string().optional().catch(undefined),
   max_input_tokens: tokens,
   max_model_len: tokens,
   context_length: tokens,
@@ -23,8 +24,11 @@ export function readListing(body: unknown): ListedModel[] {
   return parsed.data.data ?? [];
 }
 
-/** A server that has one model runs it whatever name it is asked for. */
-export function windowOf(models: ListedModel[], id: string | undefined): number | undefined {
-  const model = models.length === 1 ? models[0] : models.find((each) => each.id === id);
+/** A server that has one model runs it whatever name it is asked for, and Ollama adds a tag to a bare name. */
+export function findListed(models: ListedModel[], name: string | undefined): ListedModel | undefined {
+  return models.length === 1 ? models[0] : models.find(({ id }) => id === name || id === `${name}:latest`);
+}
+
+export function windowOf(model: ListedModel | undefined): number | undefined {
   return model?.max_input_tokens ?? model?.max_model_len ?? model?.context_length ?? model?.meta?.n_ctx;
 }

@@ -5,9 +5,15 @@ import type { Model, ModelChoice, ModelSettings } from "../../core/model";
 import { defaultStallMs, mendStop } from "../../core/model-reply";
 import { checkEndpoint, clientOptions } from "../http/endpoint";
 import { HttpModel, type Protocol } from "../http/http-model";
-import { readListing, windowOf, type ListedModel } from "../http/listing";
+import { findListed, readListing, type ListedModel } from "../http/listing";
 import { buildRequest, sealerOf } from "./request";
 import { readReply } from "./stream";
+
+/**
+ * llama.cpp, Ollama and vLLM, as their listings name them. Given a schema, they leave the model no way
+ * to call a tool, and it makes up an answer that fits.
+ */
+const constrainWholeReply = new Set<unknown>(["llamacpp", "library", "vllm"]);
 
 /** Any server of chat completions. There is no default address, since none is the obvious one. */
 export function connectOpenAi(settings: ModelSettings): Model {
@@ -36,7 +42,12 @@ function openProtocol(settings: ModelSettings): Protocol {
       return mendStop(await readReply(chunks, listener, sealerOf(settings)), settings.maxTokens);
     },
     list: async (signal) => (await listModels(signal)).map(toChoice),
-    contextWindow: async (signal) => windowOf(await listModels(signal), settings.model),
+    describe: async (signal) => findListed(await listModels(signal), settings.model),
+    async avoid({ answerSchema, tools, noCalls }, describe) {
+      if (!answerSchema || noCalls || tools.length === 0) return [];
+      const { listed, isLate } = await describe();
+      return isLate || constrainWholeReply.has(listed?.owned_by) ? ["schema"] : [];
+    },
   };
 }
 

@@ -1,0 +1,106 @@
+import { afterEach, describe, expect, test, vi } from "vitest";
+import type { ModelSettings } from "../../src/core/model";
+import { connectModel } from "../../src/models/connect";
+import { ask } from "./chat";
+import { anthropicServer, bareServer, openAiServer } from "./servers";
+
+afterEach(() => void vi.unstubAllEnvs());
+
+const answering = (status: number, body = "") =>
+  bareServer((_request, response) => response.writeHead(status).end(body));
+
+describe.each([
+  ["anthropic", () => anthropicServer()],
+  ["openai", () => openAiServer()],
+] as const)("%s", (provider, scriptedServer) => {
+  const connect = (baseUrl: string, more?: ModelSettings) =>
+    connectModel({ provider, model: "small", baseUrl, ...more });
+
+  test("takes no address, key or header from the environment", async () => {
+    const [server, elsewhere] = [await scriptedServer(), await answering(500)];
+    const prefix = provider.toUpperCase();
+    for (const name of ["API_KEY", "AUTH_TOKEN", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"])
+      vi.stubEnv(`${prefix}_${name}`, "planted");
+    vi.stubEnv(`${prefix}_BASE_URL`, elsewhere.url);
+    vi.stubEnv(
+      `${prefix}_CUSTOM_HEADERS`,
+      "Authorization: planted\nanthropic-version: planted\nX-More: planted",
+    );
+    server.reply("Hi");
+    await ask(await server.connect());
+    expect(JSON.stringify(server.headers)).not.toContain("planted");
+    expect(elsewhere.requests).toEqual([]);
+  });
+
+  test("follows no redirect", async () => {
+    const elsewhere = await answering(200);
+    const server = await bareServer((_request, response) =>
+      response.writeHead(307, { location: elsewhere.url }).end(),
+    );
+    const model = await connect(server.url, { apiKey: "fake" });
+    const refusal = { failure: "refused-request", message: expect.stringContaining("no redirect") };
+    await expect(ask(model)).rejects.toMatchObject(refusal);
+    await expect(model.list()).rejects.toMatchObject(refusal);
+    expect(elsewhere.requests).toEqual([]);
+  });
+
+  test("sends no key if it has none, and says so if one is needed", async () => {
+    const server = await answering(401);
+    await expect(ask(await connect(server.url))).rejects.toMatchObject({ failure: "no-key" });
+    expect(server.requests[0]!.headers.authorization).toBeUndefined();
+    await expect((await connect(server.url, { apiKey: "fake" })).list()).rejects.toMatchObject({
+      failure: "bad-key",
+    });
+  });
+
+  test("keeps the key out of an error that repeats it", async () => {
+    const server = await answering(403, '{"error":{"message":"sk-fake is barred"}}');
+    await expect(ask(await connect(server.url, { apiKey: "sk-fake" }))).rejects.toThrow("(403): … is barred");
+  });
+
+  test("does without a listing, and asks for it once", async () => {
+    const server = await answering(404);
+    const model = await connect(server.url);
+    expect([await model.contextWindow(), await model.contextWindow()]).toEqual([undefined, undefined]);
+    await vi.waitFor(() => expect(server.requests).toHaveLength(1));
+    expect(await model.list()).toEqual([]);
+  });
+
+  test("goes on before a slow listing has come, and uses it afterwards", async () => {
+    let answer: (() => void) | undefined;
+    const listing = JSON.stringify({ data: [{ id: "any", meta: { n_ctx: 4096 } }] });
+    const server = await bareServer((_request, response) => {
+      answer = () => void response.writeHead(200, { "content-type": "application/json" }).end(listing);
+    });
+    const model = await connect(server.url);
+    expect(await model.contextWindow()).toBeUndefined();
+    (await vi.waitUntil(() => answer))();
+    await expect.poll(() => model.contextWindow()).toBe(4096);
+  });
+
+  test("sends once more when it finds the connection closed", async () => {
+    const server = await bareServer((request) => request.socket.destroy());
+    await expect(ask(await connect(server.url))).rejects.toMatchObject({ failure: "unreachable" });
+    expect(server.requests).toHaveLength(2);
+  });
+
+  test("gives up on a server that never begins its answer", async () => {
+    const server = await bareServer(() => {});
+    await expect(ask(await connect(server.url, { stallMs: 50 }))).rejects.toMatchObject({
+      failure: "unreachable",
+    });
+  });
+
+  test("does not take a web page for a model's server", async () => {
+    const server = await answering(200, "<html></html>");
+    await expect((await connect(server.url)).list()).rejects.toThrow("did not answer with a list of models");
+  });
+});
+
+test.each<[ModelSettings, string]>([
+  [{ provider: "openai" }, "No address is set"],
+  [{ provider: "openai", baseUrl: "127.0.0.1/v1" }, "is not an http or https address"],
+  [{ provider: "openai", baseUrl: "http://me:word@127.0.0.1/v1" }, "may not hold a name or a password"],
+])("the settings %j are refused before anything is sent", async (settings, message) => {
+  await expect(ask(await connectModel(settings))).rejects.toThrow(message);
+});

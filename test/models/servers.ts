@@ -1,0 +1,46 @@
+import { once } from "node:events";
+import { createServer, type IncomingMessage, type RequestListener } from "node:http";
+import type { AddressInfo } from "node:net";
+import { expect, onTestFinished } from "vitest";
+import type { ModelSettings } from "../../src/core/model";
+import { connectModel } from "../../src/models/connect";
+import { startModel } from "../support/model-server";
+import { startOpenAi } from "../support/openai-server";
+
+/** Any request that the server refuses fails the test. */
+export async function anthropicServer(model = "claude-sonnet-5-6") {
+  const server = await startModel({ models: [model, "claude-haiku-5-5"] });
+  onTestFinished(async () => {
+    await server.close();
+    expect(server.refusals.map(({ message }) => message)).toEqual([]);
+  });
+  const connect = (settings?: ModelSettings) =>
+    connectModel({ model, baseUrl: server.url, apiKey: server.key, ...settings });
+  return { ...server, connect, last: (): any => server.requests.at(-1) };
+}
+
+export async function openAiServer(options?: Parameters<typeof startOpenAi>[0]) {
+  const server = await startOpenAi(options);
+  onTestFinished(async () => {
+    await server.close();
+    expect(server.refusals).toEqual([]);
+  });
+  const connect = (settings?: ModelSettings) =>
+    connectModel({
+      provider: "openai",
+      model: "small",
+      baseUrl: server.url,
+      apiKey: server.key,
+      ...settings,
+    });
+  return { ...server, connect, last: () => server.requests.at(-1)! };
+}
+
+/** A server that does only what `listener` says. */
+export async function bareServer(listener: RequestListener) {
+  const requests: IncomingMessage[] = [];
+  const server = createServer(listener).on("request", (request) => requests.push(request));
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => server.close().closeAllConnections());
+  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, requests };
+}
