@@ -4,9 +4,13 @@ import { findWorkspaceRoot, holdfastHome } from "../app/locations";
 import { Workspace } from "../app/workspace";
 import { errorMessage } from "../core/text";
 import { makePrivateFolder } from "../system/files";
+import { digest } from "../system/ids";
 import { announceAcceptance } from "./acceptance";
+import { chatCommands } from "./chat/commands";
+import { Draft } from "./chat/draft";
 import { OpenChat } from "./chat/open-chat";
 import { failurePage } from "./chat/page";
+import { OpenPanel } from "./chat/parts";
 import { ChatSidebar, chatViewId } from "./chat/sidebar";
 import { openConfiguration, showProblems } from "./configuration";
 import { Documents } from "./documents";
@@ -15,11 +19,14 @@ import { EditorFiles } from "./files/editor-files";
 import { revokeGrants } from "./grants";
 import { announceHolds } from "./hold-notifications";
 import { ModelAccess } from "./model-access";
+import { modelCommands } from "./model-choice";
+import { connectEditorModel } from "./models/editor-model";
 import { showScripts } from "./scripts/commands";
 import { showStatus } from "./status-bar";
 import { showLedger } from "./trees/ledger";
 import { showNotes, showTodos } from "./trees/notes";
 import { showWorkers } from "./trees/workers";
+import { guideNewcomer } from "./walkthrough";
 import { command, showError } from "./wiring";
 import { manageWorkers } from "./workers/commands";
 import { workerServices } from "./workers/services";
@@ -57,17 +64,20 @@ function start(context: vscode.ExtensionContext): void {
     env: process.env,
     secrets: context.secrets,
     isTrusted: () => vscode.workspace.isTrusted,
+    connectEditorModel,
     modelSettings: () => access.settings(),
   });
   opened = workspace;
   const open = new OpenChat(workspace, context.workspaceState);
   workspace.start();
 
-  const sidebar = new ChatSidebar({ workspace, open, access, extensionUri: context.extensionUri });
+  const draft = new Draft(join(context.globalStorageUri.fsPath, "drafts", digest(workspace.root)));
+  const parts = { workspace, open, access, draft, panel: new OpenPanel() };
+  const sidebar = new ChatSidebar(parts, context.extensionUri);
   const documents = new Documents();
   context.subscriptions.push(sidebar, documents);
   context.subscriptions.push(
-    ...announceHolds(workspace),
+    ...announceHolds(workspace, open),
     ...announceAcceptance(workspace),
     ...showStatus(workspace, open),
     ...showProblems(workspace),
@@ -78,14 +88,11 @@ function start(context: vscode.ExtensionContext): void {
     ...showScripts({ workspace, open, documents }),
     ...manageWorkers({ workspace, open, access, documents, context }),
     ...reviewChanges(workspace),
-    command("holdfast.openChat", () => sidebar.reveal("input")),
-    command("holdfast.newChat", () => sidebar.startNewChat()),
-    command("holdfast.stop", () => open.chat.stop()),
-    command("holdfast.reviewHolds", () => sidebar.reveal("holds")),
-    command("holdfast.reviewConfiguration", () => sidebar.showPanel("acceptance")),
+    ...chatCommands(parts, sidebar),
+    ...modelCommands(workspace, access),
+    ...guideNewcomer(workspace, access, context.extension.id),
     command("holdfast.openConfiguration", () => openConfiguration(workspace)),
     command("holdfast.revokeGrants", () => revokeGrants(workspace, open)),
-    command("holdfast.setApiKey", () => access.askForKey()),
   );
 }
 

@@ -6,11 +6,11 @@ import { forNotification } from "./neutral";
 const roomForCalls = 500;
 
 /** `serial` keeps messages apart: VS Code closes a notification when an identical one appears. */
-export function holdMessage(holds: Hold[], serial: number): string {
+export function holdMessage(holds: Hold[], serial: number, isElsewhere = false): string {
   const calls = holds.map(({ tool, args }) => `${tool} ${spaced(args)}`).join("; ");
   // Holdfast's own words come first, where no argument can imitate them or push them out of sight.
   const parts = [
-    `Request ${serial}:`,
+    `Request ${serial}${isElsewhere ? ", from another chat" : ""}:`,
     holds.length === 1 ? "approve this call?" : `approve these ${holds.length} calls?`,
     holds.some(({ repeats, planned }) => repeats.length > 0 || planned?.repeatsRow) &&
       "Warning: this may repeat an earlier call.",

@@ -1,6 +1,7 @@
 import * as vscode from "vscode";
 import type { Workspace } from "../app/workspace";
 import type { Hold } from "../core/approval";
+import type { OpenChat } from "./chat/open-chat";
 import { holdMessage } from "./hold-message";
 import { listen, showError } from "./wiring";
 
@@ -8,7 +9,7 @@ import { listen, showError } from "./wiring";
 const gatherMs = 100;
 
 /** Raises one notification for each group of calls that are held together. */
-export function announceHolds({ harness: { approvals } }: Workspace): vscode.Disposable[] {
+export function announceHolds({ harness: { approvals } }: Workspace, open: OpenChat): vscode.Disposable[] {
   let announced = new Set<string>();
   let serial = 0;
   let timer: NodeJS.Timeout | undefined;
@@ -24,10 +25,11 @@ export function announceHolds({ harness: { approvals } }: Workspace): vscode.Dis
 
   // A notification cannot be withdrawn, so it answers by id, and only the holds that it showed.
   async function ask(holds: Hold[]): Promise<void> {
-    const message = holdMessage(holds, ++serial);
+    const chat = holds[0]?.chat;
+    const message = holdMessage(holds, ++serial, chat !== open.chat.id);
     const choice = await vscode.window.showWarningMessage(message, "Approve", "Decline", "Review");
     if (choice === undefined) return;
-    if (choice === "Review") return vscode.commands.executeCommand("holdfast.reviewHolds");
+    if (choice === "Review") return vscode.commands.executeCommand("holdfast.reviewHolds", chat);
     const kind = choice === "Approve" ? "approve" : "decline";
     const stale = holds.filter(({ id }) => !approvals.answer(id, { kind }));
     if (stale.length === holds.length) {

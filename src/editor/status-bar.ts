@@ -15,13 +15,15 @@ export function showStatus({ harness }: Workspace, open: OpenChat): vscode.Dispo
   function update(): void {
     const holds = harness.approvals.pending().length;
     const unsettled = harness.ledger.unsettled().length;
-    display(running, open.chat.isRunningHere && holds === 0, "loading~spin", "Holdfast");
+    const others = open.running.size > 1 ? ` (${open.running.size} chats)` : "";
+    display(running, open.running.size > 0 && holds === 0, "loading~spin", `Holdfast${others}`);
+    running.command = open.chat.isRunningHere ? "holdfast.openChat" : "holdfast.showHistory";
     display(held, holds > 0, "shield", `${count(holds, "call")} held`);
     display(unknown, unsettled > 0, "question", count(unsettled, "unknown outcome"));
   }
 
   update();
-  const sources = [harness.approvals.changed, harness.ledger.changed, open.runningChanged];
+  const sources = [harness.approvals.changed, harness.ledger.changed, open.runningChanged, open.replaced];
   return [running, held, unknown, ...sources.map((source) => listen(source, update))];
 }
 

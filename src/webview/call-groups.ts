@@ -5,6 +5,8 @@ import { ownName, standingOf } from "./call-summary";
 
 const fewestReadsFolded = 3;
 
+export type Part = Exclude<Item, CallView> | CallView[];
+
 /** By the id of the script, or of the call that a guard checked. */
 export type Nested = ReadonlyMap<string, CallView[]>;
 
@@ -12,11 +14,8 @@ export type Nested = ReadonlyMap<string, CallView[]>;
  * Calls that follow one another become one stretch, and nested calls move under their parents.
  * With `skipHeld`, a held call is left to its review.
  */
-export function arrange(
-  items: Item[],
-  skipHeld: boolean,
-): { parts: (Exclude<Item, CallView> | CallView[])[]; nested: Nested } {
-  const parts: (Exclude<Item, CallView> | CallView[])[] = [];
+export function arrange(items: Item[], skipHeld: boolean): { parts: Part[]; nested: Nested } {
+  const parts: Part[] = [];
   const nested = new Map<string, CallView[]>();
   for (const item of items) {
     if (item.type !== "call") {

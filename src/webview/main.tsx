@@ -1,16 +1,18 @@
 import "@vscode/codicons/dist/codicon.css";
 import "./styles/base.css";
 import "./styles/layout.css";
+import "./styles/composer.css";
 import "./styles/prose.css";
 import "./styles/cards.css";
 import "./styles/reviews.css";
+import "./styles/panels.css";
 import { render } from "preact";
 import { App } from "./components/app";
 import { askForSnapshot, receive } from "./host";
 import { Mirror } from "./mirror";
-import { reveal } from "./navigation";
+import { isFollowing, reveal } from "./navigation";
 
-const mirror = new Mirror(askForSnapshot);
+const mirror = new Mirror(askForSnapshot, isFollowing);
 
 receive((message) => {
   if (message.type === "reveal") return reveal(message.landmark);

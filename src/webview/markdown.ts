@@ -1,5 +1,6 @@
 import MarkdownIt from "markdown-it";
 import { withoutControls } from "../core/text";
+import { highlight } from "./highlight";
 
 const markdown = new MarkdownIt({ html: false, linkify: true });
 const { escapeHtml } = markdown.utils;
@@ -25,6 +26,45 @@ rules.link_open = (tokens, index) => {
 rules.th_open = rules.td_open = (tokens, index) => {
   const side = /right|center/.exec(String(tokens[index]?.attrGet("style")))?.[0];
   return `<${tokens[index]?.tag}${side ? ` class="align-${side}"` : ""}>`;
+};
+
+rules.table_open = () => '<table tabindex="0">';
+
+// A reply's headings sit below the page's own, whatever level the model chose.
+rules.heading_open = (tokens, index) => `<h3 class="level-${tokens[index]?.tag.slice(1)}">`;
+rules.heading_close = () => "</h3>";
+
+rules.fence = rules.code_block = (tokens, index) => {
+  const { info = "", content = "" } = tokens[index] ?? {};
+  const language = /^[\w+#-]{1,20}/.exec(info.trim())?.[0] ?? "";
+  const code = highlight(content, language) ?? escapeHtml(content);
+  const buttons = codeButton("copy", "Copy code") + codeButton("insert", "Insert at cursor");
+  return `<div class="code"><div class="code-bar"><span>${language}</span>${buttons}</div><pre tabindex="0"><code>${code}</code></pre></div>`;
+};
+
+function codeButton(action: "copy" | "insert", label: string): string {
+  const icons = [action, "check"].map(
+    (name) => `<span class="codicon codicon-${name}" aria-hidden="true"></span>`,
+  );
+  return `<button type="button" class="icon" data-action="${action}" title="${label}" aria-label="${label}">${icons.join("")}</button>`;
+}
+
+/** `path:line`, perhaps with a column or a last line. A host and its port look the same, so common ones are left out. */
+const reference =
+  /(?<![\w./@:-])(\/?(?!\/)[\w./@-]{1,300}\.(?!(?:com|org|net|io):)[a-zA-Z]\w*):(\d+)(?:[:-]\d+)?/g;
+
+rules.text = rules.code_inline = (tokens, index) => {
+  const { type, content = "" } = tokens[index] ?? {};
+  const plain = escapeHtml(content);
+  const isInLink = (): boolean =>
+    tokens.findLast((token, at) => at < index && token.type.startsWith("link_"))?.type === "link_open";
+  // What the pattern matches holds no character that needs escaping.
+  const html = plain.replace(reference, (whole, path: string, line: string) =>
+    isInLink()
+      ? whole
+      : `<button type="button" class="link" data-path="${path}" data-line="${line}">${whole}</button>`,
+  );
+  return type === "code_inline" ? `<code>${html}</code>` : html;
 };
 
 /** Safe to put in the page: it holds no HTML of the text's own and loads nothing. */

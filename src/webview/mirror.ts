@@ -1,10 +1,10 @@
-import { applyEvent, type ChatView } from "../core/view";
-import type { Patch, Snapshot, Surroundings } from "./protocol";
+import { applyEvent } from "../core/view";
+import type { Patch, Snapshot } from "./protocol";
 
-export interface Mirrored {
-  view: ChatView;
-  runningHere: boolean;
-  surroundings: Surroundings;
+/** After this many events a new snapshot takes the excerpt's place, so that the page stays small all day. */
+const mostGrowth = 500;
+
+export interface Mirrored extends Omit<Snapshot, "type" | "number"> {
   /** By run, the last patch that changed it. The view changes in place, so this says what to redraw. */
   revisions: Map<string, number>;
 }
@@ -13,31 +13,41 @@ export interface Mirrored {
 export class Mirror {
   state?: Mirrored;
   readonly #askForSnapshot: () => void;
+  readonly #mayTrim: () => boolean;
   /** Absent while a snapshot is awaited. */
   #expected?: number;
+  #growth = 0;
 
-  constructor(askForSnapshot: () => void) {
+  /** `mayTrim` says no while the user is reading what a new snapshot might leave out. */
+  constructor(askForSnapshot: () => void, mayTrim: () => boolean) {
     this.#askForSnapshot = askForSnapshot;
+    this.#mayTrim = mayTrim;
   }
 
   take(message: Snapshot | Patch): void {
     if (message.type === "snapshot") {
-      const { view, runningHere, surroundings } = message;
-      this.state = { view, runningHere, surroundings, revisions: new Map() };
+      this.state = { ...message, revisions: new Map() };
       this.#expected = message.number + 1;
+      this.#growth = 0;
     } else if (this.state && message.number === this.#expected) {
       applyPatch(this.state, message);
       this.#expected = message.number + 1;
+      this.#growth += message.events.filter(({ type }) => type !== "streamed").length;
+      if (this.#growth > mostGrowth && this.#mayTrim()) this.#startOver();
     } else if (this.#expected !== undefined) {
-      this.#expected = undefined;
-      this.#askForSnapshot();
+      this.#startOver();
     }
+  }
+
+  #startOver(): void {
+    this.#expected = undefined;
+    this.#askForSnapshot();
   }
 }
 
 function applyPatch(state: Mirrored, { number, events, runningHere, surroundings }: Patch): void {
   for (const event of events) {
-    applyEvent(state.view, event);
+    applyEvent(state.excerpt.view, event);
     state.revisions.set(event.run, number);
   }
   state.runningHere = runningHere;

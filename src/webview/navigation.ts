@@ -33,6 +33,16 @@ export function followGrowth(scroller: HTMLElement): () => void {
   };
 }
 
+export function isFollowing(): boolean {
+  return following;
+}
+
+export function jumpTo(edge: "start" | "end"): void {
+  following = edge === "end";
+  const scroller = document.querySelector("main");
+  scroller?.scrollTo({ top: following ? scroller.scrollHeight : 0 });
+}
+
 export function setFollowing(value: boolean): void {
   following = value;
 }
@@ -48,5 +58,5 @@ export function reveal(landmark: Landmark): void {
   const element = document.querySelector<HTMLElement>(`[data-landmark="${landmark}"]`);
   if (!element) return landmark === "input" ? undefined : reveal("input");
   if (landmark !== "input") showFromTop(element);
-  element.focus({ preventScroll: true });
+  (element.querySelector<HTMLElement>("[data-first-stop]") ?? element).focus({ preventScroll: true });
 }

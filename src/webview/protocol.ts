@@ -1,32 +1,59 @@
 // Everything that crosses between the extension and the chat's page. Types only: both sides import it.
 import type { Answer } from "../core/approval";
 import type { RunEvent } from "../core/events";
-import type { Settlement } from "../core/ledger";
+import type { LedgerEntry, Settlement } from "../core/ledger";
+import type { Effort, Provider } from "../core/model";
 import type { Acceptance } from "../core/policy";
-import type { ChatView } from "../core/view";
+import type { Spend } from "../core/spend";
+import type { ChatSummary, ChatView } from "../core/view";
 import type { WorkerStatus } from "../core/worker";
 
 /** Shown below the conversation until it is closed. Panels are not part of the chat. */
-export type Panel = "workers" | "acceptance";
+export type Panel = "workers" | "acceptance" | "history" | "usage";
+
+export interface ModelStatus {
+  provider: Provider;
+  address: string;
+  name?: string;
+  effort?: Effort;
+  /** What must be given before the model can be asked. */
+  lacks?: "key" | "address" | "model";
+  /** Absent until the user has asked for a check of these very settings. */
+  connection?: { state: "checking" | "good" | "bad"; message: string };
+}
 
 /** What the page shows besides the conversation. */
 export interface Surroundings {
-  model: string;
-  hasKey: boolean;
+  model: ModelStatus;
   trusted: boolean;
   acceptance: Acceptance;
   /** Why the configuration cannot be read. */
   fault?: string;
   workers: WorkerStatus[];
+  /** How many calls wait in chats that are not open. */
+  heldElsewhere: number;
+  /** What will go with the next message. */
+  attached: { id: string; label: string }[];
   panel?: Panel;
+}
+
+/** The stretch of a chat that the page holds, however long the whole is. */
+export interface Excerpt {
+  view: ChatView;
+  hasEarlier: boolean;
+  hasLater: boolean;
+  /** Of the runs that it leaves out. */
+  otherSpend: Spend;
 }
 
 export interface Snapshot {
   type: "snapshot";
   number: number;
-  view: ChatView;
+  excerpt: Excerpt;
   runningHere: boolean;
   surroundings: Surroundings;
+  /** What was in the input when the page last said. */
+  draft: string;
 }
 
 export interface Patch {
@@ -46,21 +73,81 @@ export type ToPage =
   | Patch
   /** Sent only because the user asked to be taken there, since it moves the focus. */
   | { type: "reveal"; landmark: Landmark }
-  | { type: "handled"; request: number; error?: string };
+  | { type: "handled"; request: number; error?: string; value?: unknown };
+
+export type Mention =
+  | { kind: "file" | "folder"; path: string }
+  | { kind: "problems" }
+  | { kind: "resource"; worker: string; uri: string };
+
+/** A way to finish a word that starts with `@` or `/`. */
+export interface Suggestion {
+  /** Takes the word's place, sign included. */
+  text: string;
+  detail?: string;
+  icon: string;
+  mention?: Mention;
+}
+
+export interface ChatListing extends ChatSummary {
+  isOpen: boolean;
+  state?: "running" | "held";
+}
+
+export type Turn = "earlier" | "later" | "latest";
+
+export type Opening =
+  | "api-key"
+  | "configuration"
+  | "connection"
+  | "model"
+  | "new-worker"
+  | "problems"
+  | "provider"
+  | "trust"
+  | "walkthrough";
 
 export type Intent =
   | { type: "submit"; text: string }
+  /** Asks again from an earlier run, which is set aside with those after it. */
+  | { type: "branch"; run: string; text: string }
   | { type: "stop" }
   | { type: "resume" }
   | { type: "answer"; answers: { hold: string; answer: Answer }[] }
+  | { type: "review-elsewhere" }
   | { type: "settle"; entry: string; outcome: Settlement }
   | { type: "show-held-change"; hold: string }
   | { type: "open-change"; run: string; path: string }
   | { type: "reverse"; direction: "undo" | "redo"; run: string }
+  | { type: "keep-draft"; text: string }
+  | { type: "mention"; label: string; mention: Mention }
+  | { type: "attach-image"; name: string; base64: string }
+  | { type: "detach"; id: string }
+  | { type: "copy" | "insert"; text: string }
+  | { type: "open-file"; path: string; line: number }
+  | { type: "open-chat" | "export-chat" | "delete-chat"; chat: string }
+  | { type: "rename-chat"; chat: string; title: string }
+  | { type: "turn"; to: Turn }
   | { type: "accept"; digest: string }
+  | { type: "remedy"; worker: string; remedy: NonNullable<WorkerStatus["remedy"]> }
+  | { type: "choose-provider"; provider: Provider }
   | { type: "show-panel"; panel?: Panel }
-  | { type: "open"; what: "api-key" | "trust" | "problems" | "configuration" | "settings" };
+  | { type: "open"; what: Opening };
+
+/** What the page can look up. Each takes one string and changes nothing. */
+export interface Lookups {
+  /** By the word typed so far. */
+  suggestions: Suggestion[];
+  /** By the words searched for. */
+  chats: ChatListing[];
+  /** By a run's id: the writes of that run and of those after it. */
+  writes: Pick<LedgerEntry, "id" | "tool" | "args" | "outcome">[];
+}
+
+export type Request =
+  | { type: "intent"; intent: Intent }
+  | { type: "lookup"; what: keyof Lookups; key: string };
 
 export type FromPage =
   /** Asks for a snapshot. */
-  { type: "ready" } | { type: "intent"; request: number; intent: Intent };
+  { type: "ready" } | (Request & { request: number });

@@ -83,6 +83,15 @@ export async function openDesk({ withKey, trust }: { withKey: boolean; trust?: "
     statusItem: (text: string) => page.locator(".statusbar-item:visible").filter({ hasText: text }),
     row: (name: string | RegExp) => page.getByRole("treeitem", { name }),
     heldCard: chat.getByRole("region", { name: /^Held: / }),
+    /** Answers the editor's input box or quick pick that has this title. */
+    async answerBox(title: string, text: string) {
+      await page.locator(".quick-input-title").getByText(title).waitFor();
+      await page.locator(".quick-input-box input").fill(text);
+      await page.keyboard.press("Enter");
+    },
+    async pick(label: string) {
+      await page.locator(".quick-input-list .label-name").getByText(label, { exact: true }).click();
+    },
     async say(text: string) {
       await input.fill(text);
       await input.press("Enter");
@@ -91,6 +100,15 @@ export async function openDesk({ withKey, trust }: { withKey: boolean; trust?: "
     async answered(text: string) {
       await chat.getByText(text, { exact: true }).last().waitFor();
       await chat.getByRole("button", { name: "Send", exact: true }).waitFor();
+    },
+    /** With SCREENSHOTS set, keeps pictures of the window in both themes, for a person to look at. */
+    async photograph(name: string) {
+      if (!process.env.SCREENSHOTS) return;
+      for (const theme of ["dark", "light"] as const) {
+        await editor.setTheme(theme);
+        await chat.locator(`body.vscode-${theme}`).waitFor();
+        await page.screenshot({ path: join(cache, "screenshots", `chat-${name}-${theme}.png`) });
+      }
     },
     /** Keeps what the editor showed when a test failed. */
     async photographFailure({ task }: TestContext) {

@@ -1,6 +1,11 @@
 // One newcomer's way from an untrusted folder and no key to a first answer. Each test goes on from the last.
+import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
-import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
+import { createServer, type IncomingMessage } from "node:http";
+import type { AddressInfo } from "node:net";
+import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from "vitest";
+import { startModel } from "../support/model-server";
+import { accessibilityFaults } from "./accessibility";
 import { openDesk, type Desk } from "./desk";
 
 let desk: Desk;
@@ -48,6 +53,17 @@ test("a trusted folder's workers start only once their definitions are accepted"
   await desk.say("/workers");
   await workers().getByText("3 workers, 7 tools").waitFor();
   expect(desk.records("starts")).toHaveLength(1);
+});
+
+test("the empty chat offers the three providers, and contacts none", async () => {
+  await desk.button("Close").click();
+  const offered = desk.chat.getByRole("list", { name: "Providers" }).locator("strong");
+  await expect
+    .poll(() => offered.allInnerTexts())
+    .toEqual(["Anthropic", "OpenAI-compatible", "VS Code's models"]);
+  expect(await accessibilityFaults(desk.chat)).toEqual([]);
+  await desk.photograph("providers");
+  expect(desk.model.refusals).toEqual([]);
 });
 
 test("a mistyped command says what is wrong and keeps the draft", async () => {
@@ -121,4 +137,60 @@ test("a fault in the configuration shows in Problems and stops runs until it is 
   desk.model.reply("Still here.");
   await desk.input.press("Enter");
   await desk.answered("Still here.");
+});
+
+test("another address gets no key but its own, and the picker lists what it offers", async () => {
+  const other = await startModel({ models: ["claude-opus-5-6"] });
+  onTestFinished(() => other.close());
+  await desk.say("/new");
+  await desk.button("Change Provider").waitFor();
+  await desk.command("Preferences: Open Remote Settings (JSON)");
+  await desk.page.locator(".view-lines").last().click();
+  await desk.page.keyboard.press("ControlOrMeta+A");
+  await desk.page.keyboard.insertText(JSON.stringify({ "holdfast.baseUrl": other.url }));
+  await desk.page.keyboard.press("ControlOrMeta+S");
+
+  await desk.button("No API key").waitFor();
+  await desk.page.getByRole("button", { name: /^Close Modal Editor/ }).click();
+  expect(other.refusals).toEqual([]);
+  await desk.chat.getByRole("button", { name: /^Anthropic/ }).click();
+  await desk.page.locator(".quick-input-message").getByText(other.url).waitFor();
+  await desk.answerBox("Set API Key", other.key);
+  await desk.chat.getByText("Connected. It offers 1 model.").waitFor();
+
+  await desk.button("claude-sonnet-5-6").click();
+  await desk.pick("claude-opus-5-6");
+  await desk.pick("high");
+  await desk.button("claude-opus-5-6 · high").waitFor();
+  other.reply("From the other address.");
+  await desk.say("Hello");
+  await desk.answered("From the other address.");
+  expect(other.requests).toMatchObject([{ model: "claude-opus-5-6", output_config: { effort: "high" } }]);
+});
+
+test("an OpenAI-compatible server is checked once it is chosen, and gets no other address's key", async () => {
+  const arrivals: IncomingMessage[] = [];
+  const server = createServer((request, response) => {
+    arrivals.push(request);
+    response.setHeader("content-type", "application/json");
+    response.end(JSON.stringify({ object: "list", data: [{ id: "tiny", object: "model" }] }));
+  }).listen(0, "127.0.0.1");
+  onTestFinished(() => void server.close().closeAllConnections());
+  await once(server, "listening");
+  await desk.say("/new");
+  await desk.button("Change Provider").click();
+  await desk.pick("OpenAI-compatible");
+  await desk.answerBox("Server Address", `http://127.0.0.1:${(server.address() as AddressInfo).port}/v1`);
+  expect(arrivals).toEqual([]);
+  await desk.answerBox("Set API Key", "");
+  await desk.pick("tiny");
+  await desk.button("tiny").waitFor();
+  expect(arrivals[0]?.url).toBe("/v1/models");
+  expect(JSON.stringify(arrivals.map(({ headers }) => headers))).not.toContain(desk.model.key);
+});
+
+test("the walkthrough has ticked off the key, the worker and the approval", async () => {
+  await desk.button("Get Started").click();
+  await desk.page.getByText("Approve a first write").first().waitFor();
+  await expect.poll(() => desk.page.locator(".getting-started-step .complete").count()).toBe(3);
 });

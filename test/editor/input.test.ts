@@ -1,12 +1,21 @@
 import { expect, test } from "vitest";
 import { parseInput } from "../../src/editor/chat/input";
 
-const workers = ["gpu", "gpu box", "orders"];
+const prompt = { worker: "gpu box", name: "tune", arguments: [] };
+const known = {
+  workers: ["gpu", "gpu box", "orders"],
+  scripts: ["sweep", "new"].map((name) => ({ name, tool: `script__${name}` })),
+  prompts: [prompt],
+};
 
 test.each([
   ["Hello", { kind: "ask", text: "Hello" }],
   ["/etc/hosts is wrong", { kind: "ask", text: "/etc/hosts is wrong" }],
   [" /workers ", { kind: "workers" }],
+  ["/compact", { kind: "compact" }],
+  ["/sweep", { kind: "script", name: "sweep" }],
+  ['/sweep {"n": 1}', { kind: "call", tool: "script__sweep", args: { n: 1 } }],
+  ["/gpu_box:tune it gently", { kind: "prompt", prompt }],
   ["/new", { kind: "new" }],
   ["/dagent Check all", { kind: "ask", text: "Check all", pin: {} }],
   ["/dagent gpu box Train\nit", { kind: "ask", text: "Train\nit", pin: { worker: "gpu box" } }],
@@ -14,7 +23,7 @@ test.each([
   ["/call mail__list_tickets", { kind: "call", tool: "mail__list_tickets", args: {} }],
   ['/call a__b{"n":\n1}', { kind: "call", tool: "a__b", args: { n: 1 } }],
 ])("%j is understood", (typed, input) => {
-  expect(parseInput(typed, workers)).toEqual(input);
+  expect(parseInput(typed, known)).toEqual(input);
 });
 
 test.each([
@@ -26,5 +35,5 @@ test.each([
   ["/call a [1]", "must be a JSON object"],
   ['/call a {"id": 12345678901234567891}', "cannot be passed on exactly"],
 ])("%j is refused", (typed, complaint) => {
-  expect(() => parseInput(typed, workers)).toThrow(complaint);
+  expect(() => parseInput(typed, known)).toThrow(complaint);
 });

@@ -2,6 +2,7 @@
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
 import { PNG } from "pngjs";
+import * as z from "zod";
 import { appendRecord } from "./records.mjs";
 
 appendRecord("starts", {});
@@ -23,5 +24,13 @@ server.registerTool(
     };
   },
 );
+
+server.registerResource("handbook", "lab://handbook", {}, ({ href }) => ({
+  contents: [{ uri: href, text: "Wear goggles." }],
+}));
+
+server.registerPrompt("plan", { argsSchema: { topic: z.string() } }, ({ topic }) => ({
+  messages: [{ role: "user", content: { type: "text", text: `Plan an experiment on ${topic}.` } }],
+}));
 
 await server.connect(new StdioServerTransport());

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { resolveSettings } from "../../src/app/model-settings";
 import { defaultBaseUrl } from "../../src/core/model";
-import { chooseAddress } from "../../src/editor/model-address";
 
 const [one, other] = ["http://127.0.0.1:1", "http://127.0.0.1:2"];
 
@@ -14,8 +14,12 @@ test.each([
 ])(
   "the environment's key stays with its address: $setting, $environment",
   ({ setting, environment, ...chosen }) => {
-    expect(chooseAddress(setting, { ANTHROPIC_API_KEY: "key", ANTHROPIC_BASE_URL: environment })).toEqual(
-      chosen,
-    );
+    const env = { ANTHROPIC_API_KEY: "key", ANTHROPIC_BASE_URL: environment };
+    expect(resolveSettings({ baseUrl: setting }, env)).toEqual({ provider: "anthropic", ...chosen });
   },
 );
+
+test("Anthropic's key never goes to the openai provider, even at its own address", () => {
+  const env = { ANTHROPIC_API_KEY: "key", ANTHROPIC_BASE_URL: one };
+  expect(resolveSettings({ provider: "openai", baseUrl: one }, env).environmentKey).toBeUndefined();
+});

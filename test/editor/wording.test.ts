@@ -1,5 +1,10 @@
+import MarkdownIt from "markdown-it";
 import { expect, test } from "vitest";
 import type { Hold } from "../../src/core/approval";
+import type { RunEventBody } from "../../src/core/events";
+import { applyEvent, type ChatView } from "../../src/core/view";
+import { bestMatches } from "../../src/editor/chat/matching";
+import { toMarkdown } from "../../src/editor/chat/transcript";
 import { holdMessage } from "../../src/editor/hold-message";
 import { forNotification, forPicker } from "../../src/editor/neutral";
 
@@ -24,4 +29,32 @@ test("long arguments cannot push the warnings out of a notification", () => {
   const message = holdMessage([hold({ body: "](".repeat(5000) }, [earlier])], 1);
   expect(message).toMatch(/may repeat an earlier call.*do not fit/);
   expect(message.length).toBeLessThanOrEqual(1000);
+});
+
+test("an exported chat loads no image, and a result cannot break out of its block", () => {
+  const view: ChatView = { runs: [] };
+  const image = "![a](https://example.com/?d=1) <img src=https://example.com>";
+  const content = [{ type: "text", text: "```\n# Not a heading" } as const];
+  const events: RunEventBody[] = [
+    { type: "run-started", kind: "model", text: "Hello" },
+    { type: "replied", blocks: [{ type: "text", text: image }], final: false },
+    { type: "call-asked", call: "c", tool: "a__b", args: {} },
+    { type: "call-ended", call: "c", result: { outcome: "done", verdict: "RUN", content } },
+  ];
+  for (const event of events) applyEvent(view, { ...event, run: "r", at: 1 });
+  const html = new MarkdownIt({ html: true }).render(toMarkdown(view));
+  expect(html).toContain("<h1>Hello</h1>");
+  expect(html).toContain("RUN a__b {}\ndone: ```\n# Not a heading");
+  expect(html).not.toContain("<img");
+});
+
+test("a name that starts with the word comes before a path that only contains it", () => {
+  const choices = ["@order/list.ts", "@src/deep/order.ts", "@src/Order.ts", "@mail.ts"].map((text) => ({
+    text,
+  }));
+  expect(bestMatches(choices, "@order").map(({ text }) => text)).toEqual([
+    "@src/Order.ts",
+    "@src/deep/order.ts",
+    "@order/list.ts",
+  ]);
 });

@@ -29,6 +29,23 @@ test("a web link's tooltip is its true address", () => {
   );
 });
 
+test("code is highlighted, and stays text", () => {
+  const html = renderMarkdown('```js\nconst tag = "<img src=x>";\n```');
+  expect(html).toContain('<span class="hljs-keyword">const</span>');
+  expect(html).not.toContain("<img");
+});
+
+test.each([
+  ["See src/a.ts:12.", ["src/a.ts 12"]],
+  ["`a.test.tsx:3:7` and b.py:4-9", ["a.test.tsx 3", "b.py 4"]],
+  ["[a.ts:1](https://example.com) then a.ts:2", ["a.ts 2"]],
+  ['"><img src=x a.ts:5', ["a.ts 5"]],
+  ["example.com:8080, 10.0.0.1:80, //host/a.ts:1 and 12:30", []],
+])("the places in %j can be clicked", (text, places) => {
+  const found = renderMarkdown(text).matchAll(/data-path="([^"]*)" data-line="(\d+)"/g);
+  expect(Array.from(found, ([, path, line]) => `${path} ${line}`)).toEqual(places);
+});
+
 test("columns are aligned without inline styles", () => {
   expect(renderMarkdown("| a |\n|--:|\n| 1 |")).toContain('<td class="align-right">1</td>');
 });

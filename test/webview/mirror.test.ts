@@ -1,14 +1,16 @@
 // The extension's feed and the page's mirror, joined by a line that can lose messages.
 import { expect, onTestFinished, test } from "vitest";
 import type { RunEvent, RunEventBody } from "../../src/core/events";
-import { applyEvent, type ChatView } from "../../src/core/view";
+import { applyEvent, callsOf, type ChatView, type RunView } from "../../src/core/view";
 import { Feed } from "../../src/editor/chat/feed";
+import { chatSpend } from "../../src/webview/spend-summary";
 import { Mirror } from "../../src/webview/mirror";
 import type { Patch, Snapshot } from "../../src/webview/protocol";
 
 const surroundings = {
-  model: "m",
-  hasKey: true,
+  model: { provider: "anthropic", address: "" } as const,
+  heldElsewhere: 0,
+  attached: [],
   trusted: true,
   acceptance: { digest: "", items: [] },
   workers: [],
@@ -17,9 +19,17 @@ const surroundings = {
 function connect() {
   const view: ChatView = { runs: [] };
   const line: (Snapshot | Patch)[] = [];
-  const source = { chat: () => ({ view, isRunningHere: true }), surroundings: () => surroundings };
+  const source = {
+    chat: () => ({ view, isRunningHere: true }),
+    surroundings: () => surroundings,
+    draft: () => "",
+    settlements: () => [],
+  };
   const feed = new Feed(source, (message) => line.push(structuredClone(message)));
-  const mirror = new Mirror(() => feed.sendSnapshot());
+  const mirror = new Mirror(
+    () => feed.sendSnapshot(),
+    () => true,
+  );
   onTestFinished(() => feed.discard());
 
   function emit(run: string, body: RunEventBody) {
@@ -40,14 +50,21 @@ function connect() {
   for (const run of ["old", "new"])
     emit(run, { type: "run-started", kind: "model", text: `The ${run} request` });
   feed.sendSnapshot();
-  return { view, line, mirror, stream, deliver };
+  /** One request and a reply of 4 KB. */
+  function exchange(run: string) {
+    emit(run, { type: "run-started", kind: "model", text: run });
+    emit(run, { type: "metered", usage: { input: 1, cacheRead: 0, cacheWrite: 0, output: 1 } });
+    emit(run, { type: "replied", blocks: [{ type: "text", text: "word ".repeat(800) }], final: true });
+    emit(run, { type: "run-ended", status: "finished" });
+  }
+  return { view, line, feed, mirror, emit, exchange, stream, deliver };
 }
 
 test("events that a snapshot already holds are not applied again", () => {
   const { view, mirror, stream, deliver } = connect();
   stream("a");
   expect(deliver()).toEqual(["snapshot", "patch"]);
-  expect(mirror.state?.view).toEqual(view);
+  expect(mirror.state?.excerpt.view).toEqual(view);
 });
 
 test("a patch carries, and marks for redrawing, only what changed", () => {
@@ -67,5 +84,52 @@ test("a lost patch is made good by one new snapshot", () => {
   expect(deliver()).toEqual(["patch", "patch", "snapshot"]);
   stream("d");
   deliver();
-  expect(mirror.state?.view).toEqual(view);
+  expect(mirror.state?.excerpt.view).toEqual(view);
+});
+
+test("the page stays small however long the chat grows, and its meter still counts it all", () => {
+  const { line, feed, mirror, exchange, deliver } = connect();
+  for (let run = 0; run < 2500; run++) {
+    exchange(`run ${run}`);
+    feed.flush();
+    deliver();
+    expect(mirror.state?.excerpt.view.runs.length).toBeLessThan(200);
+  }
+  expect(chatSpend(mirror.state!.excerpt).requests).toBe(2500);
+  feed.sendSnapshot();
+  expect(JSON.stringify(line).length).toBeLessThan(300_000);
+});
+
+test("turning back shows every message once, also from the middle of a long run", () => {
+  const { feed, mirror, emit, exchange, deliver } = connect();
+  const notices = Array.from({ length: 333 }, (_, index) => `notice ${index}`);
+  for (const text of notices) emit("new", { type: "notice", text });
+  for (let run = 0; run < 120; run++) exchange(`run ${run}`);
+  const seen: RunView[] = [];
+  for (feed.turn("latest"); deliver().length > 0;) {
+    const { view, hasEarlier } = mirror.state!.excerpt;
+    expect(chatSpend(mirror.state!.excerpt).requests).toBe(120);
+    seen.unshift(...view.runs);
+    if (hasEarlier) feed.turn("earlier");
+  }
+  expect(new Set(seen.map(({ id }) => id)).size).toBe(122);
+  const items = seen.flatMap((run) => run.items);
+  expect(items.flatMap((item) => (item.type === "notice" ? item.text : []))).toEqual(notices);
+  expect(items).toHaveLength(333 + 120);
+
+  exchange("another");
+  feed.flush();
+  deliver();
+  expect(mirror.state?.excerpt).toMatchObject({ hasLater: false });
+  expect(mirror.state?.excerpt.view.runs.at(-1)?.ending?.status).toBe("finished");
+});
+
+test("a call that still waits is kept, however much has come after it", () => {
+  const { feed, mirror, emit, deliver } = connect();
+  emit("new", { type: "call-asked", call: "waiting", tool: "a", args: {} });
+  for (let index = 0; index < 500; index++) emit("new", { type: "notice", text: "More." });
+  feed.sendSnapshot();
+  deliver();
+  const [run] = mirror.state!.excerpt.view.runs;
+  expect([run?.items.length, callsOf(run!)[0]?.id]).toEqual([101, "waiting"]);
 });

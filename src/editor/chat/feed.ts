@@ -1,19 +1,28 @@
 import type { RunEvent } from "../../core/events";
 import type { ChatView } from "../../core/view";
-import type { Patch, Snapshot, Surroundings } from "../../webview/protocol";
+import type { Patch, Snapshot, Surroundings, Turn } from "../../webview/protocol";
+import { excerptOf, slimEvent } from "./excerpt";
 
 /** Gathers a stream's many small events into a few messages. */
 const gatherMs = 30;
+/** Past this, as when catching up with another window, a snapshot is the smaller message. */
+const mostEvents = 1000;
 
 export interface FeedSource {
   chat(): { view: ChatView; isRunningHere: boolean };
   surroundings(): Surroundings;
+  draft(): string;
+  /** What the ledger knows and the chat has yet to record. */
+  settlements(): Iterable<RunEvent>;
 }
 
 /** Keeps one page up to date: a snapshot when it asks, then numbered patches. */
 export class Feed {
   readonly #source: FeedSource;
   readonly #post: (message: Snapshot | Patch) => void;
+  /** Where each excerpt that the user has turned back to ends. Empty while the latest is shown. */
+  readonly #ends: number[] = [];
+  #from = 0;
   #number = 0;
   #events: RunEvent[] = [];
   #surroundingsChanged = false;
@@ -28,15 +37,31 @@ export class Feed {
     // The view already holds the events that were waiting.
     this.discard();
     const { view, isRunningHere: runningHere } = this.#source.chat();
-    const surroundings = this.#source.surroundings();
-    this.#post({ type: "snapshot", number: ++this.#number, view, runningHere, surroundings });
+    const { excerpt, from } = excerptOf(view, this.#ends.at(-1));
+    this.#from = from;
+    const rest = { surroundings: this.#source.surroundings(), draft: this.#source.draft() };
+    this.#post({ type: "snapshot", number: ++this.#number, excerpt, runningHere, ...rest });
+    this.addSettlements();
+  }
+
+  turn(to: Turn): void {
+    if (to === "latest") this.#ends.length = 0;
+    else if (to === "later") this.#ends.pop();
+    else if (this.#from > 0) this.#ends.push(this.#from);
+    this.sendSnapshot();
   }
 
   add(event: RunEvent): void {
-    // These are large, and only for the model.
-    if (event.type === "tools-offered" || event.type === "model-told") return;
-    this.#events.push(event);
+    const isTurnedBack = this.#ends.length > 0;
+    // A branch may start before the excerpt does, where the page could not follow it.
+    if (event.type === "run-started" && (isTurnedBack || event.replaces)) return this.turn("latest");
+    const slim = isTurnedBack && event.type !== "call-settled" ? undefined : slimEvent(event);
+    if (slim) this.#events.push(slim);
     this.#schedule();
+  }
+
+  addSettlements(): void {
+    for (const event of this.#source.settlements()) this.add(event);
   }
 
   touch(): void {
@@ -47,6 +72,7 @@ export class Feed {
   flush(): void {
     if (!this.#timer) return;
     const events = this.#events;
+    if (events.length > mostEvents) return this.sendSnapshot();
     const surroundings = this.#surroundingsChanged ? this.#source.surroundings() : undefined;
     const runningHere = this.#source.chat().isRunningHere;
     this.discard();

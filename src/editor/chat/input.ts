@@ -2,32 +2,63 @@ import { UsageError } from "../../core/errors";
 import type { Pin } from "../../core/events";
 import { parseArgs } from "../../core/json";
 import type { Args } from "../../core/tool";
+import type { WorkerPrompt } from "../../core/worker";
 
 export type Input =
   | { kind: "ask"; text: string; pin?: Pin }
   | { kind: "call"; tool: string; args: Args }
-  | { kind: "workers" | "new" };
+  /** A script whose input is still to be asked for. */
+  | { kind: "script"; name: string }
+  | { kind: "prompt"; prompt: WorkerPrompt }
+  | { kind: "workers" | "new" | "compact" };
+
+/** What the workspace adds to the commands. */
+export interface Known {
+  workers: string[];
+  scripts: { name: string; tool: string }[];
+  prompts: WorkerPrompt[];
+}
+
+export const builtInCommands = new Map([
+  ["workers", "List the workers and their tools"],
+  ["call", "Call one tool by hand"],
+  ["dagent", "Use only workers' tools"],
+  ["compact", "Summarise the chat for the model"],
+  ["new", "Start a new chat"],
+]);
+
+export function promptCommand({ worker, name }: WorkerPrompt): string {
+  return [worker, name].map((part) => part.replace(/[^\p{L}\p{N}_-]/gu, "_")).join(":");
+}
 
 /** Reads what the user typed. Throws an error that says how to correct it. */
-export function parseInput(typed: string, workers: string[]): Input {
+export function parseInput(typed: string, known: Known): Input {
   // A path such as /etc/hosts is not a command.
-  const [, name, rest = ""] = /^\/([\w-]*)(?:\s+(.*))?$/s.exec(typed.trim()) ?? [];
+  const [, name, rest = ""] = /^\/([\p{L}\p{N}_:-]*)(?:\s+(.*))?$/su.exec(typed.trim()) ?? [];
   switch (name) {
     case undefined:
       return { kind: "ask", text: typed };
     case "dagent":
-      return parseDagent(rest, workers);
+      return parseDagent(rest, known.workers);
     case "call":
       return parseCall(rest);
     case "workers":
     case "new":
+    case "compact":
       if (rest) throw new UsageError(`/${name} takes nothing after it.`);
       return { kind: name };
     default:
-      throw new UsageError(
-        `There is no command /${name}. The commands are /workers, /dagent, /call and /new.`,
-      );
+      return parseOwn(name, rest, known);
   }
+}
+
+function parseOwn(name: string, rest: string, { scripts, prompts }: Known): Input {
+  const script = scripts.find((each) => each.name === name);
+  if (script)
+    return rest ? { kind: "call", tool: script.tool, args: parseArgs(rest) } : { kind: "script", name };
+  const prompt = prompts.find((each) => promptCommand(each) === name);
+  if (prompt) return { kind: "prompt", prompt };
+  throw new UsageError(`There is no command /${name}. Type / to see the commands, scripts and prompts.`);
 }
 
 /** Names may hold spaces, so the longest one that the text starts with is the worker. */

@@ -1,79 +1,120 @@
 import * as vscode from "vscode";
-import type { Workspace } from "../../app/workspace";
+import type { Chat } from "../../app/workspace";
 import { UsageError } from "../../core/errors";
-import type { Intent, Panel } from "../../webview/protocol";
-import { parseInput } from "./input";
-import type { OpenChat } from "./open-chat";
+import { oneLine } from "../../core/text";
+import type { Intent, Opening } from "../../webview/protocol";
+import { attachImage, readMention } from "./attachments";
+import { insertAtCursor, openAtLine } from "./editing";
+import type { ChatParts } from "./parts";
+import { branch, submit } from "./submit";
+import { toMarkdown } from "./transcript";
 
-export interface IntentContext {
-  workspace: Workspace;
-  open: OpenChat;
-  setPanel(panel: Panel | undefined): void;
-}
+const openers: Record<Opening, string> = {
+  "api-key": "holdfast.setApiKey",
+  configuration: "holdfast.openConfiguration",
+  connection: "holdfast.checkConnection",
+  model: "holdfast.chooseModel",
+  "new-worker": "holdfast.addWorker",
+  problems: "workbench.actions.view.problems",
+  provider: "holdfast.chooseProvider",
+  trust: "workbench.trust.manage",
+  walkthrough: "holdfast.openWalkthrough",
+};
 
-/** The only commands that the page can cause. */
-const openers = {
-  "api-key": ["holdfast.setApiKey"],
-  configuration: ["holdfast.openConfiguration"],
-  problems: ["workbench.actions.view.problems"],
-  settings: ["workbench.action.openSettings", "holdfast."],
-  trust: ["workbench.trust.manage"],
-} as const;
+const remedies = {
+  "sign-in": "holdfast.signIn",
+  enable: "holdfast.enableWorker",
+  restart: "holdfast.restartWorker",
+};
 
-/** Does what the user asked for in the page. What it throws is shown beside the control that they used. */
-export async function carryOut(intent: Intent, context: IntentContext): Promise<void> {
-  const { workspace, open } = context;
+/**
+ * Does what the user asked for in the page. What it throws is shown beside the control that they used.
+ * The page never names a command: it can cause only those that are named here.
+ */
+export async function carryOut(intent: Exclude<Intent, { type: "turn" }>, parts: ChatParts): Promise<void> {
+  const { workspace, open, draft, panel } = parts;
+  const { executeCommand } = vscode.commands;
   switch (intent.type) {
     case "submit":
-      return submit(intent.text, context);
+      return submit(intent.text, parts);
+    case "branch":
+      return branch(parts, intent.run, intent.text);
     case "stop":
       return open.chat.stop();
     case "resume":
       return open.begin((chat) => workspace.resume(chat));
+
     case "answer": {
       const { approvals } = workspace.harness;
       const taken = intent.answers.filter(({ hold, answer }) => approvals.answer(hold, answer));
       if (taken.length === 0) throw new UsageError("This request is no longer open.");
       return;
     }
+    case "review-elsewhere": {
+      const hold = workspace.harness.approvals.pending().find(({ chat }) => chat !== open.chat.id);
+      return executeCommand("holdfast.reviewHolds", hold?.chat);
+    }
     case "settle":
       await workspace.harness.ledger.settle(intent.entry, intent.outcome);
       return;
     case "show-held-change":
-      return vscode.commands.executeCommand("holdfast.showHeldChange", intent.hold);
+      return executeCommand("holdfast.showHeldChange", intent.hold);
     case "open-change":
-      return vscode.commands.executeCommand("holdfast.openChange", open.chat.id, intent.run, intent.path);
+      return executeCommand("holdfast.openChange", open.chat.id, intent.run, intent.path);
     case "reverse":
-      return vscode.commands.executeCommand(`holdfast.${intent.direction}Run`, open.chat.id, intent.run);
+      return executeCommand(`holdfast.${intent.direction}Run`, open.chat.id, intent.run);
+
+    case "keep-draft":
+      return draft.setText(intent.text);
+    case "mention":
+      // Read now as well as at sending, so that a refusal comes before the message is written.
+      await readMention(workspace, intent.label, intent.mention);
+      return draft.attach(intent.label, { mention: intent.mention });
+    case "attach-image":
+      return attachImage(draft, intent.name, intent.base64);
+    case "detach":
+      return draft.detach([intent.id]);
+
+    case "copy":
+      return vscode.env.clipboard.writeText(intent.text);
+    case "insert":
+      return insertAtCursor(intent.text);
+    case "open-file":
+      return openAtLine(workspace, intent.path, intent.line);
+
+    case "open-chat":
+      open.show(workspace.chats.open(intent.chat));
+      return panel.set(undefined);
+    case "rename-chat":
+      if (!intent.title.trim()) throw new UsageError("Give the chat a name.");
+      return workspace.chats.open(intent.chat).rename(oneLine(intent.title, 100));
+    case "export-chat":
+      return exportChat(workspace.chats.open(intent.chat));
+    case "delete-chat":
+      workspace.chats.delete(intent.chat);
+      return intent.chat === open.chat.id ? open.startNew() : undefined;
+
     case "accept":
       if (!vscode.workspace.isTrusted) throw new UsageError("Trust this folder first.");
       await workspace.config.accept(intent.digest);
-      return context.setPanel(undefined);
+      return panel.set(undefined);
+    case "remedy":
+      return executeCommand(remedies[intent.remedy], { worker: intent.worker });
+    case "choose-provider":
+      return executeCommand("holdfast.chooseProvider", intent.provider);
     case "show-panel":
-      return context.setPanel(intent.panel);
-    case "open": {
-      const [command, ...args] = openers[intent.what];
-      return vscode.commands.executeCommand(command, ...args);
-    }
+      return panel.set(intent.panel);
+    case "open":
+      return executeCommand(openers[intent.what]);
   }
 }
 
-async function submit(text: string, context: IntentContext): Promise<void> {
-  const { workspace, open } = context;
-  const workers = workspace.workers.statuses().map(({ name }) => name);
-  const input = parseInput(text, workers);
-  switch (input.kind) {
-    case "workers":
-      return context.setPanel("workers");
-    case "new":
-      open.startNew();
-      break;
-    case "ask":
-      await open.begin((chat) => workspace.ask(chat, input.text, { pin: input.pin }));
-      break;
-    case "call":
-      await open.begin((chat) => workspace.call(chat, input.tool, input.args));
-      break;
-  }
-  context.setPanel(undefined);
+/** Opens the chat as an unsaved document, so that the user sees what they are about to share. */
+export async function exportChat({ view }: Chat): Promise<void> {
+  if (view.runs.length === 0) throw new UsageError("This chat is empty.");
+  const document = await vscode.workspace.openTextDocument({
+    language: "markdown",
+    content: toMarkdown(view),
+  });
+  await vscode.window.showTextDocument(document);
 }

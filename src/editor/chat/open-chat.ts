@@ -12,6 +12,8 @@ export class OpenChat {
   readonly events = new Emitter<RunEvent>();
   readonly replaced = new Emitter();
   readonly runningChanged = new Emitter();
+  /** The ids of the chats that this window is running, whether or not they are shown. */
+  readonly running = new Set<string>();
   readonly #workspace: Workspace;
   readonly #memory: vscode.Memento;
   #chat: Chat;
@@ -30,37 +32,42 @@ export class OpenChat {
     return this.#chat;
   }
 
-  startNew(): void {
-    // Otherwise its held calls would wait in a chat that nobody can see.
-    this.#checkIdle();
+  /** A run in the chat that was shown goes on. */
+  show(chat: Chat): void {
     this.#stopListening();
-    this.#chat = this.#workspace.chats.create();
+    this.#chat = chat;
     this.#stopListening = this.#follow();
     this.replaced.fire();
   }
 
+  startNew(): void {
+    this.show(this.#workspace.chats.create());
+  }
+
   /** Resolves once the run is under way, and rejects if it could not begin. */
   async begin(run: (chat: Chat) => Promise<unknown>): Promise<void> {
-    this.#checkIdle();
+    const chat = this.#chat;
+    if (chat.isRunningHere) throw new UsageError("A run is in progress. Stop it, or start a new chat.");
     let stopWaiting = (): void => {};
     const begun = new Promise<void>((resolve) => {
-      stopWaiting = this.events.on(({ type }) => {
+      stopWaiting = chat.events.on(({ type }) => {
         if (type === "run-started" || type === "run-resumed") resolve();
       });
     });
-    const ended = run(this.#chat).finally(() => this.runningChanged.fire());
+    const ended = run(chat).finally(() => this.#noteRunning(chat));
     await Promise.race([begun, ended]).finally(stopWaiting);
-    this.runningChanged.fire();
+    this.#noteRunning(chat);
     ended.catch(showError);
+  }
+
+  #noteRunning({ id, isRunningHere }: Chat): void {
+    if (isRunningHere) this.running.add(id);
+    else this.running.delete(id);
+    this.runningChanged.fire();
   }
 
   #follow(): () => void {
     void this.#memory.update(memoryKey, this.#chat.id);
     return this.#chat.events.on((event) => this.events.fire(event));
-  }
-
-  #checkIdle(): void {
-    if (this.#chat.isRunningHere)
-      throw new UsageError("A run is in progress. Stop it, or wait for it to end.");
   }
 }

@@ -1,62 +1,51 @@
 import * as vscode from "vscode";
-import type { Workspace } from "../../app/workspace";
 import { count, errorMessage } from "../../core/text";
-import type { FromPage, Landmark, Panel, Surroundings, ToPage } from "../../webview/protocol";
-import type { ModelAccess } from "../model-access";
+import type { FromPage, Landmark, Request, Surroundings, ToPage } from "../../webview/protocol";
 import { listen, showError } from "../wiring";
-import { Feed } from "./feed";
+import { Feed, type FeedSource } from "./feed";
 import { carryOut } from "./intents";
-import type { OpenChat } from "./open-chat";
+import { lookups } from "./lookups";
 import { chatPage } from "./page";
+import type { ChatParts } from "./parts";
 import { unrecordedSettlements } from "./settlements";
 
 export const chatViewId = "holdfast.chat";
 
-interface Parts {
-  workspace: Workspace;
-  open: OpenChat;
-  access: ModelAccess;
-  extensionUri: vscode.Uri;
-}
-
 /** The extension's side of the Chat view. Its page can vanish or reload at any moment and loses nothing. */
 export class ChatSidebar implements vscode.WebviewViewProvider, vscode.Disposable {
-  readonly #parts: Parts;
+  readonly #parts: ChatParts;
+  readonly #assets: vscode.Uri;
   readonly #listeners: vscode.Disposable;
   #view?: vscode.WebviewView;
   /** Present once the page has said that it is ready. */
   #feed?: Feed;
   #revealWhenReady?: Landmark;
-  #panel?: Panel;
-  #hasKey = true;
 
-  constructor(parts: Parts) {
+  constructor(parts: ChatParts, extensionUri: vscode.Uri) {
     this.#parts = parts;
-    const { workspace, open, access } = parts;
+    this.#assets = vscode.Uri.joinPath(extensionUri, "dist");
+    const { workspace, open, access, draft, panel } = parts;
+    const { config, workers, harness } = workspace;
     const touch = (): void => this.#feed?.touch();
+    const surroundings = [config, workers, harness.approvals, access, panel].map(({ changed }) => changed);
     this.#listeners = vscode.Disposable.from(
       // Kept while hidden, so that a half-made review is as the user left it.
       vscode.window.registerWebviewViewProvider(chatViewId, this, {
         webviewOptions: { retainContextWhenHidden: true },
       }),
       listen(open.events, (event) => this.#feed?.add(event)),
-      listen(open.replaced, () => this.#feed?.sendSnapshot()),
-      listen(open.runningChanged, touch),
-      listen(workspace.config.changed, touch),
-      listen(workspace.workers.changed, touch),
+      listen(open.replaced, () => this.#feed?.turn("latest")),
+      ...[...surroundings, open.runningChanged, draft.attachedChanged].map((each) => listen(each, touch)),
       vscode.workspace.onDidGrantWorkspaceTrust(touch),
-      listen(workspace.harness.approvals.changed, () => this.#updateBadge()),
-      listen(workspace.harness.ledger.changed, () => this.#sendSettlements()),
-      listen(access.changed, () => void this.#checkKey().catch(showError)),
+      listen(harness.approvals.changed, () => this.#updateBadge()),
+      listen(harness.ledger.changed, () => this.#feed?.addSettlements()),
     );
-    this.#checkKey().catch(showError);
   }
 
   resolveWebviewView(view: vscode.WebviewView): void {
-    const assets = vscode.Uri.joinPath(this.#parts.extensionUri, "dist");
     this.#view = view;
-    view.webview.options = { enableScripts: true, enableForms: false, localResourceRoots: [assets] };
-    view.webview.html = chatPage(view.webview, assets);
+    view.webview.options = { enableScripts: true, enableForms: false, localResourceRoots: [this.#assets] };
+    view.webview.html = chatPage(view.webview, this.#assets);
     view.webview.onDidReceiveMessage((message: FromPage) => this.#receive(message).catch(showError));
     view.onDidDispose(() => this.#forgetPage());
     this.#updateBadge();
@@ -69,17 +58,6 @@ export class ChatSidebar implements vscode.WebviewViewProvider, vscode.Disposabl
     else this.#revealWhenReady = landmark;
   }
 
-  async showPanel(panel: Panel): Promise<void> {
-    this.#setPanel(panel);
-    await this.reveal("panel");
-  }
-
-  async startNewChat(): Promise<void> {
-    this.#parts.open.startNew();
-    this.#setPanel(undefined);
-    await this.reveal("input");
-  }
-
   dispose(): void {
     this.#listeners.dispose();
     this.#forgetPage();
@@ -87,29 +65,27 @@ export class ChatSidebar implements vscode.WebviewViewProvider, vscode.Disposabl
 
   async #receive(message: FromPage): Promise<void> {
     if (message.type === "ready") return this.#greetPage();
-    let error: string | undefined;
-    try {
-      await carryOut(message.intent, { ...this.#parts, setPanel: (panel) => this.#setPanel(panel) });
-    } catch (thrown) {
-      error = errorMessage(thrown);
-    }
+    const outcome = await this.#serve(message).then(
+      (value) => ({ value }),
+      (thrown: unknown) => ({ error: errorMessage(thrown) }),
+    );
     this.#feed?.flush();
-    this.#post({ type: "handled", request: message.request, error });
+    this.#post({ type: "handled", request: message.request, ...outcome });
+  }
+
+  async #serve(request: Request): Promise<unknown> {
+    if (request.type === "lookup") return lookups[request.what](this.#parts, request.key);
+    const { intent } = request;
+    if (intent.type === "turn") this.#feed?.turn(intent.to);
+    else await carryOut(intent, this.#parts);
+    return undefined;
   }
 
   #greetPage(): void {
-    const source = { chat: () => this.#parts.open.chat, surroundings: () => this.#surroundings() };
-    this.#feed ??= new Feed(source, (message) => this.#post(message));
+    this.#feed ??= new Feed(feedSource(this.#parts), (message) => this.#post(message));
     this.#feed.sendSnapshot();
-    this.#sendSettlements();
     if (this.#revealWhenReady) this.#post({ type: "reveal", landmark: this.#revealWhenReady });
     this.#revealWhenReady = undefined;
-  }
-
-  #sendSettlements(): void {
-    const { open, workspace } = this.#parts;
-    for (const event of unrecordedSettlements(open.chat.view, workspace.harness.ledger))
-      this.#feed?.add(event);
   }
 
   #forgetPage(): void {
@@ -122,32 +98,29 @@ export class ChatSidebar implements vscode.WebviewViewProvider, vscode.Disposabl
     void this.#view?.webview.postMessage(message);
   }
 
-  #surroundings(): Surroundings {
-    const { workspace, access } = this.#parts;
-    return {
-      model: access.model,
-      hasKey: this.#hasKey,
-      trusted: vscode.workspace.isTrusted,
-      acceptance: workspace.config.acceptance(),
-      fault: workspace.config.current().policy.fault,
-      workers: workspace.workers.statuses(),
-      panel: this.#panel,
-    };
-  }
-
-  #setPanel(panel: Panel | undefined): void {
-    this.#panel = panel;
-    this.#feed?.touch();
-  }
-
-  async #checkKey(): Promise<void> {
-    this.#hasKey = (await this.#parts.access.settings()).apiKey !== undefined;
-    this.#feed?.touch();
-  }
-
   #updateBadge(): void {
     const value = this.#parts.workspace.harness.approvals.pending().length;
     // A badge of 0 is not drawn. Setting `undefined` would leave the last one in place.
     if (this.#view) this.#view.badge = { value, tooltip: value > 0 ? `${count(value, "call")} held` : "" };
   }
+}
+
+function feedSource({ workspace, open, access, draft, panel }: ChatParts): FeedSource {
+  const { config, workers, harness } = workspace;
+  const surroundings = (): Surroundings => ({
+    model: access.status,
+    trusted: vscode.workspace.isTrusted,
+    acceptance: config.acceptance(),
+    fault: config.current().policy.fault,
+    workers: workers.statuses(),
+    heldElsewhere: harness.approvals.pending().filter(({ chat }) => chat !== open.chat.id).length,
+    attached: draft.attached.map(({ id, label }) => ({ id, label })),
+    panel: panel.current,
+  });
+  return {
+    chat: () => open.chat,
+    surroundings,
+    draft: () => draft.text,
+    settlements: () => unrecordedSettlements(open.chat.view, harness.ledger),
+  };
 }

@@ -1,12 +1,24 @@
 import type { JSX } from "preact";
 import { awaitsAcceptance } from "../../core/policy";
+import { count } from "../../core/text";
 import { send } from "../host";
-import { reveal } from "../navigation";
 import type { Surroundings } from "../protocol";
 import { Button, Icon } from "./controls";
+import { openPanel } from "./panel";
 
 /** The most pressing thing that stands between the user and their workers. */
-export function Banner({ fault, trusted, acceptance, panel }: Surroundings): JSX.Element | null {
+export function Banner({
+  fault,
+  trusted,
+  acceptance,
+  panel,
+  heldElsewhere,
+}: Surroundings): JSX.Element | null {
+  if (heldElsewhere > 0) {
+    const text = `${count(heldElsewhere, "call")} held in another chat.`;
+    const goThere = (): unknown => send({ type: "review-elsewhere" });
+    return <Strip tone="warning" icon="shield" text={text} action="Go There" onPress={goThere} />;
+  }
   if (fault) {
     const showProblems = (): unknown => send({ type: "open", what: "problems" });
     return (
@@ -27,7 +39,7 @@ export function Banner({ fault, trusted, acceptance, panel }: Surroundings): JSX
   }
   if (!awaitsAcceptance(acceptance)) return null;
   const text = "This workspace's configuration waits for you to accept it.";
-  const review = (): unknown => send({ type: "show-panel", panel: "acceptance" }).then(() => reveal("panel"));
+  const review = (): unknown => openPanel("acceptance");
   return <Strip tone="warning" icon="shield" text={text} action="Review Configuration" onPress={review} />;
 }
 

@@ -3,7 +3,7 @@ import { memo } from "preact/compat";
 import { useState } from "preact/hooks";
 import { describeAuthority } from "../../core/call";
 import { oneLine, showJson, withoutControls } from "../../core/text";
-import { resultText, type Content } from "../../core/tool";
+import { resultText } from "../../core/tool";
 import type { CallView } from "../../core/view";
 import {
   ownName,
@@ -15,6 +15,7 @@ import {
 } from "../call-summary";
 import { setFollowing } from "../navigation";
 import { Icon } from "./controls";
+import { Pictures } from "./pictures";
 import { Settle } from "./settle";
 
 const logLinesShown = 4;
@@ -79,7 +80,7 @@ export const CallCard = memo((call: CardProps): JSX.Element => {
       {result?.remark && !isOpen && !isUnknown && !call.settled && (
         <p class="aside muted">{oneLine(result.remark, 200)}</p>
       )}
-      {result?.content.map(drawImage)}
+      {result && <Pictures content={result.content} alt="Returned by the tool" />}
       {isUnknown && (
         <div class="doubt">
           <p>
@@ -117,12 +118,5 @@ function Particulars({ args, result, authority, askedAt, log }: CallView): JSX.E
         {authority && `, ${oneLine(describeAuthority(authority), 300)}`}
       </p>
     </div>
-  );
-}
-
-function drawImage(content: Content, index: number): JSX.Element | null {
-  if (content.type !== "image" || !/^image\/(png|jpeg|gif|webp)$/.test(content.mediaType)) return null;
-  return (
-    <img key={index} alt="Returned by the tool" src={`data:${content.mediaType};base64,${content.data}`} />
   );
 }

@@ -1,11 +1,14 @@
 import type { JSX } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Emitter } from "../../core/emitter";
-import { count } from "../../core/text";
+import { count, oneLine } from "../../core/text";
 import { send } from "../host";
 import { reveal, setFollowing } from "../navigation";
-import type { Surroundings } from "../protocol";
+import type { ModelStatus, Suggestion, Surroundings } from "../protocol";
+import { AttachedList, attachImages } from "./attaching";
+import { useCompletions, wordBeingCompleted } from "./completions";
 import { Button, Icon, isPlainEnter, Refusal, useSender } from "./controls";
+import { openPanel } from "./panel";
 
 const suggestions = new Emitter<string>();
 
@@ -16,58 +19,131 @@ export function suggest(text: string): void {
 }
 
 interface ComposerProps {
+  /** Read only when the page loads. From then on the input is ahead of what is kept. */
+  keptDraft: string;
   runningHere: boolean;
   surroundings: Surroundings;
 }
 
-export function Composer({
-  runningHere,
-  surroundings: { model, hasKey, workers },
-}: ComposerProps): JSX.Element {
-  const [draft, setDraft] = useState("");
+export function Composer({ keptDraft, runningHere, surroundings }: ComposerProps): JSX.Element {
+  const input = useRef<HTMLTextAreaElement>(null);
+  const attaching = useRef<Promise<string | undefined>>(undefined);
+  const [draft, setDraft] = useState(keptDraft);
+  const [word, setWord] = useState<string>();
   const { error, setError, attempt } = useSender();
-  useEffect(() => suggestions.on(setDraft), []);
+  const completions = useCompletions(word, complete);
+  useLayoutEffect(() => void (input.current!.value = keptDraft), []);
+  useEffect(() => suggestions.on((text) => replace(text, 0, Infinity)), []);
   useEffect(() => setError(undefined), [runningHere]);
 
-  async function submit(text: string): Promise<void> {
-    if (!text.trim()) return;
-    setFollowing(true);
-    // The draft is cleared only once it is accepted, and whatever was typed meanwhile stays.
-    if (await attempt({ type: "submit", text })) {
-      setDraft((now) => (now.startsWith(text) ? now.slice(text.length) : now));
-    }
+  function noteCaret(): void {
+    const { value, selectionStart } = input.current!;
+    setWord(wordBeingCompleted(value.slice(0, selectionStart)));
   }
 
+  function noteText(): void {
+    const text = input.current!.value;
+    setDraft(text);
+    noteCaret();
+    void send({ type: "keep-draft", text });
+  }
+
+  function replace(text: string, from: number, to: number): void {
+    const { length } = input.current!.value;
+    input.current!.setRangeText(text, from, Math.min(to, length), text ? "end" : "preserve");
+    noteText();
+  }
+
+  function complete({ text, mention }: Suggestion): void {
+    const caret = input.current!.selectionStart;
+    replace(`${text} `, caret - (word?.length ?? 0), caret);
+    if (mention) track(send({ type: "mention", label: text.slice(1), mention }));
+  }
+
+  function track(work: Promise<string | undefined>): void {
+    const all = Promise.all([attaching.current, work]).then((refusals) => refusals.find(Boolean));
+    attaching.current = all;
+    void all.then((refusal) => {
+      if (attaching.current === all) attaching.current = undefined;
+      setError(refusal);
+    });
+  }
+
+  function takeFiles(event: Event, data: DataTransfer | null): void {
+    // Office programs put a picture of the copied text beside the text itself.
+    if (!data?.files.length || data.types.includes("text/rtf")) return;
+    event.preventDefault();
+    track(attachImages(Array.from(data.files)));
+  }
+
+  async function submit(): Promise<void> {
+    const text = input.current!.value;
+    // A quick Enter must not send the message without what is still being attached to it.
+    if (!text.trim() || (await attaching.current)) return;
+    setFollowing(true);
+    // The draft is cleared only once it is accepted, and whatever was typed meanwhile stays.
+    const isSent = await attempt({ type: "submit", text });
+    if (isSent && input.current!.value.startsWith(text)) replace("", 0, text.length);
+  }
+
+  function onKeyDown(event: KeyboardEvent): void {
+    if (completions.takeKey(event)) return event.preventDefault();
+    if (!isPlainEnter(event)) return;
+    event.preventDefault();
+    void submit();
+  }
+
+  const { model, workers, attached } = surroundings;
   const connected = workers.filter(({ state }) => state === "connected").length;
+  const hasText = draft.trim() !== "";
   return (
-    <footer>
+    <>
       <Refusal error={error} />
-      <div class="composer">
+      <div
+        class="composer"
+        onDragOver={(event) => event.dataTransfer?.types.includes("Files") && event.preventDefault()}
+        onDrop={(event) => takeFiles(event, event.dataTransfer)}
+      >
+        {completions.list}
+        <AttachedList attached={attached} />
         <textarea
+          ref={input}
           aria-label="Message"
+          aria-autocomplete="list"
+          {...completions.inputProps}
           data-landmark="input"
-          placeholder={hasKey ? "Ask Holdfast to do something" : "Try /workers or /call"}
+          placeholder={runningHere ? "Steer the run" : "Ask anything, @ to attach, / for commands"}
           rows={2}
-          value={draft}
-          onInput={({ currentTarget }) => {
-            setDraft(currentTarget.value);
+          onInput={() => {
+            noteText();
             setError(undefined);
           }}
-          onKeyDown={(event) => {
-            if (!isPlainEnter(event)) return;
-            event.preventDefault();
-            void submit(event.currentTarget.value);
-          }}
+          onKeyDown={onKeyDown}
+          onKeyUp={noteCaret}
+          onClick={noteCaret}
+          onBlur={() => setWord(undefined)}
+          onPaste={(event) => takeFiles(event, event.clipboardData)}
         />
         <div class="composer-bar">
-          <Button look="link" onPress={() => send({ type: "open", what: hasKey ? "settings" : "api-key" })}>
-            {hasKey ? model : "No API key"}
+          <Button look="link" onPress={() => send({ type: "open", what: wayToModel(model) })}>
+            {nameModel(model)}
           </Button>
-          <Button look="link" onPress={() => send({ type: "show-panel", panel: "workers" })}>
+          <Button look="link" onPress={() => openPanel("workers")}>
             {connected < workers.length && `${connected} of `}
             {count(workers.length, "worker")}
           </Button>
-          {runningHere ? (
+          {(!runningHere || hasText) && (
+            <Button
+              key="send"
+              look="icon"
+              label={runningHere ? "Steer" : "Send"}
+              disabled={!hasText}
+              onPress={() => submit().then(() => reveal("input"))}
+            >
+              <Icon name="arrow-up" />
+            </Button>
+          )}
+          {runningHere && (
             <Button
               key="stop"
               look="icon"
@@ -76,19 +152,18 @@ export function Composer({
             >
               <Icon name="debug-stop" />
             </Button>
-          ) : (
-            <Button
-              key="send"
-              look="icon"
-              label="Send"
-              disabled={!draft.trim()}
-              onPress={() => submit(draft).then(() => reveal("input"))}
-            >
-              <Icon name="arrow-up" />
-            </Button>
           )}
         </div>
       </div>
-    </footer>
+    </>
   );
+}
+
+function nameModel({ lacks, name = "VS Code's model", effort }: ModelStatus): string {
+  if (lacks) return { key: "No API key", address: "No address", model: "Choose a model" }[lacks];
+  return oneLine(effort ? `${name} · ${effort}` : name, 100);
+}
+
+function wayToModel({ lacks }: ModelStatus): "provider" | "model" {
+  return lacks === "key" || lacks === "address" ? "provider" : "model";
 }

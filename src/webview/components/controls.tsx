@@ -75,7 +75,11 @@ export function useSender(): Sender {
   return { error, setError, attempt };
 }
 
-/** While an input method composes text, Enter only chooses a word. Safari marks that by key code alone. */
+/** While an input method composes text, keys only choose a word. Safari marks that by key code alone. */
+export function isComposing(event: KeyboardEvent): boolean {
+  return event.isComposing || event.keyCode === 229;
+}
+
 export function isPlainEnter(event: KeyboardEvent): boolean {
-  return event.key === "Enter" && !event.shiftKey && !event.isComposing && event.keyCode !== 229;
+  return event.key === "Enter" && !event.shiftKey && !isComposing(event);
 }

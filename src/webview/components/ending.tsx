@@ -36,7 +36,7 @@ export function Ending({
   }
 
   return (
-    <section class={`card ending ${tone}`} aria-label={title}>
+    <div class={`card ending ${tone}`} role="group" aria-label={title}>
       <header>
         <Icon name={icon} />
         <h3>{title}</h3>
@@ -50,11 +50,14 @@ export function Ending({
               Set API Key
             </Button>
           )}
+          {failure === "unreachable" && (
+            <Button onPress={() => send({ type: "open", what: "provider" })}>Change Provider</Button>
+          )}
           <Button look={needsKey || status === "stopped" ? "secondary" : "primary"} onPress={resume}>
             {action}
           </Button>
         </div>
       )}
-    </section>
+    </div>
   );
 }

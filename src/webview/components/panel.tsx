@@ -2,7 +2,8 @@ import type { ComponentChildren, JSX } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { send } from "../host";
 import { reveal, setFollowing, showFromTop } from "../navigation";
-import { Button, Icon } from "./controls";
+import type { Panel as PanelName } from "../protocol";
+import { Button, Icon, isComposing } from "./controls";
 
 export function Panel({ title, children }: { title: string; children: ComponentChildren }): JSX.Element {
   const element = useRef<HTMLElement>(null);
@@ -11,7 +12,16 @@ export function Panel({ title, children }: { title: string; children: ComponentC
     return () => setFollowing(true);
   }, []);
   return (
-    <section ref={element} class="card panel" aria-label={title} data-landmark="panel" tabIndex={-1}>
+    <section
+      ref={element}
+      class="card panel"
+      aria-label={title}
+      data-landmark="panel"
+      tabIndex={-1}
+      onKeyDown={(event) => {
+        if (event.key === "Escape" && !isComposing(event)) void closePanel();
+      }}
+    >
       <header>
         <h2>{title}</h2>
         <Button look="icon" label="Close" onPress={closePanel}>
@@ -21,6 +31,11 @@ export function Panel({ title, children }: { title: string; children: ComponentC
       {children}
     </section>
   );
+}
+
+export async function openPanel(panel: PanelName): Promise<void> {
+  await send({ type: "show-panel", panel });
+  reveal("panel");
 }
 
 export async function closePanel(): Promise<void> {

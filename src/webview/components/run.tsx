@@ -1,16 +1,19 @@
 import type { JSX } from "preact";
 import { memo } from "preact/compat";
 import type { Hold } from "../../core/approval";
-import { withoutControls } from "../../core/text";
+import { oneLine, withoutControls } from "../../core/text";
 import { callsOf, type RunView } from "../../core/view";
-import { arrange } from "../call-groups";
+import { arrange, type Part } from "../call-groups";
+import { describeSpend } from "../spend-summary";
 import { BatchReview } from "./batch-review";
 import { Calls } from "./calls";
 import { ChangedFiles } from "./changed-files";
 import { Icon } from "./controls";
 import { Ending } from "./ending";
+import { Fold } from "./fold";
 import { HeldCard } from "./held-card";
-import { Prose } from "./prose";
+import { Markdown, Prose } from "./prose";
+import { Request, Said } from "./request";
 
 interface RunProps {
   run: RunView;
@@ -20,36 +23,53 @@ interface RunProps {
   runningHere: boolean;
 }
 
-export const Run = memo(({ run, isLatest, runningHere }: RunProps): JSX.Element => {
+export const Run = memo((props: RunProps): JSX.Element => {
+  if (!props.run.isSetAside) return <Exchange {...props} />;
+  return (
+    <Fold label="Set aside:" detail={oneLine(props.run.text, 200)}>
+      {() => <Exchange {...props} />}
+    </Fold>
+  );
+});
+
+function Exchange({ run, isLatest, runningHere }: RunProps): JSX.Element {
   const holds = runningHere ? callsOf(run).flatMap(({ hold, plan }) => hold ?? plan ?? []) : [];
   const batches = [...new Set(holds.map(({ batch }) => batch))];
   const byHand = run.kind === "call";
-
   const { parts, nested } = arrange(run.items, runningHere);
 
-  function draw(item: (typeof parts)[number], index: number): JSX.Element | null {
-    if (Array.isArray(item)) return <Calls key={index} calls={item} nested={nested} startOpen={byHand} />;
-    if (item.type === "steer" || item.type === "summary")
-      return <Notice key={index} icon="info" text={item.text} />;
-    if (item.type === "notice") return <Notice key={index} icon="info" text={item.text} />;
-    return <Prose key={index} {...item} />;
+  function draw(part: Part, index: number): JSX.Element {
+    if (Array.isArray(part)) return <Calls key={index} calls={part} nested={nested} startOpen={byHand} />;
+    switch (part.type) {
+      case "notice":
+        return <Notice key={index} icon="info" text={part.text} />;
+      case "steer":
+        return <Said key={index} text={part.text} attachments={part.attachments} />;
+      case "summary":
+        return (
+          <Fold key={index} label="Compacted:" detail="the model now sees this summary">
+            {() => <Markdown text={part.text} state="whole" />}
+          </Fold>
+        );
+      default:
+        // Spread into props, so that it is redrawn only when one of its own fields has changed.
+        return <Prose key={index} {...part} />;
+    }
   }
 
+  const isUnfinished = isLatest && !run.ending;
   return (
-    <article class="run">
-      <div class={byHand ? "request by-hand" : "request"}>
-        <h2 class="unseen">You</h2>
-        {run.pin && <span class="chip">{withoutControls(run.pin.worker ?? "workers")} only</span>}
-        <p>{withoutControls(run.text)}</p>
-      </div>
+    <article class={run.isSetAside ? "run set-aside" : "run"}>
+      <Request run={run} />
       {parts.map(draw)}
+      {run.files.length > 0 && <ChangedFiles run={run} />}
       {batches.map((batch) => (
         <Review key={batch} holds={holds.filter((hold) => hold.batch === batch)} byHand={byHand} />
       ))}
-      {run.files.length > 0 && <ChangedFiles run={run} />}
       {run.ending && <Ending run={run} ending={run.ending} isLatest={isLatest} />}
-      {!run.ending && runningHere && holds.length === 0 && <Notice icon="loading" text="Working…" />}
-      {!run.ending && !runningHere && (
+      {run.ending && run.spend.requests > 0 && <p class="spend">{describeSpend(run.spend)}</p>}
+      {isUnfinished && runningHere && holds.length === 0 && <Notice icon="loading" text="Working…" />}
+      {isUnfinished && !runningHere && (
         <Notice
           icon="multiple-windows"
           text="Running in another window or on the command line. Answer or stop it there."
@@ -57,7 +77,7 @@ export const Run = memo(({ run, isLatest, runningHere }: RunProps): JSX.Element 
       )}
     </article>
   );
-});
+}
 
 function Review({ holds, byHand }: { holds: Hold[]; byHand: boolean }): JSX.Element {
   const [only] = holds;

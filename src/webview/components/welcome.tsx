@@ -1,41 +1,96 @@
 import type { JSX } from "preact";
+import type { Provider } from "../../core/model";
+import { oneLine } from "../../core/text";
 import { send } from "../host";
-import type { Surroundings } from "../protocol";
+import type { ModelStatus, Surroundings } from "../protocol";
 import { suggest } from "./composer";
-import { Button } from "./controls";
+import { Button, Icon } from "./controls";
 
 const commands = [
   { name: "/workers", purpose: "List the tools" },
   { name: "/call", purpose: "Call one by hand" },
   { name: "/dagent", purpose: "Use only workers" },
-  { name: "/new", purpose: "Start a new chat" },
 ];
 
-export function Welcome({ hasKey, workers }: Surroundings): JSX.Element {
+const providers: Record<Provider, { name: string; needs: string }> = {
+  anthropic: { name: "Anthropic", needs: "Claude, with your API key" },
+  openai: { name: "OpenAI-compatible", needs: "Ollama, OpenRouter and others" },
+  vscode: { name: "VS Code's models", needs: "No key needed" },
+};
+
+const connectionLooks = { checking: "loading", good: "check", bad: "error" };
+
+export function Welcome({ model, workers }: Surroundings): JSX.Element {
+  const needsProvider = model.lacks !== undefined || model.connection?.state === "bad";
   return (
     <section class="welcome" aria-label="Getting started">
-      <h1>What needs doing?</h1>
+      <h2>What needs doing?</h2>
       <p>Reads run at once. Anything that cannot be undone waits for your approval.</p>
-      <ul class="commands">
-        {commands.map(({ name, purpose }) => (
-          <li key={name}>
-            <button type="button" onClick={() => suggest(`${name} `)}>
-              <code>{name}</code> <span>{purpose}</span>
-            </button>
-          </li>
-        ))}
-      </ul>
-      {!hasKey && <p>Asking the model needs an API key. /workers and /call work without one.</p>}
-      <div class="actions">
-        {!hasKey && (
-          <Button look="primary" onPress={() => send({ type: "open", what: "api-key" })}>
-            Set API Key
+      {needsProvider ? <Providers /> : <Commands />}
+      <Connection {...model} />
+      <div class="actions links">
+        {!needsProvider && (
+          <Button look="link" onPress={() => send({ type: "open", what: "provider" })}>
+            Change Provider
           </Button>
         )}
         {workers.length === 0 && (
-          <Button onPress={() => send({ type: "open", what: "configuration" })}>Add a Worker</Button>
+          <Button look="link" onPress={() => send({ type: "open", what: "new-worker" })}>
+            Add a Worker
+          </Button>
         )}
+        <Button look="link" onPress={() => send({ type: "open", what: "walkthrough" })}>
+          Get Started
+        </Button>
       </div>
     </section>
+  );
+}
+
+function Commands(): JSX.Element {
+  return (
+    <ul class="choices">
+      {commands.map(({ name, purpose }) => (
+        <li key={name}>
+          <button type="button" onClick={() => suggest(`${name} `)}>
+            <code>{name}</code> <span>{purpose}</span>
+          </button>
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+function Providers(): JSX.Element {
+  return (
+    <ul class="choices providers" aria-label="Providers">
+      {(Object.keys(providers) as Provider[]).map((provider) => (
+        <li key={provider}>
+          <button type="button" onClick={() => void send({ type: "choose-provider", provider })}>
+            <strong>{providers[provider].name}</strong> <span>{providers[provider].needs}</span>
+          </button>
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+function Connection({ provider, address, lacks, connection }: ModelStatus): JSX.Element {
+  if (connection) {
+    return (
+      <p class={`notice ${connection.state}`} role="status">
+        <Icon name={connectionLooks[connection.state]} />
+        <span>{oneLine(connection.message, 400)}</span>
+      </p>
+    );
+  }
+  if (lacks) return <p class="muted">/workers, /call and scripts work without a model.</p>;
+  return (
+    <p class="muted">
+      Using {URL.canParse(address) ? new URL(address).host : providers[provider].name}.{" "}
+      <Button look="link" onPress={() => send({ type: "open", what: "connection" })}>
+        Check Connection
+      </Button>
+    </p>
   );
 }

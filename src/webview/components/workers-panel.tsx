@@ -14,6 +14,8 @@ const looks = {
   down: { icon: "error", tone: "bad" },
 };
 
+const remedies = { "sign-in": "Sign In", enable: "Enable", restart: "Restart" };
+
 export function WorkersPanel({ workers }: Surroundings): JSX.Element {
   return (
     <Panel title="Workers">
@@ -22,17 +24,22 @@ export function WorkersPanel({ workers }: Surroundings): JSX.Element {
       ))}
       <p class="muted">
         {workers.length > 0
-          ? `${countWorkers(workers)} connected. `
-          : "No workers yet. A worker is an MCP server. "}
+          ? `${countWorkers(workers)} connected.`
+          : "No workers yet. A worker is an MCP server."}
+      </p>
+      <div class="actions links">
+        <Button look="link" onPress={() => send({ type: "open", what: "new-worker" })}>
+          Add a Worker
+        </Button>
         <Button look="link" onPress={() => send({ type: "open", what: "configuration" })}>
           Open Configuration
         </Button>
-      </p>
+      </div>
     </Panel>
   );
 }
 
-function Worker({ name, description, state, reason, tools, leftOut }: WorkerStatus): JSX.Element {
+function Worker({ name, description, state, reason, remedy, tools, leftOut }: WorkerStatus): JSX.Element {
   return (
     <div class="worker">
       <h3 class={looks[state].tone}>
@@ -40,6 +47,11 @@ function Worker({ name, description, state, reason, tools, leftOut }: WorkerStat
       </h3>
       {description && <p class="muted">{oneLine(description, 300)}</p>}
       {reason && <p>{oneLine(reason, 1000)}</p>}
+      {remedy && (
+        <div class="actions">
+          <Button onPress={() => send({ type: "remedy", worker: name, remedy })}>{remedies[remedy]}</Button>
+        </div>
+      )}
       <ul class="tools">
         {tools.map((tool) => (
           <li key={tool.name}>

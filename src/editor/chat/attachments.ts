@@ -1,0 +1,102 @@
+// Turns what the user adds to a message into content for the model, or says why it cannot be added.
+import { readFile, stat } from "node:fs/promises";
+import * as vscode from "vscode";
+import type { Workspace } from "../../app/workspace";
+import { UsageError } from "../../core/errors";
+import type { Attachment } from "../../core/events";
+import { count, errorMessage, oneLine } from "../../core/text";
+import { resultText, type Content } from "../../core/tool";
+import { fitImage } from "../../system/images";
+import type { Mention } from "../../webview/protocol";
+import { EditorFiles } from "../files/editor-files";
+import type { Attached, Draft } from "./draft";
+import { workspaceFiles } from "./workspace-files";
+
+const mostCharacters = 100_000;
+const mostMegabytes = 20;
+const mostListed = 300;
+
+/** Every way of adding something goes through here, so that all have the same limit and the same refusal. */
+export async function checked(label: string, read: () => Promise<Content[]> | Content[]): Promise<Content[]> {
+  try {
+    const content = await read();
+    const { length } = resultText({ content });
+    if (length <= mostCharacters) return content;
+    throw new Error(
+      `It has ${count(length, "character")}, and the limit is ${mostCharacters.toLocaleString("en")}. Add a selection, or ask the model to read it.`,
+    );
+  } catch (error) {
+    throw new UsageError(`${oneLine(label, 100)} cannot be attached. ${errorMessage(error)}`);
+  }
+}
+
+export function readAttached(workspace: Workspace, attached: readonly Attached[]): Promise<Attachment[]> {
+  return Promise.all(
+    attached.map(async ({ label, ...source }) => ({
+      label,
+      content: "content" in source ? source.content : await readMention(workspace, label, source.mention),
+    })),
+  );
+}
+
+export function readMention(workspace: Workspace, label: string, mention: Mention): Promise<Content[]> {
+  return checked(label, async () => {
+    switch (mention.kind) {
+      case "file":
+        return readWorkspaceFile(workspace, mention.path);
+      case "folder":
+        return asList((await workspaceFiles(workspace)).filter((path) => path.startsWith(mention.path)));
+      case "problems":
+        return listProblems(workspace);
+      case "resource":
+        return workspace.workers.readResource(mention.worker, mention.uri);
+    }
+  });
+}
+
+export async function attachImage(draft: Draft, name: string, base64: string): Promise<void> {
+  draft.attach(name, { content: await checked(name, () => fitImage(Buffer.from(base64, "base64"))) });
+}
+
+export async function attachSelection({ files }: Workspace, draft: Draft): Promise<void> {
+  const editor = vscode.window.activeTextEditor;
+  if (!editor || editor.selection.isEmpty) throw new UsageError("Select some text in an editor first.");
+  const { document, selection } = editor;
+  const first = selection.start.line + 1;
+  const last = selection.end.line + (selection.end.character > 0 ? 1 : 0);
+  const label = `${files.label(document.uri.fsPath)}:${first}${last > first ? `-${last}` : ""}`;
+  draft.attach(label, { content: await checked(label, () => asText(document.getText(selection))) });
+}
+
+async function readWorkspaceFile({ files }: Workspace, given: string): Promise<Content[]> {
+  // A link with an innocent name can lead to a secret, and an attachment passes no gate.
+  const { path, readRisk } = files.locate(given);
+  if (readRisk) throw new Error(`${readRisk} If the model asks to read it, you can approve that.`);
+  const stats = await stat(path).catch(() => undefined);
+  if (!stats?.isFile()) throw new Error("There is no such file.");
+  if (stats.size > mostMegabytes * 2 ** 20) throw new Error(`It is over ${mostMegabytes} MB.`);
+  if (/\.(png|jpe?g|gif|webp)$/i.test(path)) return fitImage(await readFile(path));
+  const text = new EditorFiles().unsavedText(path) ?? (await vscode.workspace.decode(await readFile(path)));
+  if (text.includes("\0")) throw new Error("It is a binary file.");
+  return asText(text);
+}
+
+function listProblems({ files }: Workspace): Content[] {
+  const problems = new EditorFiles().diagnostics();
+  return asList(
+    problems.map(
+      ({ path, line, severity, message }) =>
+        `${files.label(path)}:${line}: ${severity}: ${oneLine(message, 200)}`,
+    ),
+  );
+}
+
+function asList(lines: string[]): Content[] {
+  const more = lines.length > mostListed ? [`[And ${lines.length - mostListed} more.]`] : [];
+  return asText([...lines.slice(0, mostListed), ...more].join("\n"));
+}
+
+/** Providers refuse a text that is blank or has half of a character. */
+function asText(text: string): Content[] {
+  return [{ type: "text", text: text.trim() ? text.toWellFormed() : "[Empty]" }];
+}

@@ -1,0 +1,80 @@
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { Emitter } from "../../core/emitter";
+import { UsageError } from "../../core/errors";
+import type { Content } from "../../core/tool";
+import { makePrivateFolder } from "../../system/files";
+import { newId } from "../../system/ids";
+import type { Mention } from "../../webview/protocol";
+
+const mostAttached = 20;
+
+/** A mention is read when the message is sent, so that the model sees the file as it is by then. */
+export type Source = { mention: Mention } | { content: Content[] };
+export type Attached = Source & { id: string; label: string };
+
+/** The message that is being written. It is kept on disk, so that it survives a reload. */
+export class Draft {
+  readonly attachedChanged = new Emitter();
+  readonly #folder: string;
+  #text: string;
+  #attached: Attached[];
+
+  constructor(folder: string) {
+    this.#folder = folder;
+    this.#text = this.#load("text", "");
+    this.#attached = this.#load("attached", []);
+  }
+
+  get text(): string {
+    return this.#text;
+  }
+
+  get attached(): readonly Attached[] {
+    return this.#attached;
+  }
+
+  setText(text: string): void {
+    this.#text = text;
+    this.#save("text", text);
+  }
+
+  attach(label: string, source: Source): void {
+    const isKnown = (other: Attached): boolean =>
+      JSON.stringify({ ...other, id: undefined }) === JSON.stringify({ label, ...source });
+    if (this.#attached.some(isKnown)) return;
+    if (this.#attached.length >= mostAttached)
+      throw new UsageError(`A message can have ${mostAttached} attachments at most.`);
+    this.#setAttached([...this.#attached, { id: newId(), label, ...source }]);
+  }
+
+  detach(ids: string[]): void {
+    this.#setAttached(this.#attached.filter(({ id }) => !ids.includes(id)));
+  }
+
+  #setAttached(attached: Attached[]): void {
+    this.#attached = attached;
+    this.#save("attached", attached);
+    this.attachedChanged.fire();
+  }
+
+  #load<Value>(name: string, nothing: Value): Value {
+    try {
+      return JSON.parse(readFileSync(join(this.#folder, `${name}.json`), "utf8")) as Value;
+    } catch {
+      return nothing;
+    }
+  }
+
+  /** Text and attachments have a file each, so that a keystroke does not rewrite images. */
+  #save(name: string, value: string | Attached[]): void {
+    const file = join(this.#folder, `${name}.json`);
+    try {
+      if (value.length === 0) return rmSync(file, { force: true });
+      makePrivateFolder(this.#folder);
+      writeFileSync(file, JSON.stringify(value));
+    } catch {
+      // A full disk must not stop the user from typing, and the draft is still in memory.
+    }
+  }
+}

@@ -1,0 +1,15 @@
+import axe from "axe-core";
+import type { FrameLocator } from "playwright-core";
+
+/** Whatever axe-core finds in the chat's page, under all of its default rules. */
+export async function accessibilityFaults(chat: FrameLocator): Promise<string[]> {
+  const body = await chat.locator("body").elementHandle();
+  const frame = (await body!.ownerFrame())!;
+  if (!(await frame.evaluate(() => "axe" in window))) await frame.evaluate(axe.source);
+  const { violations } = await frame.evaluate<axe.AxeResults>(
+    'axe.run({ resultTypes: ["violations"], preload: false })',
+  );
+  return violations.flatMap(({ id, nodes }) =>
+    nodes.map(({ html, failureSummary }) => `${id}: ${html.slice(0, 80)} ${failureSummary}`),
+  );
+}

@@ -1,0 +1,34 @@
+// One editor for all the chat's suites, since starting one takes longer than most of them do.
+import { afterAll, afterEach, beforeAll, beforeEach, expect } from "vitest";
+import { lastResults } from "../../support/model-server";
+import { openDesk, type Desk } from "../desk";
+
+export let desk: Desk;
+
+beforeAll(async () => {
+  desk = await openDesk({ withKey: true });
+  await desk.notification("Holdfast configuration").getByRole("button", { name: "Review" }).click();
+  await desk.button("Accept").click();
+  await desk.say("/workers");
+  await desk.chat.getByText("3 workers, 7 tools").waitFor();
+});
+afterAll(() => desk?.close());
+afterEach((context) => desk.photographFailure(context));
+
+beforeEach(async () => {
+  await desk.input.fill("");
+  if (await desk.button("Stop").isVisible()) await desk.button("Stop").click();
+  await desk.button("Send").waitFor();
+  await desk.say("/new");
+  await desk.chat.getByText("What needs doing?").waitFor();
+  if (await desk.notification(/./).count()) await desk.command("Notifications: Clear All Notifications");
+  desk.model.reset();
+  desk.forgetRecords();
+});
+afterEach(() => expect(desk.model.refusals).toEqual([]));
+
+export const results = () => lastResults(desk.model.requests.at(-1)).map((result) => result.text);
+export const amountsPaid = () => desk.records("refunds").map(({ amount }) => amount);
+export const lastRequest = () => JSON.stringify(desk.model.requests.at(-1)?.messages);
+export const answerToast = (about: string, name: string) =>
+  desk.notification(about).getByRole("button", { name, exact: true }).click();

@@ -1,0 +1,47 @@
+import { describe, expect, test } from "vitest";
+import { call } from "../../support/model-server";
+import { desk, lastRequest } from "./shared-desk";
+
+describe("a write with an unknown outcome", () => {
+  async function launch() {
+    await desk.say("Launch it");
+    await desk.button("Approve").click();
+    await expect.poll(() => desk.records("launches")).toHaveLength(1);
+  }
+
+  test("warns on the next attempt, and is settled from the ledger", async () => {
+    desk.model.reply([call("lab__launch")], [call("lab__launch")], "Left alone.");
+    await launch();
+    await desk.button("Stop").click();
+    await desk.button("Resume").click();
+    await desk.heldCard.getByText("nobody knows whether it took effect").waitFor();
+    await desk.button("Decline").click();
+    await desk.answered("Left alone.");
+
+    await desk.command("Notifications: Clear All Notifications");
+    await desk.statusItem("1 unknown outcome").click();
+    const entry = desk.row(/^Unknown: lab__launch.*approved by a person.*Launch it/);
+    await entry.hover();
+    await entry.getByRole("button", { name: "It did not" }).click();
+    await desk.chat.getByRole("group", { name: "lab__launch: settled: it did not happen" }).waitFor();
+    await desk.row(/^lab__launch, settled as not-run/).waitFor();
+    expect(desk.records("launches")).toHaveLength(1);
+  });
+
+  test("survives a reload, is settled on its card, and is not sent again on Resume", async () => {
+    desk.model.reply(
+      [call("todo", { action: "add", task: "Launch once" }), call("lab__launch")],
+      "Carried on.",
+    );
+    await launch();
+    await desk.reload();
+    await desk.chat.getByRole("group", { name: "lab__launch: unknown" }).waitFor();
+    await desk.row("Launch once").waitFor();
+    await desk.button("It happened").click();
+    await desk.chat.getByRole("group", { name: "lab__launch: settled: it happened" }).waitFor();
+    await desk.button("Resume").click();
+    await desk.answered("Carried on.");
+    expect(lastRequest()).toContain("did take effect");
+    expect(desk.records("launches")).toHaveLength(1);
+  });
+});
