@@ -85,17 +85,17 @@ export class Workspace {
     this.scripts = new Scripts(shared);
     this.config = new Configuration({ ...shared, guards: () => this.scripts.guards() });
     this.workers = new Bridge(shared);
-    this.files = new Files({ ...shared, workers: () => this.config.current().workers });
+    this.files = new Files({ ...shared, workers: () => this.config.inThisTurn().workers });
     const forModels = {
       checks: { faultsOf: schemaFaults, flawIn: findSchemaFlaw },
       modelFor: (run: Run) => this.#models.of(run),
-      limits: () => this.config.current(),
+      limits: () => this.config.inThisTurn(),
     };
     const builtIns = [...noteTools, askModelTool(forModels)];
     this.harness = new Harness({
       folder,
       tools: () => [...builtIns, ...this.files.tools(), ...this.scripts.tools(), ...this.workers.tools()],
-      policy: () => this.config.current().policy,
+      policy: () => this.config.inThisTurn().policy,
       approve: options.approve ?? [],
     });
     this.#world = {

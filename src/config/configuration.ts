@@ -47,6 +47,7 @@ export class Configuration {
   /** Each says whether something that the last load looked at is still the same. */
   #checks: (() => boolean)[] = [];
   #loaded: Loaded;
+  #turn?: NodeJS.Immediate;
 
   constructor(options: ConfigurationOptions) {
     this.#options = options;
@@ -63,6 +64,15 @@ export class Configuration {
   /** Looks at the files each time, so that a rule holds from the moment it is saved. */
   current(): InForce {
     return this.#fresh().inForce;
+  }
+
+  /** For the gate, which asks many times a call. It looks once in each turn of the event loop, and so after every wait. */
+  inThisTurn(): InForce {
+    if (!this.#turn) {
+      this.#turn = setImmediate(() => (this.#turn = undefined));
+      this.#fresh();
+    }
+    return this.#loaded.inForce;
   }
 
   acceptance(): Acceptance {

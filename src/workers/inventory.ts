@@ -25,6 +25,8 @@ export class Inventory {
   prompts: WorkerPrompt[] = [];
   /** Each resolves once every change announced so far has been fetched. */
   readonly current = { tools: Promise.resolve(), prompts: Promise.resolve() };
+  /** How many fetches are queued or under way. */
+  fetches = 0;
   readonly #queued = new Set<Listing>();
   readonly #host: InventoryHost;
 
@@ -44,9 +46,11 @@ export class Inventory {
   refresh(listing: Listing): void {
     if (listing === "resources" || this.#queued.has(listing)) return;
     this.#queued.add(listing);
+    this.fetches += 1;
     this.current[listing] = this.current[listing]
       .then(() => this.#fetch(listing))
-      .catch((error: unknown) => this.#host.log(errorMessage(error)));
+      .catch((error: unknown) => this.#host.log(errorMessage(error)))
+      .finally(() => (this.fetches -= 1));
   }
 
   async #fetch(listing: "tools" | "prompts"): Promise<void> {

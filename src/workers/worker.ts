@@ -99,6 +99,7 @@ export class Worker {
       delivery = await this.#sendOnce(request);
     if (delivery.kind !== "answered") return { ...delivery, reason: this.log.mask(delivery.reason) };
     this.#failures = 0;
+    if (this.inventory.fetches === 0) return delivery;
     // A call such as a login changes the tools, and the model's next step should have the new ones.
     await untilAborted(
       untilAborted(this.inventory.current.tools, AbortSignal.timeout(relistingMs)),

@@ -158,7 +158,8 @@ export class Session implements Connection {
   }
 
   #onIdle(): void {
-    this.#busy.abort();
+    // With no reason given, each abort would build an exception and its stack.
+    this.#busy.abort("idle");
     this.#busy = new AbortController();
     if (this.#isRetired) this.#close(new Error(closedByUs));
   }
