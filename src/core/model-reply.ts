@@ -21,6 +21,9 @@ export interface DraftReply extends Omit<Reply, "blocks" | "usage"> {
 /** A model on a laptop can take minutes over a long prompt before its first word. */
 export const defaultStallMs = 300_000;
 
+/** Even a reply that says nothing takes a few tokens to begin and end. */
+const emptyReplyTokens = 8;
+
 const portableId = /^[\w-]{1,40}$/;
 
 export function finishReply(draft: DraftReply, request: ModelRequest): Reply {
@@ -43,14 +46,15 @@ export function finishReply(draft: DraftReply, request: ModelRequest): Reply {
   return { ...draft, stop, blocks, usage };
 }
 
-/**
- * Mends the ending of a server that takes no care over it. Some end a turn of calls as if it were an
- * answer, and some report calls although the limit cut the reply short.
- */
+/** Mends the ending of a reply from a server that takes no care over it. */
 export function mendStop(draft: DraftReply, maxTokens: number | undefined): DraftReply {
-  const isWhole = draft.stop === "finished" || draft.stop === "calls";
-  if (!isWhole || !draft.blocks.some(({ type }) => type === "call")) return draft;
-  return { ...draft, stop: (draft.usage?.output ?? 0) >= (maxTokens ?? Infinity) ? "cut" : "calls" };
+  if (draft.stop !== "finished" && draft.stop !== "calls") return draft;
+  const written = draft.usage?.output ?? 0;
+  // Ollama swallows a call that it cannot parse, and reports an answer with nothing in it.
+  if (draft.blocks.length === 0 && written > emptyReplyTokens) return { ...draft, stop: "malformed" };
+  if (!draft.blocks.some(({ type }) => type === "call")) return draft;
+  // Some end a turn of calls as if it were an answer, and some report calls although the limit was hit.
+  return { ...draft, stop: written >= (maxTokens ?? Infinity) ? "cut" : "calls" };
 }
 
 function toCall({ id, name, json }: DraftCall, request: ModelRequest, earlier: Block[]): Block | undefined {

@@ -47,6 +47,7 @@ test.each([
   ["cut in a call", { blocks: [call("look"), rawCall("look", '{"id":')], stop: "length" }, "cut"],
   ["with broken arguments", [call("look"), rawCall("look", '{"id":')], "malformed"],
   ["with a list for arguments", [rawCall("look", "[1]")], "malformed"],
+  ["whose tokens the server swallowed", { blocks: [] }, "malformed"],
   ["with an ending that is new", { blocks: [text("Hi")], stop: "abort" }, "malformed"],
   ["with calls that ends as an answer", { blocks: [call("look")], stop: "stop" }, "calls"],
   ["that was filtered", { blocks: [], stop: "content_filter" }, "refused"],
