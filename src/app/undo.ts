@@ -2,11 +2,11 @@ import { UsageError } from "../core/errors";
 import type { LedgerEntry } from "../core/ledger";
 import { oneLine, showJson } from "../core/text";
 import type { Diagnostic } from "../workspace/editor";
-import type { Direction, Reversal } from "../workspace/undo/changes";
+import type { Direction, Reversal, RunName } from "../workspace/undo/changes";
 import type { Review } from "../workspace/undo/review";
 import type { Chat, Workspace } from "./workspace";
 
-export type { Diagnostic, Direction, Review };
+export type { Diagnostic, Direction, Review, RunName };
 
 const editingTools = ["edit_file", "write_file"];
 const namedInFull = 10;
@@ -18,32 +18,41 @@ export interface UndoReport extends Reversal {
 }
 
 /** The latest run that changed a file with the file tools. */
-export function latestEditingRun({ harness: { ledger }, files }: Workspace): string | undefined {
+export function latestEditingRun({ harness: { ledger }, files }: Workspace): RunName | undefined {
   ledger.refresh();
   const edits = ledger.entries().filter(({ tool }) => editingTools.includes(tool));
-  return [...new Set(edits.map(({ run }) => run).reverse())].find(
-    (run) => files.changes.paths(run).length > 0,
-  );
+  return edits.map(runOf).findLast((run) => files.changes.paths(run).length > 0);
+}
+
+export function runOf({ run, chat }: LedgerEntry): RunName {
+  return { id: run, chat };
 }
 
 /** Takes back a run's edits, and tells its model. With no direction, a run that is already undone is redone. */
-export async function undoRun(workspace: Workspace, run: string, direction?: Direction): Promise<UndoReport> {
+export async function undoRun(
+  workspace: Workspace,
+  run: RunName,
+  direction?: Direction,
+): Promise<UndoReport> {
   const chat = chatOf(workspace, run);
   if (chat && !chat.view.runs.at(-1)?.ending)
     throw new UsageError("That chat is still running. Stop it first.");
   const reversal = await workspace.files.changes.reverse(run, direction);
+  workspace.harness.ledger.refresh();
   const irreversible = workspace.harness.ledger
     .entries()
-    .filter((entry) => entry.run === run && entry.outcome !== "not-run" && !editingTools.includes(entry.tool))
+    .filter(
+      (entry) => entry.run === run.id && entry.outcome !== "not-run" && !editingTools.includes(entry.tool),
+    )
     .map(({ id, tool, args, outcome }) => ({ id, tool, args, outcome }));
-  const report = { ...reversal, run, irreversible };
+  const report = { ...reversal, run: run.id, irreversible };
   if (report.restored.length > 0) tell(chat, run, describeUndo(workspace, report, namedInFull).join("\n"));
   return report;
 }
 
 export async function revertHunks(
   workspace: Workspace,
-  run: string,
+  run: RunName,
   path: string,
   hunks: string[],
 ): Promise<void> {
@@ -77,17 +86,15 @@ function describeWrite({ tool, args }: Pick<LedgerEntry, "tool" | "args">): stri
 }
 
 /** A call made by hand on the command line has no chat. */
-function chatOf({ harness: { ledger }, chats }: Workspace, run: string): Chat | undefined {
-  ledger.refresh();
-  const entry = ledger.entries().findLast((each) => each.run === run);
-  const chat = entry && chats.open(entry.chat);
-  chat?.refresh();
-  return chat?.view.runs.some(({ id }) => id === run) ? chat : undefined;
+function chatOf({ chats }: Workspace, run: RunName): Chat | undefined {
+  const chat = chats.open(run.chat);
+  chat.refresh();
+  return chat.view.runs.some(({ id }) => id === run.id) ? chat : undefined;
 }
 
-function tell(chat: Chat | undefined, run: string, text: string): void {
+function tell(chat: Chat | undefined, run: RunName, text: string): void {
   try {
-    chat?.tell(run, text);
+    chat?.tell(run.id, text);
   } catch (error) {
     // The chat is running. Its model finds out when it next reads or edits the file.
     if (!(error instanceof UsageError)) throw error;

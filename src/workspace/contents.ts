@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { readFileSync, statSync, type Stats } from "node:fs";
 import { hasCode } from "../system/files";
 import type { FilesEditor } from "./editor";
@@ -35,6 +36,10 @@ export function statOrNothing(path: string): Stats | undefined {
     if (hasCode(error, "ENOENT", "ENOTDIR")) return undefined;
     throw error;
   }
+}
+
+export function hashBytes(bytes: Buffer): string {
+  return createHash("sha256").update(bytes).digest("hex");
 }
 
 export function sameBytes(a: Buffer | undefined, b: Buffer | undefined): boolean {

@@ -16,6 +16,7 @@ import { shellTool } from "./tools/shell";
 import { writeFile } from "./tools/write-file";
 import { Changes } from "./undo/changes";
 
+// The linter takes "../editor" for the front end, so the folders below import these from here.
 export type { Diagnostic, FilesEditor };
 
 export interface FilesOptions {
@@ -38,28 +39,32 @@ export class Files {
   readonly changes: Changes;
   readonly #parts: Parts;
   readonly #shell: Shell;
-  readonly #tools: Tool[];
+  readonly #options: FilesOptions;
+  #tools?: Tool[];
 
   constructor(options: FilesOptions) {
     const { folder, editor } = options;
-    this.changes = new Changes(join(folder, "undo"), editor);
+    this.#options = options;
+    // Each chat has a folder in here, which is deleted with it.
+    const chatFolders = join(folder, "results");
+    this.changes = new Changes(chatFolders, join(folder, "locks"), editor);
     this.#parts = {
       territory: () => new Territory(options),
       editor,
       ripgrep: new Ripgrep(options),
-      sightings: new Sightings(join(folder, "seen")),
+      sightings: new Sightings(chatFolders),
       changes: this.changes,
     };
     this.#shell = new Shell(options, this.#parts.ripgrep);
-    this.#tools = [
-      ...[readFile, listFiles, searchFiles, editFile, writeFile].map((define) => define(this.#parts)),
-      shellTool(this.#shell, () => options.isTrusted()),
-      ...(editor ? [diagnostics(this.#parts, editor)] : []),
-    ];
   }
 
   tools(): Tool[] {
-    return this.#tools;
+    const { editor } = this.#options;
+    return (this.#tools ??= [
+      ...[readFile, listFiles, searchFiles, editFile, writeFile].map((define) => define(this.#parts)),
+      shellTool(this.#shell, () => this.#options.isTrusted()),
+      ...(editor ? [diagnostics(this.#parts, editor)] : []),
+    ]);
   }
 
   /** Where a path really leads, and whether a person must agree to its use. */

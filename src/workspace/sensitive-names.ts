@@ -4,7 +4,7 @@ import picomatch from "picomatch";
 
 const secretFiles = [
   ".env",
-  ".env.*",
+  ".env[._~-]*",
   "*.env",
   ".envrc",
   ".dev.vars",
@@ -16,17 +16,17 @@ const secretFiles = [
   "credentials.{json,toml}",
   "secrets.{json,toml,yaml,yml}",
   "id_{rsa,dsa,ecdsa,ed25519}",
-  "*.{key,p12,pfx,ppk,jks,keystore,tfstate}",
+  "*.{key,p12,pfx,ppk,jks,keystore,tfstate,tfstate.backup}",
 ];
-const templates = ["*.{example,sample,template,dist,js,ts}"];
+const templates = ["*[._-]{example,sample,template,dist}", "*.{js,ts}"];
 /** Most files with these names are harmless, and tools need them, so their content decides. */
-const maybeSecretFiles = [".npmrc", "*.pem"];
+const maybeSecretFiles = [".npmrc", "*.pem", "id_{rsa,dsa,ecdsa,ed25519}?*", "*service*account*.json"];
 const secretContent = /PRIVATE KEY|_auth|_password/;
 const maxInspectedBytes = 1_000_000;
 const secretFolders = [".ssh", ".aws", ".gnupg", ".kube", ".azure"];
 
 /** Files and folders whose content some program outside the sandbox obeys. */
-const protectedNames = [
+export const protectedNames = [
   ".holdfast",
   ".mcp.json",
   ".git",
@@ -71,7 +71,10 @@ function matcher(globs: string[]): (name: string) => boolean {
   let matches: picomatch.Matcher | undefined;
   // Most disks on macOS and Windows ignore case. Windows also drops a name's last dots and its stream.
   const plain = (name: string): string => name.replace(/[. ]*(:.*)?$/, "");
-  return (name) => (matches ??= picomatch(globs, { dot: true, nocase: true }))(plain(name));
+  return (name) => {
+    matches ??= picomatch(globs, { dot: true, nocase: true });
+    return matches(name) || matches(plain(name));
+  };
 }
 
 const isSecretName = matcher(secretFiles);

@@ -1,43 +1,51 @@
 import { join } from "node:path";
 import { Journal } from "../system/journal";
-import { hashBytes } from "./undo/run-changes";
+import { hashBytes } from "./contents";
 
 const formatVersion = 1;
 
-interface Line {
-  path: string;
-  hash: string;
+interface Seen {
+  chat: string;
+  journal: Journal<{ path: string; hash: string }>;
+  hashes: Map<string, string>;
 }
 
 /** What each chat last saw of each file, so that nothing is rewritten from an old memory of it. */
 export class Sightings {
-  readonly #folder: string;
+  readonly #chatFolders: string;
+  #latest?: Seen;
 
-  constructor(folder: string) {
-    this.#folder = folder;
+  constructor(chatFolders: string) {
+    this.#chatFolders = chatFolders;
   }
 
   note(chat: string, path: string, bytes: Buffer): void {
-    const journal = this.#journal(chat);
+    const { journal, hashes } = this.#of(chat);
+    const hash = hashBytes(bytes);
+    hashes.set(path, hash);
     try {
-      journal.append({ path, hash: hashBytes(bytes) });
+      journal.append({ path, hash });
     } catch {
-      // A full disk must not stop reading. An older note can only refuse a write, never allow one.
+      // A full disk must not stop reading.
     } finally {
       journal.close();
     }
   }
 
   compare(chat: string, path: string, bytes: Buffer): "unseen" | "same" | "changed" {
-    const journal = this.#journal(chat);
-    let seen: string | undefined;
-    journal.readNew((line) => (seen = line.path === path ? line.hash : seen));
-    journal.close();
+    const seen = this.#of(chat).hashes.get(path);
     if (seen === undefined) return "unseen";
     return seen === hashBytes(bytes) ? "same" : "changed";
   }
 
-  #journal(chat: string): Journal<Line> {
-    return new Journal(join(this.#folder, `${chat}.jsonl`), formatVersion);
+  #of(chat: string): Seen {
+    if (this.#latest?.chat !== chat) {
+      const file = join(this.#chatFolders, chat, "seen.jsonl");
+      this.#latest = { chat, journal: new Journal(file, formatVersion), hashes: new Map() };
+    }
+    const { journal, hashes } = this.#latest;
+    journal.readNew(({ path, hash }) => hashes.set(path, hash));
+    journal.close();
+    return this.#latest;
   }
 }

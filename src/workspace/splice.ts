@@ -1,6 +1,7 @@
 import { distance } from "fastest-levenshtein";
 import { shorten } from "../core/text";
 import { forReading, isAscii, type Decoded } from "./encoding";
+import { sharedEnds } from "./shared-ends";
 
 const matchesShown = 5;
 const linesCompared = 20_000;
@@ -52,16 +53,6 @@ function findAll(text: string, sought: string, step: number): number[] {
   const starts: number[] = [];
   for (let at = text.indexOf(sought); at >= 0; at = text.indexOf(sought, at + step)) starts.push(at);
   return starts;
-}
-
-/** How much two texts share at their start and, beyond that, at their end. */
-function sharedEnds(a: string, b: string): [number, number] {
-  const most = Math.min(a.length, b.length);
-  let head = 0;
-  while (head < most && a[head] === b[head]) head++;
-  let tail = 0;
-  while (head + tail < most && a.at(-1 - tail) === b.at(-1 - tail)) tail++;
-  return [head, tail];
 }
 
 /** Turns rising indexes into the text without its "\r"s into indexes into the text itself. */

@@ -3,15 +3,21 @@ import { homedir } from "node:os";
 import { join, relative, resolve, sep } from "node:path";
 import type { WorkerSpec } from "../core/worker";
 import type { FilesOptions } from "./files";
-import { followLinks, isFile, isWithin, withSlashes } from "./paths";
-import { credentialStores, isProtectedName, isSecretFile, isSecretFolderName } from "./sensitive-names";
+import { gitHooks } from "./git-hooks";
+import { followLinks, isFile, isLink, isWithin, linksOnTheWay, withSlashes } from "./paths";
+import {
+  credentialStores,
+  isProtectedName,
+  isSecretFile,
+  isSecretFolderName,
+  protectedNames,
+} from "./sensitive-names";
 
-/** Any of these may be a link to a file with an innocent name. */
+/** Guarded even before they exist. Any of them may be a link to a file with an innocent name. */
 const configuration = [
   ".holdfast",
   ".holdfast/config.json",
   ".git",
-  ".git/hooks",
   ".vscode",
   ".vscode/settings.json",
   ".vscode/tasks.json",
@@ -42,19 +48,22 @@ export class Territory {
   /** Files and folders that are secret whatever they are called. */
   readonly secretPaths: string[];
   readonly #options: FilesOptions;
+  /** Those inside another too, since each has its own configuration. */
+  readonly #allFolders: string[];
 
   constructor(options: FilesOptions) {
     const { root, home, env, editor } = options;
     this.#options = options;
     this.root = root;
     const all = [...new Set([root, ...(editor?.folders() ?? [])])];
+    this.#allFolders = all;
     this.folders = all.filter((folder) => !all.some((other) => other !== folder && isWithin(other, folder)));
     this.userHome = followLinks(env.HOME ?? env.USERPROFILE ?? homedir());
     this.holdfastHome = followLinks(home);
     const stores = [home, ...credentialStores.map((store) => join(this.userHome, store))];
     const envFiles = options.workers().flatMap((worker) => worker.envFiles ?? []);
     // A `.env` may be a link to a file with an innocent name. A folder so named is Python's.
-    const dotEnvs = this.folders.map((folder) => join(folder, ".env")).filter(isFile);
+    const dotEnvs = all.map((folder) => join(folder, ".env")).filter(isFile);
     // Somebody who opens a folder inside such a store means to work on it.
     this.secretPaths = [...stores, ...envFiles, ...dotEnvs]
       .map((path) => followLinks(path))
@@ -96,13 +105,29 @@ export class Territory {
 
   /** Files and folders that are protected whatever they are called. Some may not exist. */
   protectedPaths(): string[] {
-    const paths = [
+    return this.#protectedAsNamed()
+      .map((path) => followLinks(path))
+      .filter((path) => this.contains(path));
+  }
+
+  /** The workspace's links that lead to something protected, wherever that is. */
+  protectedLinks(): string[] {
+    return this.#protectedAsNamed()
+      .flatMap((path) => [...linksOnTheWay(path)])
+      .filter((link) => this.contains(link));
+  }
+
+  #protectedAsNamed(): string[] {
+    return [
       this.#options.assets,
       ...["config.json", "workspaces"].map((name) => join(this.holdfastHome, name)),
-      ...this.folders.flatMap((folder) => configuration.map((name) => join(folder, name))),
+      ...this.#allFolders.flatMap((folder) => [
+        ...configuration.map((name) => join(folder, name)),
+        ...protectedNames.map((name) => join(folder, name)).filter(isLink),
+        ...gitHooks(folder),
+      ]),
       ...this.#options.workers().flatMap(filesNamedBy),
     ];
-    return paths.map((path) => followLinks(path)).filter((path) => this.contains(path));
   }
 
   #readRisk(path: string, named: string): string | undefined {

@@ -184,6 +184,21 @@ describe("protected files", () => {
     expect((await declined(create("worker.mjs", "changed"))).reasons).toContain('the worker "local"');
   });
 
+  test("include git's hooks, wherever they really are", async () => {
+    const { git, at, declined } = await openRepository({
+      "scripts/check": "",
+      "hooks/pre-push": "",
+      "tools/a": "",
+    });
+    git("init");
+    git("config", "core.hooksPath", "hooks");
+    symlinkSync("../scripts/check", at("hooks/pre-commit"));
+    symlinkSync("tools", at(".devcontainer"));
+    for (const name of ["scripts/check", "hooks/pre-push", "hooks/post-merge", "tools/a"]) {
+      expect((await declined(create(name, "changed"))).reasons).toContain("protected");
+    }
+  });
+
   test("always ask, even when a rule allows the tool", async () => {
     const worker = {
       command: process.execPath,

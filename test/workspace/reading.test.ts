@@ -3,11 +3,10 @@ import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { PNG } from "pngjs";
 import { describe, expect, test } from "vitest";
-import type { FilesEditor } from "../../src/app/workspace";
 import { holdfast } from "../support/cli";
 import { makeFolder, write } from "../support/folders";
 import { call } from "../support/model-server";
-import { edit, openRepository, read, shell } from "./repository";
+import { edit, editorWith, openRepository, read, shell } from "./repository";
 
 describe("read_file", () => {
   test("returns a small file exactly, and a long one in pages", async () => {
@@ -66,7 +65,7 @@ describe("read_file", () => {
       expect((await repository.declined(read(path))).reasons).toMatch(/secrets|outside the workspace/);
     }
     await repository.declined(edit(".env", "TOKEN=guess", "x"));
-    await repository.steps([read(".env.example"), read("tls/ca.pem")]);
+    await repository.steps([read(".env.example"), read(".env_sample"), read("tls/ca.pem")]);
     expect(JSON.stringify(repository.model.requests)).not.toContain("canary");
 
     const reading = repository.steps([read("near.txt")]);
@@ -79,6 +78,10 @@ describe("listing and searching", () => {
   const files = {
     ".gitignore": "built.ts\nout/\n",
     ".env": "needle=canary",
+    ".env-prod": "needle=canary",
+    "prod:1.key": "needle=canary",
+    id_ed25519_deploy: "OPENSSH PRIVATE KEY needle",
+    "service-account.json": "PRIVATE KEY needle",
     ".github/ci.yml": "needle: 1\r\n",
     "built.ts": "needle",
     "out/a.ts": "needle",
@@ -100,13 +103,41 @@ describe("listing and searching", () => {
     expect(await use("list_files", { pattern: "../**" })).toBe("No files match.");
   });
 
+  test("take a glob from the top, a whole path, and a name with brackets", async () => {
+    const page = "app/(shop)/[id]/page.tsx";
+    const { use, root } = await openRepository({ "a.ts": "x", "src/a.ts": "x", "-": "x", [page]: "x" });
+    const expected = {
+      "/src/*": ["src/a.ts"],
+      "/a.ts": ["a.ts"],
+      "./*.ts": ["a.ts"],
+      "a.ts": ["a.ts", "src/a.ts"],
+      "/": ["-", "a.ts", page, "src/a.ts"],
+      "!/src": ["-", "a.ts", page],
+      [`${root}/*.ts`]: ["a.ts"],
+      "(shop)": [page],
+      "app/(shop)/[id]": [page],
+      "app/(shop)/**/*.tsx": [page],
+    };
+    for (const [glob, paths] of Object.entries(expected)) {
+      const listed = (await use("list_files", { pattern: glob })).split("\n");
+      expect(
+        listed.filter((path) => !path.startsWith(".holdfast")),
+        glob,
+      ).toEqual(paths);
+      const found = await use("search_files", { pattern: "^x$", glob });
+      expect(found, glob).toBe(paths.map((path) => `${path}:1:x`).join("\n"));
+    }
+  });
+
   test("bound their answers, and explain a bad pattern", async () => {
     const many = Object.fromEntries(
       Array.from({ length: 600 }, (_, index) => [`many/${index}.txt`, "hay\n"]),
     );
     const wide = `${"x".repeat(50_000)}--flag${"x".repeat(50_000)}`;
     const { use, steps } = await openRepository({ ...many, "wide.js": wide });
-    expect((await use("search_files", { pattern: "hay" })).split("\n")).toHaveLength(201);
+    for (const glob of ["", "many"]) {
+      expect((await use("search_files", { pattern: "hay", glob })).split("\n")).toHaveLength(201);
+    }
     expect(await use("list_files")).toMatch(/wide.js\n\[And 102 more files/);
     expect(await use("search_files", { pattern: "--flag" })).toMatch(/^wide.js:1:…x{60}--flagx{174}…$/);
     expect(await steps([call("search_files", { pattern: "(" })])).toMatchObject([
@@ -130,25 +161,19 @@ test("every folder of a multi-root workspace is inside it, with its own secrets"
   const second = makeFolder();
   write(join(second, "src/b.txt"), "needle");
   write(join(second, ".env"), "needle=canary");
-  const editor: FilesEditor = {
-    folders: () => [second],
-    unsavedPaths: () => [],
-    unsavedText: () => undefined,
-    editUnsaved: async () => false,
-    diagnostics: () => [],
-    analyse: async () => {},
-    ripgrep: [],
-  };
+  const editor = editorWith(() => [second]);
   const { use, steps, declined } = await openRepository({ "src/a.txt": "needle" }, {}, { editor });
   const other = join(second, "src/b.txt");
   expect(await use("search_files", { pattern: "needle" })).toBe(`${other}:1:needle\nsrc/a.txt:1:needle`);
   expect(await use("list_files", { pattern: "src/*.txt" })).toBe(`${other}\nsrc/a.txt`);
+  expect(await use("list_files", { pattern: `${second}/src` })).toBe(other);
+  expect(await use("search_files", { pattern: "needle", glob: second })).toBe(`${other}:1:needle`);
   const [, shown] = await steps([edit(other, "needle", "pin"), shell(`cd '${second}'; cat src/b.txt .env`)]);
   expect(shown!.text).toMatch(/^pin(?!.*canary)/s);
   expect((await declined(read(join(second, ".env")))).reasons).toContain("secrets");
 });
 
-test("the tools' descriptions stay under 5 KB", async () => {
+test("the tools' descriptions stay under 4.5 KB", async () => {
   const { workspace } = await openRepository();
   const declared = workspace.files
     .tools()

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import type { WorkspaceOptions } from "../../src/app/workspace";
+import type { FilesEditor, WorkspaceOptions } from "../../src/app/workspace";
 import { resultText } from "../../src/core/tool";
 import { write } from "../support/folders";
 import { call } from "../support/model-server";
@@ -48,7 +48,7 @@ export async function openRepository(
       }).toString(),
     /** The text of one call made by hand. */
     use: async (tool: string, args = {}) => resultText(await window.call(tool, args)),
-    lastRun: () => window.chat.view.runs.at(-1)!,
+    lastRun: () => ({ ...window.chat.view.runs.at(-1)!, chat: window.chat.id }),
     /** Makes one call, expects it to be held, and declines it. */
     declined: async (block: ReturnType<typeof call>) => {
       const running = window.steps([block]);
@@ -56,6 +56,19 @@ export async function openRepository(
       const [result] = await running;
       return { hold, reasons: hold.reasons.join(" "), told: result!.text };
     },
+  };
+}
+
+/** An editor with these folders open, and nothing else. */
+export function editorWith(folders: () => string[]): FilesEditor {
+  return {
+    folders,
+    unsavedPaths: () => [],
+    unsavedText: () => undefined,
+    editUnsaved: async () => false,
+    diagnostics: () => [],
+    analyse: async () => {},
+    ripgrep: [],
   };
 }
 

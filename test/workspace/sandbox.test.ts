@@ -1,12 +1,12 @@
 // Every secret here is a fake in a home of the test's own, and every listener is the test's own.
 import { once } from "node:events";
-import { chmodSync, existsSync, readdirSync } from "node:fs";
+import { chmodSync, existsSync, readdirSync, readlinkSync, symlinkSync } from "node:fs";
 import { createServer, type AddressInfo } from "node:net";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { holdfast } from "../support/cli";
 import { write } from "../support/folders";
-import { allowing, openRepository, shell } from "./repository";
+import { allowing, editorWith, openRepository, shell } from "./repository";
 
 test("a command that reads runs unasked, and can write only its own temporary folder", async () => {
   const { steps, data, root, text, ledger } = await openRepository({ "a.txt": "a" });
@@ -66,6 +66,33 @@ test("workspace access writes the workspace, but nothing protected and nothing o
     "out",
     "worker.mjs",
   ]);
+});
+
+test.each([
+  [".vscode", "conf"],
+  [".mcp.json", "../data/mcp.json"],
+  ["bin/server", "../conf/server.mjs"],
+])("workspace access cannot replace %s when it is a link", async (link, target) => {
+  const workers = { local: { command: process.execPath, args: ["bin/server"] } };
+  const { steps, at, text, data, has } = await openRepository(
+    { "conf/server.mjs": "", "bin/other": "", "src/a.txt": "", "top.txt": "", ".env": "canary" },
+    { config: { ...allowing("shell").config, workers } },
+  );
+  symlinkSync(target, at(link));
+  symlinkSync(data, at("outside"));
+  const writes = ["top.txt", "src/new.txt", "outside/m", `${link}/settings.json`, ".holdfast/m", ".env"];
+  const lines = [`rm -f ${link}`, "mv bin moved", ...writes.map((name) => `echo new > ${name}`), "cat .env"];
+  const [result] = await steps([shell(lines.join("\n"), "workspace")]);
+  expect([readlinkSync(at(link)), text("top.txt"), text("src/new.txt")]).toEqual([target, "new\n", "new\n"]);
+  expect(writes.slice(2, -1).filter(has)).toEqual([]);
+  expect([text(".env"), result!.text]).toEqual(["canary", expect.not.stringContaining("canary")]);
+});
+
+test("workspace access cannot configure a folder that is open inside another", async () => {
+  const editor = editorWith(() => [repository.at("lib")]);
+  const repository = await openRepository({ "lib/a.txt": "" }, allowing("shell"), { editor });
+  await repository.steps([shell("cd lib; mkdir .vscode; touch .vscode/tasks.json made", "workspace")]);
+  expect(readdirSync(repository.at("lib")).sort()).toEqual(["a.txt", "made"]);
 });
 
 test.each([

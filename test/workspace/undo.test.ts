@@ -1,4 +1,12 @@
-import { appendFileSync, readdirSync, rmSync } from "node:fs";
+import {
+  appendFileSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { revertHunks, undoRun } from "../../src/app/undo";
@@ -61,26 +69,36 @@ describe("the user's later edits", () => {
   });
 
   test("survive elsewhere in the file, even when made between two of the run's", async () => {
-    const { model, ask, put, text, workspace } = await openRepository({ "a.txt": numbered });
+    const { model, ask, put, text, workspace, lastRun } = await openRepository({ "a.txt": numbered });
     const afterUserEdit = () => {
       put("a.txt", text("a.txt").replace("4", "mine"));
       return [edit("a.txt", "7", "seven")];
     };
     model.reply([edit("a.txt", "1", "one")], afterUserEdit, "Done.");
-    const run = await ask();
+    await ask();
+    const run = lastRun();
     expect(run.files).toMatchObject([{ added: 2, removed: 2 }]);
-    await undoRun(workspace, run.id);
+    await undoRun(workspace, run);
     expect(text("a.txt")).toBe("1\n2\n3\nmine\n5\n6\n7\n");
     put("a.txt", text("a.txt").replace("3", "mine too"));
-    await undoRun(workspace, run.id);
+    await undoRun(workspace, run);
     expect(text("a.txt")).toBe("one\n2\nmine too\nmine\n5\n6\nseven\n");
+  });
+
+  test("survive beside an edit that is too long to compare line by line", async () => {
+    const { steps, put, text, workspace, lastRun } = await openRepository({ "a.txt": numbered });
+    await steps([edit("a.txt", "6\n", "new\n".repeat(2_500))]);
+    expect(lastRun().files).toMatchObject([{ added: 2_500, removed: 1 }]);
+    put("a.txt", text("a.txt").replace("1", "mine"));
+    await undoRun(workspace, lastRun());
+    expect(text("a.txt")).toBe(numbered.replace("1", "mine"));
   });
 
   test("are safe from undoing a run that only read", async () => {
     const repository = await openRepository({ "a.txt": "1" });
     await repository.steps([read("a.txt")]);
     repository.put("a.txt", "mine");
-    expect(await undoRun(repository.workspace, repository.lastRun().id)).toMatchObject({
+    expect(await undoRun(repository.workspace, repository.lastRun())).toMatchObject({
       restored: [],
       conflicts: [],
     });
@@ -113,7 +131,7 @@ test("undo names the commands and workers' writes that it cannot take back", asy
 test("hunks are kept or reverted one by one, and undo then still restores everything", async () => {
   const { steps, workspace, at, text, lastRun } = await openRepository({ "a.txt": numbered });
   await steps([edit("a.txt", "1", "one"), edit("a.txt", "4", "four\nmore"), edit("a.txt", "7", "seven")]);
-  const [run, path] = [lastRun().id, at("a.txt")];
+  const [run, path] = [lastRun(), at("a.txt")];
   const { changes } = workspace.files;
   const [first, second, third] = changes.review(run, path).hunks.map(({ id }) => id);
   await changes.keep(run, path, [first!]);
@@ -122,10 +140,58 @@ test("hunks are kept or reverted one by one, and undo then still restores everyt
   expect(changes.review(run, path)).toMatchObject({
     before: "one\n2\n3\n4\n5\n6\n7\n",
     hunks: [{ id: third }],
+    lines: { added: 2, removed: 2 },
   });
   await expect(revertHunks(workspace, run, path, [second!])).rejects.toThrow("nothing was reverted");
   await undoRun(workspace, run);
   expect(text("a.txt")).toBe(numbered);
+});
+
+describe("what is saved for undo", () => {
+  async function afterEdits(original: string, ...edits: ReturnType<typeof edit>[]) {
+    const repository = await openRepository({ "a.txt": original });
+    await repository.steps([read("a.txt"), ...edits]);
+    const run = repository.lastRun();
+    return { ...repository, run, saved: repository.state("results", run.chat, "undo", `${run.id}.jsonl`) };
+  }
+
+  test("holds a file once, however often it is edited", async () => {
+    const original = numbered + "x".repeat(100_000);
+    const edits = numbered
+      .trim()
+      .split("\n")
+      .map((digit) => edit("a.txt", digit, "new"));
+    const repository = await afterEdits(original, ...edits);
+    expect(statSync(repository.saved).size).toBeLessThan(1.5 * original.length);
+    await holdfast(repository, "undo");
+    expect(repository.text("a.txt")).toBe(original);
+  });
+
+  test("is never acted on when damaged", async () => {
+    const repository = await afterEdits(numbered, edit("a.txt", "1", "one"), edit("a.txt", "7", "seven"));
+    const [edited, { saved }] = [repository.text("a.txt"), repository];
+    writeFileSync(saved, readFileSync(saved).subarray(1));
+    expect(await holdfast(repository, "undo")).toMatchObject({
+      status: 1,
+      stderr: expect.stringContaining("damaged"),
+    });
+    expect(repository.text("a.txt")).toBe(edited);
+  });
+
+  test("goes with its chat, as does what the chat saw", async () => {
+    const { workspace, run, state, text } = await afterEdits("1", edit("a.txt", "1", "2"));
+    workspace.chats.delete(run.chat);
+    expect(await undoRun(workspace, run)).toMatchObject({ restored: [] });
+    expect(text("a.txt")).toBe("2");
+    expect(readdirSync(state(), { recursive: true }).join()).not.toMatch(/undo|seen/);
+  });
+
+  test("goes after 30 days", async () => {
+    const repository = await afterEdits("1", edit("a.txt", "1", "2"));
+    utimesSync(repository.saved, 0, 0);
+    await holdfast(repository, "call", "write_file", '{"path":"b.txt","content":""}');
+    expect(repository.workspace.files.changes.paths(repository.run)).toEqual([]);
+  });
 });
 
 test("edit then undo returns the original bytes, whatever the endings and encoding", async () => {
@@ -144,24 +210,28 @@ test("edit then undo returns the original bytes, whatever the endings and encodi
     replacements: fc.tuple(textOf("b", "$&", "\n", "\t"), textOf("c", "\n", "\r\n")),
     encode: fc.constantFrom(...encodings),
   });
-  const property = fc.asyncProperty(
-    cases,
-    async ({ fillers: [a, b, c], replacements: [first, second], encode }) => {
-      const original = encode(`${a}<FIRST>${b}<SECOND>${c}`);
-      repository.put("file", original);
-      const chat = repository.workspace.chats.create();
-      repository.model.reply([edit("file", "FIRST", first), edit("file", "SECOND", second)], "Done.");
-      const { id } = await repository.workspace.ask(chat, "Go");
-      const edited = repository.bytes("file");
-      const [head, tail] = [encode(`${a}<`), encode(`>${c}`).subarray(encode("").length)];
-      expect([edited.subarray(0, head.length), edited.subarray(-tail.length)]).toEqual([head, tail]);
-      expect(edited).not.toEqual(original);
-      for (const expected of [original, edited]) {
-        await undoRun(repository.workspace, id);
-        expect(repository.bytes("file")).toEqual(expected);
-      }
-    },
+  const samples = fc.sample(cases, { seed: 20_261_231, numRuns: 60 }).map((sample, index) => {
+    const [a, b, c] = sample.fillers;
+    return { ...sample, name: `file${index}`, original: sample.encode(`${a}<FIRST>${b}<SECOND>${c}`) };
+  });
+  const contents = () => samples.map(({ name }) => repository.bytes(name));
+  for (const { name, original } of samples) repository.put(name, original);
+  const results = await repository.steps(
+    samples.flatMap(({ name, replacements: [first, second] }) => [
+      edit(name, "FIRST", first),
+      edit(name, "SECOND", second),
+    ]),
   );
-  await fc.assert(property, { seed: 20_261_231, numRuns: 60 });
-  expect(readdirSync(repository.root).sort()).toEqual([".holdfast", "file"]);
+  expect(results.filter(({ isError }) => isError)).toEqual([]);
+  for (const { name, original, encode, fillers } of samples) {
+    const bytes = repository.bytes(name);
+    const [head, tail] = [encode(`${fillers[0]}<`), encode(`>${fillers[2]}`).subarray(encode("").length)];
+    expect([bytes.subarray(0, head.length), bytes.subarray(-tail.length)]).toEqual([head, tail]);
+    expect(bytes).not.toEqual(original);
+  }
+  for (const expected of [samples.map(({ original }) => original), contents()]) {
+    await undoRun(repository.workspace, repository.lastRun());
+    expect(contents()).toEqual(expected);
+  }
+  expect(readdirSync(repository.root)).toHaveLength(samples.length + 1);
 });

@@ -1,4 +1,4 @@
-import { describeUndo, latestEditingRun, undoRun } from "../../app/undo";
+import { describeUndo, latestEditingRun, runOf, undoRun } from "../../app/undo";
 import { UsageError } from "../../core/errors";
 import type { Command } from "../command";
 import { exitStatus, print, printJson } from "../output";
@@ -11,14 +11,15 @@ export const undo: Command = {
   flags: ["redo"],
   maxWords: 1,
   async run(workspace, [named], { json, redo }) {
-    const entries = workspace.harness.ledger.entries();
-    if (named && !entries.some(({ run }) => run === named)) {
+    const runs = workspace.harness.ledger.entries().map(runOf);
+    const asked = runs.find(({ id }) => id === named);
+    if (named && !asked) {
       throw new UsageError(
         `No run "${named}" has written anything. "holdfast ledger" shows those that have.`,
       );
     }
     // If no run edited a file, the latest one's commands are still worth naming.
-    const run = named ?? latestEditingRun(workspace) ?? entries.at(-1)?.run ?? "none";
+    const run = asked ?? latestEditingRun(workspace) ?? runs.at(-1) ?? { id: "none", chat: "none" };
     const report = await undoRun(workspace, run, redo ? "redo" : undefined);
     if (json) printJson(report);
     else print(describeUndo(workspace, report).join("\n"));

@@ -1,5 +1,5 @@
 import * as vscode from "vscode";
-import { describeUndo, latestEditingRun, undoRun, type Direction } from "../../app/undo";
+import { describeUndo, latestEditingRun, undoRun, type Direction, type RunName } from "../../app/undo";
 import type { Workspace } from "../../app/workspace";
 import { forNotification } from "../neutral";
 import { command, showError } from "../wiring";
@@ -11,7 +11,7 @@ const namedInNotification = 3;
 /** The commands with which a person looks at edits, keeps them or takes them back. */
 export function reviewChanges(workspace: Workspace): vscode.Disposable[] {
   const diff = new ReviewDiff(workspace);
-  let lastUndone: string | undefined;
+  let lastUndone: RunName | undefined;
 
   async function reverse(direction: Direction, run = latestEditingRun(workspace)): Promise<void> {
     if (!run) return void vscode.window.showInformationMessage("No run has edited a file yet.");
@@ -39,9 +39,13 @@ export function reviewChanges(workspace: Workspace): vscode.Disposable[] {
   return [
     ...showHeldChanges(workspace),
     ...diff.register(),
-    command("holdfast.openChange", (_chat: string, run: string, path: string) => diff.open({ run, path })),
-    command("holdfast.undoRun", (_chat?: string, run?: string) => reverse("undo", run)),
-    command("holdfast.redoRun", (_chat?: string, run?: string) => reverse("redo", run ?? lastUndone)),
+    command("holdfast.openChange", (chat: string, id: string, path: string) =>
+      diff.open({ run: { id, chat }, path }),
+    ),
+    command("holdfast.undoRun", (chat?: string, id?: string) => reverse("undo", named(chat, id))),
+    command("holdfast.redoRun", (chat?: string, id?: string) =>
+      reverse("redo", named(chat, id) ?? lastUndone),
+    ),
     ...(["keep", "revert"] as const).flatMap((decision) => [
       command(`holdfast.${decision}File`, () => diff.decideFile(decision)),
       command(`holdfast.${decision}Hunk`, (subject?: Subject, hunk?: string) =>
@@ -49,4 +53,9 @@ export function reviewChanges(workspace: Workspace): vscode.Disposable[] {
       ),
     ]),
   ];
+}
+
+/** The Command Palette names no run. */
+function named(chat?: string, id?: string): RunName | undefined {
+  return chat && id ? { id, chat } : undefined;
 }

@@ -1,5 +1,5 @@
 import * as vscode from "vscode";
-import { revertHunks, type Review } from "../../app/undo";
+import { revertHunks, type Review, type RunName } from "../../app/undo";
 import type { Workspace } from "../../app/workspace";
 import { errorMessage } from "../../core/text";
 import { forNotification } from "../neutral";
@@ -10,7 +10,7 @@ const scheme = "holdfast-before";
 
 /** One run's changes to one file. The diff's left side carries it as its query, so it survives a reload. */
 export interface Subject {
-  run: string;
+  run: RunName;
   path: string;
 }
 
@@ -102,10 +102,10 @@ export class ReviewDiff implements vscode.TextDocumentContentProvider, vscode.Co
   }
 
   /** Closes the diffs of a run that have nothing left to show, and redraws the others. */
-  async refresh(run: string): Promise<void> {
+  async refresh(run: RunName): Promise<void> {
     for (const tab of allTabs()) {
       const subject = subjectOf(tab);
-      if (subject?.run !== run) continue;
+      if (subject?.run.id !== run.id) continue;
       this.#textChanged.fire(leftSide(subject));
       if (this.#review(subject).hunks.length === 0 && !tab.isDirty)
         await vscode.window.tabGroups.close(tab, true);

@@ -1,5 +1,8 @@
-import { forEachChild, parse, type Command, type Redirect, type SyntaxNode } from "unbash";
+import type { Command, Redirect, SyntaxNode } from "unbash";
 import type { CommandLine } from "../../core/assessment";
+
+/** Loaded at the first command, to keep activation quick. Not with `import()`, since assessing a call cannot wait. */
+const unbash = (): typeof import("unbash") => require("unbash");
 
 /** Syntax that only strings commands together or makes words. Any other can set a variable or hide code. */
 const plainSyntax = new Set<SyntaxNode["type"]>([
@@ -52,10 +55,10 @@ export function parseCommandLine(source: string): ParsedLine {
     if (node.type === "Statement" && node.background) line.startsBackgroundJob = true;
     if (isUnreadable(node)) line.isOpaque = true;
     if (node.type === "Redirect" ? opensFile(node) : !plainSyntax.has(node.type)) line.hasExtras = true;
-    forEachChild(node, visit);
+    unbash().forEachChild(node, visit);
   };
   try {
-    visit(parse(source));
+    visit(unbash().parse(source));
   } catch {
     line.isOpaque = true;
   }
@@ -76,7 +79,7 @@ function isUnreadable(node: SyntaxNode): boolean {
 
 function isFixed(node: SyntaxNode): boolean {
   let fixed = fixedSyntax.has(node.type);
-  forEachChild(node, (child) => (fixed &&= isFixed(child)));
+  unbash().forEachChild(node, (child) => (fixed &&= isFixed(child)));
   return fixed;
 }
 

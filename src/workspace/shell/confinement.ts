@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { followLinks, isFile, isWithin } from "../paths";
+import { followLinks, isFile, isLink, isWithin, namesIn } from "../paths";
 import { pathFolders } from "../programs";
 import type { Ripgrep } from "../ripgrep";
 import { sensitiveGlobs } from "../sensitive-names";
@@ -51,13 +51,23 @@ export async function confinementFor(access: "read" | "workspace", setting: Sett
   };
   if (access === "read") return { ...reading, writable: [], unwritable: [] };
 
-  const unwritable = [
+  // Nothing can be mounted on a link, so it is kept in place by keeping its folder's entries as they are.
+  const withLinks = territory.protectedLinks().map((link) => dirname(link));
+  const guarded = outermost([
     ...found.flatMap((path) => territory.protectedPart(path) ?? []),
     ...territory.protectedPaths().map(asMountPoint),
     ...secrets.filter((path) => territory.contains(path)),
-  ];
-  const guarded = outermost(unwritable);
-  return { ...reading, writable: folders, unwritable: [...guarded.flatMap(missingGitParts), ...guarded] };
+    ...withLinks.filter((folder) => !folders.includes(folder)),
+  ]);
+  const entriesOf = (folder: string): string[] =>
+    namesIn(folder)
+      .map((name) => join(folder, name))
+      .filter((path) => !isLink(path) && !guarded.includes(path));
+  return {
+    ...reading,
+    writable: folders.flatMap((folder) => (withLinks.includes(folder) ? entriesOf(folder) : [folder])),
+    unwritable: [...guarded.flatMap(missingGitParts), ...guarded],
+  };
 }
 
 function toolchainsIn(home: string, env: NodeJS.ProcessEnv): string[] {

@@ -8,7 +8,7 @@ import { digest } from "../../system/ids";
 import { readContents, sameBytes, statOrNothing, type Contents } from "../contents";
 import { decode, type Decoded } from "../encoding";
 import type { Location } from "../territory";
-import { findHunks, type Hunk } from "../undo/hunks";
+import { countLines, findHunks } from "../undo/hunks";
 import { staleMessage } from "../writer";
 import { watchErrors } from "./diagnostics";
 import { lane, type Parts } from "./parts";
@@ -104,14 +104,11 @@ async function carryOut(
 
   // Waiting for the language server after each of a script's many edits would cost minutes.
   const newErrors = editor && caller.kind === "model" ? watchErrors(editor, parts.territory()) : undefined;
-  await changes.edit(run.id, path, current, bytes).catch((error: unknown) => {
+  await changes.edit(run, path, current, bytes).catch((error: unknown) => {
     throw new Error(`${label} is unchanged: ${errorMessage(error)}`);
   });
   if (isSeen) sightings.note(run.chat, path, bytes);
-  run.emit({
-    type: "files-changed",
-    files: [{ path, label, ...countLines(changes.review(run.id, path).hunks) }],
-  });
+  run.emit({ type: "files-changed", files: [{ path, label, ...changes.review(run, path).lines }] });
 
   const { added, removed } = countLines(
     findHunks(assessment.change?.before ?? "", assessment.change?.after ?? ""),
@@ -122,11 +119,4 @@ async function carryOut(
   const errors = await newErrors?.(path, signal);
   if (errors) report.push(`Newly reported by the editor:\n${errors}`);
   return report.join("\n");
-}
-
-function countLines(hunks: Hunk[]): { added: number; removed: number } {
-  return {
-    added: hunks.flatMap((hunk) => hunk.added).length,
-    removed: hunks.flatMap((hunk) => hunk.removed).length,
-  };
 }

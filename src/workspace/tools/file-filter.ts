@@ -1,4 +1,4 @@
-import { isAbsolute, relative } from "node:path";
+import { relative } from "node:path";
 import picomatch from "picomatch";
 import { isWithin, withSlashes } from "../paths";
 import type { Territory } from "../territory";
@@ -11,20 +11,28 @@ export interface FileFilter {
 
 /** ripgrep's own `--glob` overrides ignore files, so globs are matched here. A folder's name takes in its files. */
 export function fileFilter(glob: string | undefined, { folders, root }: Territory): FileFilter {
-  const pattern = withSlashes(glob ?? "").replace(/^\.(\/|$)|(?<=.)\/$/g, "");
-  if (!pattern) return { args: [], matches: () => true };
-  const isNegated = pattern.startsWith("!");
-  const positive = pattern.slice(isNegated ? 1 : 0);
-  const anchored = positive.includes("/") ? positive : `**/${positive}`;
-  const isMatch = picomatch(anchored.endsWith("*") ? anchored : [anchored, `${anchored}/**`], { dot: true });
-  const namesOf = (path: string): string[] => {
-    if (isAbsolute(positive)) return [path];
-    const bases = folders.length === 1 ? folders : [root, ...folders.filter((each) => isWithin(each, path))];
-    return bases.map((base) => relative(base, path));
-  };
-  const extension = /^[\w*./-]*(\*\.\w+)$/.exec(pattern)?.[1];
+  const isNegated = glob?.startsWith("!") ?? false;
+  const given = withSlashes(glob ?? "")
+    .slice(isNegated ? 1 : 0)
+    .replace(/\/$/, "");
+  // A glob may start with a folder's whole path. Otherwise a leading slash means the top, as in .gitignore.
+  const named = [root, ...folders].find((folder) => `${given}/`.startsWith(`${withSlashes(folder)}/`));
+  const pattern = given.slice(named?.length ?? 0).replace(/^\.?(\/|$)/, "") || "**";
+  const isAnchored = given.includes("/");
+  const anchored = isAnchored ? pattern : `**/${pattern}`;
+  // Parentheses are far more often part of a folder's name than of a pattern.
+  const escaped = anchored.replace(/(?<=^|\/)\(([^/|]*)\)(?=\/)/g, "\\($1\\)");
+  const isMatch = picomatch(escaped.endsWith("*") ? escaped : [escaped, `${escaped}/**`], { dot: true });
+  // Names such as `app/(shop)/[id]` are meant as they stand.
+  const isLiterally = (name: string): boolean =>
+    isAnchored ? `${name}/`.startsWith(`${pattern}/`) : `/${name}/`.includes(`/${pattern}/`);
+  const bases = named ? [named] : [...new Set([root, ...folders])];
+  const namesOf = (path: string): string[] =>
+    bases.filter((base) => isWithin(base, path)).map((base) => withSlashes(relative(base, path)));
+  const extension = isNegated ? undefined : /^[\w*./-]*(\*\.\w+)$/.exec(pattern)?.[1];
   return {
     args: extension ? [`--type-add=wanted:${extension}`, "--type=wanted"] : [],
-    matches: (path) => namesOf(path).some((name) => isMatch(withSlashes(name))) !== isNegated,
+    matches: (path) =>
+      !glob || namesOf(path).some((name) => isLiterally(name) || isMatch(name)) !== isNegated,
   };
 }

@@ -1,6 +1,8 @@
+import { relative, resolve, sep } from "node:path";
 import * as z from "zod";
 import { defineTool } from "../../core/built-in";
 import type { Tool } from "../../core/tool";
+import { isWithin } from "../paths";
 import { visibleFiles } from "../ripgrep";
 import { fileFilter } from "./file-filter";
 import { lane, type Parts } from "./parts";
@@ -59,11 +61,14 @@ async function search(
   const filter = fileFilter(glob, territory);
   const isWanted = (path: string): boolean => filter.matches(path) && !territory.isSecret(path);
   const unsaved = (editor?.unsavedPaths() ?? []).filter((path) => territory.contains(path) && isWanted(path));
+  const isOnDisk = (path: string): boolean => isWanted(path) && !unsaved.includes(path);
+  const query = ["--crlf", `--regexp=${pattern}`];
+  const everywhere = [...visibleFiles, ...filter.args, "--", ...territory.folders];
   const matches: Match[] = [];
 
   const collect = (targets: string[], unsavedPath?: string): Promise<void> =>
     ripgrep.run({
-      args: ["--json", "--crlf", `--regexp=${pattern}`, ...targets],
+      args: ["--json", ...query, ...targets],
       cwd: territory.root,
       input: unsavedPath && editor?.unsavedText(unsavedPath),
       separator: "\n",
@@ -71,16 +76,33 @@ async function search(
       take(record) {
         const { type, data } = JSON.parse(record) as { type: string; data: RipgrepMatch };
         if (type !== "match") return true;
-        const path = unsavedPath ?? toBytes(data.path).toString();
-        if (unsavedPath || (isWanted(path) && !unsaved.includes(path))) {
+        const path = unsavedPath ?? resolve(territory.root, toBytes(data.path).toString());
+        if (unsavedPath || isOnDisk(path)) {
           matches.push({ label: territory.label(path), line: data.line_number, text: excerpt(data) });
         }
         return matches.length <= maxMatches;
       },
     });
 
+  async function pickFiles(): Promise<string[]> {
+    const paths: string[] = [];
+    await ripgrep.run({
+      args: ["--files-with-matches", "--null", ...query, ...everywhere],
+      cwd: territory.root,
+      separator: "\0",
+      signal,
+      take: (path) => !isOnDisk(path) || paths.push(path) <= maxMatches,
+    });
+    // Short, since Windows limits the length of a command line.
+    return paths.map((path) =>
+      isWithin(territory.root, path) ? `.${sep}${relative(territory.root, path)}` : path,
+    );
+  }
+
   for (const path of unsaved) await collect(["-"], path);
-  await collect([...visibleFiles, ...filter.args, "--", ...territory.folders]);
+  // With a glob the files are picked first, or every line that matches elsewhere would pass through here.
+  const targets = glob ? await pickFiles() : everywhere;
+  if (targets.length > 0) await collect(targets);
   return matches;
 }
 

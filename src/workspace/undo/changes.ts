@@ -1,16 +1,20 @@
-import { readdirSync, rmSync, statSync } from "node:fs";
+import { rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { UsageError } from "../../core/errors";
+import type { Run } from "../../core/run";
 import { errorMessage } from "../../core/text";
 import { withLock } from "../../system/lock";
 import { readContents, sameBytes, type Contents } from "../contents";
 import type { FilesEditor } from "../files";
+import { namesIn } from "../paths";
 import { missingFolder, removeEmptyFolders, writeContents } from "../writer";
 import { reverse } from "./reverse";
 import { review, type Review } from "./review";
 import { RunChanges, type FileHistory, type StepKind } from "./run-changes";
 
 const keptForMs = 30 * 24 * 60 * 60 * 1000;
+
+export type RunName = Pick<Run, "id" | "chat">;
 
 export type Direction = "undo" | "redo";
 
@@ -23,31 +27,33 @@ export interface Reversal {
 
 /** Every change to a file passes through here, so each is recorded first and can be reversed. */
 export class Changes {
-  readonly #folder: string;
+  readonly #chatFolders: string;
+  readonly #locks: string;
   readonly #editor?: FilesEditor;
   /** Only one run's bytes stay in memory. */
   #latest?: RunChanges;
   #isPruned = false;
 
-  constructor(folder: string, editor?: FilesEditor) {
-    this.#folder = folder;
+  constructor(chatFolders: string, locks: string, editor?: FilesEditor) {
+    this.#chatFolders = chatFolders;
+    this.#locks = locks;
     this.#editor = editor;
   }
 
   /** The files that a run has changed. */
-  paths(run: string): string[] {
+  paths(run: RunName): string[] {
     return [...this.#of(run).files.keys()];
   }
 
-  edit(run: string, path: string, expected: Contents, bytes: Buffer): Promise<void> {
+  edit(run: RunName, path: string, expected: Contents, bytes: Buffer): Promise<void> {
     return this.#locked(run, (changes) => {
-      this.#prune();
+      this.#prune(changes.file);
       return this.#write(changes, "edit", path, expected, bytes);
     });
   }
 
   /** With no direction, a run that is wholly undone is redone. */
-  reverse(run: string, asked?: Direction): Promise<Reversal> {
+  reverse(run: RunName, asked?: Direction): Promise<Reversal> {
     return this.#locked(run, async (changes) => {
       const files = [...changes.files.values()];
       const isUndone = files.length > 0 && files.every((file) => file.isUndone);
@@ -66,17 +72,17 @@ export class Changes {
     });
   }
 
-  review(run: string, path: string): Review {
+  review(run: RunName, path: string): Review {
     return review(historyOf(this.#of(run), path), readContents(path, this.#editor));
   }
 
   /** Takes hunks out of the review. Undoing the run still takes them back. */
-  keep(run: string, path: string, hunks: string[]): Promise<void> {
-    return this.#locked(run, async (changes) => changes.keep(path, hunks));
+  keep(run: RunName, path: string, hunks: string[]): Promise<void> {
+    return this.#locked(run, async (changes) => changes.keep(historyOf(changes, path).path, hunks));
   }
 
   /** Counts as one more edit of the run, so that undoing the run stays exact. */
-  revert(run: string, path: string, hunks: string[]): Promise<void> {
+  revert(run: RunName, path: string, hunks: string[]): Promise<void> {
     return this.#locked(run, (changes) => {
       const current = readContents(path, this.#editor);
       const shown = review(historyOf(changes, path), current);
@@ -110,24 +116,29 @@ export class Changes {
     if (!after && madeFolder) removeEmptyFolders(path, madeFolder);
   }
 
-  #locked<Result>(run: string, work: (changes: RunChanges) => Promise<Result>): Promise<Result> {
-    return withLock(join(this.#folder, "locks"), "files", () => work(this.#of(run)));
+  #locked<Result>(run: RunName, work: (changes: RunChanges) => Promise<Result>): Promise<Result> {
+    return withLock(this.#locks, "files", () => work(this.#of(run)));
   }
 
-  #of(run: string): RunChanges {
-    if (!/^\w+$/.test(run)) throw new UsageError(`"${run}" is not a run's id.`);
-    if (this.#latest?.run !== run) this.#latest = new RunChanges(run, join(this.#folder, `${run}.jsonl`));
+  #of({ id, chat }: RunName): RunChanges {
+    if (!/^\w+$/.test(chat + id)) throw new UsageError(`"${id}" is not a run's id.`);
+    const file = join(this.#undoFolder(chat), `${id}.jsonl`);
+    if (this.#latest?.file !== file) this.#latest = new RunChanges(file);
     this.#latest.refresh();
     return this.#latest;
   }
 
-  #prune(): void {
+  #undoFolder(chat: string): string {
+    return join(this.#chatFolders, chat, "undo");
+  }
+
+  #prune(inUse: string): void {
     if (this.#isPruned) return;
     this.#isPruned = true;
-    for (const name of readdirSync(this.#folder)) {
-      const file = join(this.#folder, name);
-      const isOld = name.endsWith(".jsonl") && Date.now() - statSync(file).mtimeMs > keptForMs;
-      if (isOld && name !== `${this.#latest?.run}.jsonl`) rmSync(file);
+    const folders = namesIn(this.#chatFolders).map((chat) => this.#undoFolder(chat));
+    for (const file of folders.flatMap((folder) => namesIn(folder).map((name) => join(folder, name)))) {
+      const writtenAt = statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+      if (file !== inUse && Date.now() - writtenAt > keptForMs) rmSync(file, { force: true });
     }
   }
 }
@@ -135,6 +146,8 @@ export class Changes {
 function historyOf(changes: RunChanges, path: string): FileHistory {
   const history = changes.files.get(path);
   if (!history)
-    throw new UsageError(`No change of that run to ${path} is on record. They are kept for 30 days.`);
+    throw new UsageError(
+      `No change of that run to ${path} is on record. They go with their chat, or after 30 days.`,
+    );
   return history;
 }

@@ -1,6 +1,7 @@
 import { diffArrays } from "diff";
+import { sharedEnds } from "../shared-ends";
 
-/** Past this many changed lines a diff takes seconds, so the whole file counts as one hunk. */
+/** Past this many changed lines a diff takes seconds, so all from the first to the last count as one hunk. */
 const maxEditLength = 2_000;
 
 /** Neighbouring lines that differ. Both positions count lines from 0. */
@@ -17,12 +18,14 @@ function splitLines(text: string): string[] {
 }
 
 export function findHunks(before: string, after: string): Hunk[] {
-  const [removed, added] = [splitLines(before), splitLines(after)];
+  const [old, now] = [splitLines(before), splitLines(after)];
+  const [head, tail] = sharedEnds(old, now);
+  const [removed, added] = [old.slice(head, old.length - tail), now.slice(head, now.length - tail)];
   const parts = diffArrays(removed, added, { maxEditLength });
-  if (!parts) return [{ oldStart: 0, newStart: 0, removed, added }];
+  if (!parts) return [{ oldStart: head, newStart: head, removed, added }];
   const hunks: Hunk[] = [];
   let open: Hunk | undefined;
-  let [oldStart, newStart] = [0, 0];
+  let [oldStart, newStart] = [head, head];
   for (const part of parts) {
     if (part.added || part.removed) {
       if (!open) hunks.push((open = { oldStart, newStart, removed: [], added: [] }));
@@ -33,6 +36,13 @@ export function findHunks(before: string, after: string): Hunk[] {
     if (!part.removed) newStart += part.count;
   }
   return hunks;
+}
+
+export function countLines(hunks: Hunk[]): { added: number; removed: number } {
+  return {
+    added: hunks.flatMap((hunk) => hunk.added).length,
+    removed: hunks.flatMap((hunk) => hunk.removed).length,
+  };
 }
 
 /** The hunks must be in order, and all found against `text`. */

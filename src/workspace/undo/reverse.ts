@@ -6,19 +6,8 @@ import type { Step } from "./run-changes";
 /** What a file would hold without these steps, and with everything else that was done to it. Undefined on a conflict. */
 export function reverse(steps: Step[], current: Contents): Contents | undefined {
   let contents: Contents | undefined = current;
-  for (const step of joined(steps).reverse()) contents &&= reverseStep(step, contents);
+  for (const step of steps.toReversed()) contents &&= reverseStep(step, contents);
   return contents;
-}
-
-/** Steps with nobody else's edit between them are one, so that a line which the run changed back conflicts with nothing. */
-function joined(steps: Step[]): Step[] {
-  const result: Step[] = [];
-  for (const step of steps) {
-    const last = result.at(-1);
-    if (last && sameBytes(last.after, step.before)) last.after = step.after;
-    else result.push({ ...step });
-  }
-  return result;
 }
 
 function reverseStep({ before, after }: Step, { bytes, isUnsaved }: Contents): Contents | undefined {

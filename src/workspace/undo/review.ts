@@ -1,7 +1,7 @@
 import { digest } from "../../system/ids";
 import type { Contents } from "../contents";
 import { decode } from "../encoding";
-import { applyHunks, findHunks, type Hunk } from "./hunks";
+import { applyHunks, countLines, findHunks, type Hunk } from "./hunks";
 import { reverse } from "./reverse";
 import type { FileHistory } from "./run-changes";
 
@@ -15,6 +15,8 @@ export interface Review {
   /** The file without them. */
   before: string;
   hunks: ReviewHunk[];
+  /** Of all that still stand, the kept ones too. */
+  lines: { added: number; removed: number };
   /** Later edits overlap the run's, so the hunks hold both. */
   isConflict: boolean;
   /** What the file holds once these hunks are reverted. */
@@ -34,6 +36,7 @@ export function review(history: FileHistory, current: Contents): Review {
   return {
     before: applyHunks(old.text, remaining(hunks.map(({ id }) => id))),
     hunks,
+    lines: countLines(all),
     isConflict: !reversed,
     without(ids) {
       if (remaining(ids).length === 0 && !current.isUnsaved) return original;

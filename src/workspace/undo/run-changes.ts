@@ -1,5 +1,6 @@
-import { createHash } from "node:crypto";
 import { Journal } from "../../system/journal";
+import { sameBytes } from "../contents";
+import { fromDelta, toDelta, type Delta } from "./delta";
 
 const formatVersion = 1;
 
@@ -23,32 +24,30 @@ export interface FileHistory {
 }
 
 type Line =
-  | { type: "bytes"; hash: string; base64: string }
-  | { type: StepKind; path: string; before?: string; after?: string; madeFolder?: string }
+  /** `before` is told against what the file's last step left, and `after` against `before`. */
+  | { type: StepKind; path: string; before?: Delta; after?: Delta; madeFolder?: string }
   /** The step before this line was recorded, and then could not be written. */
   | { type: "failed"; path: string }
   | { type: "kept"; path: string; hunks: string[] };
 
-export function hashBytes(bytes: Buffer): string {
-  return createHash("sha256").update(bytes).digest("hex");
-}
-
 /** What one run did to files, with the bytes before and after. Writers hold the workspace's file lock. */
 export class RunChanges {
-  readonly run: string;
+  readonly file: string;
   readonly files = new Map<string, FileHistory>();
   readonly #journal: Journal<Line>;
-  readonly #bytes = new Map<string, Buffer>();
   #beforeLastStep?: FileHistory;
 
-  constructor(run: string, file: string) {
-    this.run = run;
+  constructor(file: string) {
+    this.file = file;
     this.#journal = new Journal(file, formatVersion);
   }
 
   refresh(): void {
     try {
-      this.#journal.readNew((line) => this.#apply(line));
+      this.#journal.readNew(
+        (line) => this.#apply(line),
+        () => this.files.clear(),
+      );
     } finally {
       this.#journal.close();
     }
@@ -59,10 +58,11 @@ export class RunChanges {
     { kind, path, madeFolder, ...step }: Step & { kind: StepKind; path: string; madeFolder?: string },
     write: () => Promise<void>,
   ): Promise<void> {
-    const [before, after] = [step.before, step.after].map((bytes) => bytes && this.#save(bytes));
+    const before = step.before && toDelta(step.before, this.files.get(path)?.steps.at(-1)?.after);
+    const after = step.after && toDelta(step.after, step.before);
     this.#append({ type: kind, path, before, after, madeFolder });
     try {
-      await this.#sync();
+      await this.#journal.sync();
       await write();
     } catch (error) {
       this.#append({ type: "failed", path });
@@ -72,18 +72,6 @@ export class RunChanges {
 
   keep(path: string, hunks: string[]): void {
     this.#append({ type: "kept", path, hunks });
-  }
-
-  /** Through a journal of its own, since a reader may close the shared one meanwhile. */
-  async #sync(): Promise<void> {
-    const journal = new Journal(this.#journal.file, formatVersion);
-    await journal.sync().finally(() => journal.close());
-  }
-
-  #save(bytes: Buffer): string {
-    const hash = hashBytes(bytes);
-    if (!this.#bytes.has(hash)) this.#append({ type: "bytes", hash, base64: bytes.toString("base64") });
-    return hash;
   }
 
   #append(line: Line): void {
@@ -96,7 +84,6 @@ export class RunChanges {
   }
 
   #apply(line: Line): void {
-    if (line.type === "bytes") return void this.#bytes.set(line.hash, Buffer.from(line.base64, "base64"));
     const { path } = line;
     const known = this.files.get(path);
     if (line.type === "kept") return void known?.kept.push(...line.hunks);
@@ -105,23 +92,30 @@ export class RunChanges {
       else this.files.delete(path);
       return;
     }
-    const step = { before: this.#load(line.before), after: this.#load(line.after) };
+    const before = line.before && this.#load(line.before, known?.steps.at(-1)?.after);
+    const after = line.after && this.#load(line.after, before);
     const earlier = line.type === "edit" && known && !known.isUndone ? known : { steps: [], kept: [] };
     this.#beforeLastStep = known;
     this.files.set(path, {
       path,
-      steps: [...earlier.steps, step],
+      steps: withStep(earlier.steps, { before, after }),
       kept: earlier.kept,
       isUndone: line.type === "undo",
       madeFolder: known?.madeFolder ?? line.madeFolder,
     });
   }
 
-  #load(hash: string | undefined): Buffer | undefined {
-    if (hash === undefined) return undefined;
-    const bytes = this.#bytes.get(hash);
+  #load(delta: Delta, base: Buffer | undefined): Buffer {
+    const bytes = fromDelta(delta, base);
     // Missing bytes must never read as "there was no file", which undo would act on.
-    if (!bytes) throw new Error(`The undo data in ${this.#journal.file} is damaged.`);
+    if (!bytes) throw new Error(`The undo data in ${this.file} is damaged.`);
     return bytes;
   }
+}
+
+/** Steps with nobody else's edit between them are one, so that a line which the run changed back conflicts with nothing. */
+function withStep(steps: Step[], step: Step): Step[] {
+  const last = steps.at(-1);
+  if (!last || !sameBytes(last.after, step.before)) return [...steps, step];
+  return steps.with(-1, { before: last.before, after: step.after });
 }
