@@ -11,6 +11,20 @@ const scalars = z
     Object.fromEntries(Object.entries(values).filter((pair): pair is [string, string] => pair[1] !== null)),
   );
 const transport = z.enum(["stdio", "http", "sse", "streamableHttp", "streamable-http"]);
+/** As VS Code, Claude Code and Cursor each spell it. Other tools put other things under the same keys. */
+const oauthClient = z
+  .object({
+    clientId: z.string().optional(),
+    CLIENT_ID: z.string().optional(),
+    clientSecret: z.string().optional(),
+    CLIENT_SECRET: z.string().optional(),
+    scopes: z.union([z.array(z.string()), z.string().transform((list) => list.split(" "))]).optional(),
+    callbackPort: z.int().min(1).max(65_535).optional(),
+  })
+  .optional()
+  .catch(undefined);
+/** A client that was registered for VS Code allows this address. */
+const vscodeRedirectUrl = "http://127.0.0.1:33418/";
 
 /** Only these keys are read, so no other tool's auto-approvals or helper commands can come along. */
 const serverSchema = z
@@ -22,6 +36,8 @@ const serverSchema = z
     cwd: z.string().optional(),
     url: z.string().optional(),
     headers: scalars.optional(),
+    oauth: oauthClient,
+    auth: oauthClient,
     type: transport.optional(),
     transportType: transport.optional(),
     disabled: z.boolean().optional(),
@@ -64,5 +80,17 @@ function toEntry(server: z.output<typeof serverSchema>, dialect: Dialect): Launc
   const { command, args, env, envFile, cwd, url, headers } = server;
   const type = server.type ?? server.transportType ?? (dialect === "cline" ? "sse" : "http");
   if (command && (!url || type === "stdio")) return { command, args, env, envFile, cwd };
-  return { url, headers, type: type === "sse" ? "sse" : undefined };
+  return { url, headers, oauth: oauthOf(server, dialect), type: type === "sse" ? "sse" : undefined };
+}
+
+function oauthOf({ oauth, auth }: z.output<typeof serverSchema>, dialect: Dialect): LaunchEntry["oauth"] {
+  const given = oauth ?? auth ?? {};
+  const vscodes = dialect === "vscode" && oauth?.clientId ? vscodeRedirectUrl : undefined;
+  const client = {
+    clientId: given.clientId || given.CLIENT_ID || undefined,
+    clientSecret: given.clientSecret ?? given.CLIENT_SECRET,
+    scopes: given.scopes?.filter(Boolean),
+    redirectUrl: given.callbackPort ? `http://localhost:${given.callbackPort}/callback` : vscodes,
+  };
+  return Object.values(client).some(Boolean) ? client : undefined;
 }

@@ -12,6 +12,22 @@ export const inputSchema = z.strictObject({
   options: z.array(z.union([z.string(), z.object({ label: z.string(), value: z.string() })])).optional(),
 });
 
+const oauthSchema = z.strictObject({
+  clientId: text.optional(),
+  clientSecret: z.string().optional().describe("Best given as ${input:ID} or ${env:NAME}."),
+  scopes: z.array(text).optional(),
+  redirectUrl: z
+    .string()
+    .regex(
+      /^http:\/\/(127\.0\.0\.1|localhost):\d{1,5}(\/\S*)?$/,
+      "Use http://127.0.0.1:PORT/PATH or http://localhost:PORT/PATH",
+    )
+    .optional()
+    .describe(
+      "The client's registered redirect address. Default http://127.0.0.1:PORT/callback, on any free port.",
+    ),
+});
+
 export const launchSchema = z.strictObject({
   command: text.optional().describe("The program that starts the worker, over stdio."),
   args: z.array(z.string()).optional(),
@@ -22,6 +38,9 @@ export const launchSchema = z.strictObject({
     .describe("Defaults to the workspace, or to Holdfast's home for the user's own workers."),
   url: text.optional().describe("The address of a remote worker."),
   headers: strings.optional(),
+  oauth: oauthSchema
+    .optional()
+    .describe("For signing in to a server that does not register clients by itself."),
   type: z.enum(["stdio", "http", "sse"]).optional().describe("Needed only for the older `sse` transport."),
 });
 

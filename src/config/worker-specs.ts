@@ -153,12 +153,12 @@ function overlay(under: LaunchEntry, over: LaunchEntry): LaunchEntry {
 }
 
 function toLaunch(
-  { command, args = [], env = {}, cwd, url = "", headers = {}, type }: LaunchEntry,
+  { command, args = [], env = {}, cwd, url = "", headers = {}, oauth, type }: LaunchEntry,
   base: string,
 ): Launch {
   if (command !== undefined) return { transport: "stdio", command, args, env, cwd: cwd ?? base };
   // The address itself is left out of the message, since a variable may have put a secret in it.
   if (!/^https?:\/\//i.test(url) || !URL.canParse(url))
     throw new Error('Its "url" is not an http or https address.');
-  return { transport: type === "sse" ? "sse" : "http", url, headers };
+  return { transport: type === "sse" ? "sse" : "http", url, headers, ...(oauth && { oauth }) };
 }

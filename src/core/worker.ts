@@ -8,9 +8,17 @@ export type Launch =
       args: string[];
       env: Record<string, string>;
       cwd: string;
-      envFile?: string;
     }
-  | { transport: "http" | "sse"; url: string; headers: Record<string, string> };
+  | { transport: "http" | "sse"; url: string; headers: Record<string, string>; oauth?: OAuthClient };
+
+/** What a server that does not register clients by itself has given the user. */
+export interface OAuthClient {
+  clientId?: string;
+  clientSecret?: string;
+  scopes?: string[];
+  /** Where on loopback the browser returns to, for a client that is registered with one port. */
+  redirectUrl?: string;
+}
 
 /** A worker as configured, with its variables filled in. */
 export interface WorkerSpec {
@@ -114,4 +122,18 @@ export function countWorkers(statuses: WorkerStatus[]): string {
   const connected = statuses.filter(({ state }) => state === "connected");
   const tools = connected.flatMap((worker) => worker.tools);
   return `${count(connected.length, "worker")}, ${count(tools.length, "tool")}`;
+}
+
+export function soundsSecret(name: string): boolean {
+  return /token|secret|passw|credential|(key|auth|authorization|[_-]pat)$/i.test(name);
+}
+
+/** Finds the values in `--token X`, `--token=X`, `TOKEN=X`, `Authorization: Bearer X` and `db://user:X@host`. */
+export function secretArguments(args: string[]): string[] {
+  return args.flatMap((argument, at) => {
+    const before = args[at - 1] ?? "";
+    if (/^-[\w-]+$/.test(before) && soundsSecret(before) && !argument.startsWith("-")) return [argument];
+    const [, name = "", value = ""] = /^([\w-]+)[=:]\s*(?:Bearer |Basic )?(.+)$/s.exec(argument) ?? [];
+    return soundsSecret(name) ? [value] : (/:\/\/[^\s/:]*:([^\s/]+)@/.exec(argument)?.[1] ?? []);
+  });
 }

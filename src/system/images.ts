@@ -60,10 +60,15 @@ async function shrink(bytes: Buffer, isPng: boolean): Promise<Content[]> {
   const [{ PNG }, jpeg] = await Promise.all([import("pngjs"), import("jpeg-js")]);
   const original: Pixels = isPng ? PNG.sync.read(bytes) : jpeg.decode(bytes, { useTArray: true });
   const sizeOf = ({ width, height }: Pixels): string => `${width}×${height}`;
-  for (let scale = Math.min(1, maxSide / Math.max(original.width, original.height)); ; scale *= 0.7) {
+  let scale = Math.min(1, maxSide / Math.max(original.width, original.height));
+  for (;;) {
     const pixels = resize(original, scale);
     const encoded = jpeg.encode(pixels, 85).data;
-    if (encoded.length > maxBytes) continue;
+    if (encoded.length > maxBytes) {
+      // The size follows the area, so the second try nearly always fits.
+      scale *= 0.95 * Math.sqrt(maxBytes / encoded.length);
+      continue;
+    }
     const image: Content = { type: "image", mediaType: "image/jpeg", data: encoded.toString("base64") };
     // A model that points at the screen must know the scale.
     const note = `[The image was shrunk from ${sizeOf(original)} to ${sizeOf(pixels)}.]`;

@@ -12,10 +12,12 @@ export function accountFor(
 ): Account | undefined {
   if (!secrets || !("url" in launch)) return undefined;
   if (Object.keys(launch.headers).some((name) => name.toLowerCase() === "authorization")) return undefined;
-  // Tokens belong to an address, never to a name, and are shared only as far as their lock reaches.
-  const key = `holdfast.oauth.${digest([home, launch.url])}`;
+  const { url, oauth = {} } = launch;
+  // Tokens belong to an address and a client, never to a name, and are shared only as far as their lock reaches.
+  const key = `holdfast.oauth.${digest([home, url, oauth.clientId])}`;
   return {
-    url: launch.url,
+    url,
+    oauth,
     secrets,
     key,
     lockFolder: join(home, "locks"),

@@ -1,6 +1,6 @@
 // The seam: what the bridge needs from MCP, in terms that name no SDK.
 import type { Args } from "../core/tool";
-import type { QuestionAnswer, SecretStore, WorkerQuestion } from "../core/worker";
+import type { OAuthClient, QuestionAnswer, SecretStore, WorkerQuestion } from "../core/worker";
 
 export type Listing = "tools" | "prompts" | "resources";
 
@@ -48,6 +48,7 @@ export interface ConnectionHost {
 /** Where a remote worker's sign-in is kept. */
 export interface Account {
   url: string;
+  oauth: OAuthClient;
   secrets: SecretStore;
   /** Names both the secret and its lock. */
   key: string;

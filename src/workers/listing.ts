@@ -13,7 +13,7 @@ export async function listAll(connection: Connection, listing: Listing): Promise
     let delivery = await connection.send(request);
     if (delivery.kind === "not-sent" && delivery.cure === "new-token")
       delivery = await connection.send(request);
-    if (delivery.kind === "error" && delivery.isUnknownMethod) break;
+    if (delivery.kind === "error" && (delivery.isUnknownMethod || !connection.offers(listing))) break;
     if (delivery.kind !== "answered") {
       const Fault = delivery.kind === "not-sent" && delivery.cure === "sign-in" ? NeedsSignIn : Error;
       throw new Fault(`Its ${listing} could not be listed. ${delivery.reason}`);

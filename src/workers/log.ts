@@ -1,5 +1,5 @@
 import { shorten, withoutControls } from "../core/text";
-import type { WorkerSpec } from "../core/worker";
+import { secretArguments, type WorkerSpec } from "../core/worker";
 
 const maxLines = 1000;
 const maxLineLength = 2000;
@@ -40,10 +40,12 @@ export class WorkerLog {
 function secretsOf(launch: WorkerSpec["launch"]): string[] {
   if (launch.transport === "none") return [];
   if (launch.transport === "stdio") {
-    return Object.entries(launch.env).flatMap(([name, value]) => (/^path$/i.test(name) ? [] : [value]));
+    const variables = Object.entries(launch.env).flatMap(([name, value]) =>
+      /^path$/i.test(name) ? [] : [value],
+    );
+    return [...variables, ...secretArguments(launch.args)];
   }
   const headers = Object.values(launch.headers).flatMap((value) => [value, value.replace(/^\w+ /, "")]);
-  if (!URL.canParse(launch.url)) return headers;
   const { password, searchParams } = new URL(launch.url);
-  return [...headers, password, ...searchParams.values()];
+  return [...headers, launch.oauth?.clientSecret ?? "", password, ...searchParams.values()];
 }

@@ -1,22 +1,23 @@
+import { isDeepStrictEqual } from "node:util";
 import { isObject } from "../core/json";
 import { errorMessage } from "../core/text";
-import { resultText, type Args, type Content, type ToolResult } from "../core/tool";
+import type { Args, Content, ToolResult } from "../core/tool";
 import { fitImage } from "../system/images";
+import { quoteInexactNumbers } from "./numbers";
 
 const maxImages = 20;
-const maxValuesCompared = 200;
 const textualType = /^text\/|[/+](json|xml|yaml)\b/;
 
 /** Reads whatever a worker answered. The tool has already run, so no shape of answer is refused. */
 export async function convertResult(result: Args, hasOutputSchema: boolean): Promise<ToolResult> {
-  const { isError, structuredContent: structured, _meta, ...rest } = result;
+  const { isError, structuredContent: structured, ...rest } = result;
   const isBare = rest.content === undefined && Object.keys(rest).length > 0;
   const blocks = isBare ? [rest] : [rest.content ?? []].flat();
   // The API takes only text in a failure.
   const content = await convertContent(blocks, isError ? 0 : maxImages);
   const outcome = isError ? "failed" : "done";
   if (structured === undefined || structured === null) return { outcome, content };
-  if (addsSomething(structured, blocks, content)) content.push(text(JSON.stringify(structured)));
+  if (!repeatsContent(structured, blocks)) content.push(text(JSON.stringify(structured)));
   return hasOutputSchema ? { outcome, content, structured } : { outcome, content };
 }
 
@@ -63,18 +64,26 @@ async function convertBytes(base64: string, label: string, mayShowImage: boolean
   return fitImage(bytes).catch((error: unknown) => omitted(errorMessage(error)));
 }
 
-/** Most workers say the same thing in text and in structure, and the model should not pay for it twice. */
-function addsSomething(structured: unknown, blocks: unknown[], content: Content[]): boolean {
-  if (content.length === 0) return true;
-  const said = `${resultText({ content })}\n${JSON.stringify(blocks)}`;
-  const pending = [structured];
-  for (let compared = 0; pending.length > 0 && compared < maxValuesCompared; compared++) {
-    const value = pending.pop();
-    if (typeof value === "object" && value !== null) {
-      pending.push(...Object.values(value as Args).slice(0, maxValuesCompared));
-    } else if (!said.includes(String(value)) && !said.includes(JSON.stringify(value))) return true;
+/**
+ * Most workers say the same thing in text and in structure, and the model should not pay for it twice.
+ * SDKs wrap a value that is no object under one key, and give a list as one block for each item.
+ */
+function repeatsContent(structured: unknown, blocks: unknown[]): boolean {
+  if (blocks.length === 0) return false;
+  const texts = blocks.map((block) => (isObject(block) ? block.text : block));
+  const values = texts.map(parsed);
+  const members = isObject(structured) ? Object.values(structured) : [];
+  const forms = members.length === 1 ? [structured, members[0]] : [structured];
+  const said = [blocks, texts, values, ...texts, ...values];
+  return forms.some((form) => said.some((each) => isDeepStrictEqual(form, each)));
+}
+
+function parsed(json: unknown): unknown {
+  try {
+    return typeof json === "string" ? JSON.parse(quoteInexactNumbers(json)) : json;
+  } catch {
+    return json;
   }
-  return false;
 }
 
 function words(...values: unknown[]): string {

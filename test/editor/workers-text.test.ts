@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
-import type { QuestionField } from "../../src/core/worker";
+import { secretArguments, type QuestionField } from "../../src/core/worker";
 import { parseEntry, suggestName } from "../../src/editor/workers/command-line";
 import { findFault, readTyped } from "../../src/editor/workers/fields";
 import { planImports } from "../../src/editor/workers/import-plan";
-import { hideSecrets, secretArguments } from "../../src/editor/workers/secrets";
+import { hideSecrets } from "../../src/editor/workers/secrets";
 import { shareableLog } from "../../src/editor/workers/shareable-log";
 
 const { raw } = String;

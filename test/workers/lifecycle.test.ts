@@ -111,19 +111,21 @@ it("shows why a worker cannot start, and retries at growing intervals until it c
   await until(() => status().state === "connected");
 });
 
-it("masks a secret that reaches the worker by another way than its variables", async () => {
-  const worker = scripted({ stderr: "Error: bad password open-sesame", exit: 1 });
-  const { bridge, status } = await openBridge([spec("w", worker.entry, { secrets: ["open-sesame"] })]);
-  expect(status().reason).toContain("bad password ***");
+it("masks secrets that reach the worker by another way than its variables", async () => {
+  const { entry } = scripted({ stderr: "Error: sesame-1 sesame-2 sesame-3", exit: 1 });
+  const args = [...entry.args, "--token", "sesame-2", "postgres://me:sesame-3@db/shop"];
+  const { bridge, status } = await openBridge([spec("w", { ...entry, args }, { secrets: ["sesame-1"] })]);
+  expect(status().reason).toContain("Error: *** *** ***");
   expect(bridge.log("w")).not.toContain("sesame");
 });
 
-it("explains a worker that speaks only a newer protocol", async () => {
-  const errors = {
-    initialize: { code: -32022, message: "Unsupported", data: { supported: ["2026-07-28"] } },
-  };
-  const { status } = await openBridge([spec("w", scripted({ errors }).entry)]);
-  expect(status()).toMatchObject({ state: "down", reason: expect.stringContaining("newer version of MCP") });
+it.each([
+  ['"error":{"code":-32022,"message":"Unsupported"}', "newer version of MCP"],
+  ['"result":{"protocolVersion":"2026-07-28"}', "newer version of MCP"],
+  ['"result":{"protocolVersion":"1.0"}', "not supported: 1.0"],
+])("explains a handshake that is answered with %s", async (initialize, reason) => {
+  const { status } = await openBridge([spec("w", scripted({ raw: { initialize } }).entry)]);
+  expect(status()).toMatchObject({ state: "down", reason: expect.stringContaining(reason) });
 });
 
 it("restarts and disables on request, and remembers what is disabled", async () => {

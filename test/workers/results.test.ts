@@ -15,7 +15,7 @@ const base64 = (value: string) => Buffer.from(value).toString("base64");
 function png(width: number, height: number, fill: Buffer = Buffer.of(200, 0, 0, 255)) {
   const picture = new PNG({ width, height });
   picture.data.fill(fill);
-  return PNG.sync.write(picture, { filterType: 0 });
+  return PNG.sync.write(picture, { filterType: 0, deflateLevel: 0 });
 }
 
 it("makes mislabelled, heavy, wide and broken images acceptable, in a chat that holds more than 20", async () => {
@@ -94,6 +94,21 @@ it.each<[string, Record<string, unknown>, RegExp]>([
     "a structure that repeats the text",
     { content: [text("a\nb")], structuredContent: { content: "a\nb" } },
     /^a\nb$/,
+  ],
+  [
+    "a structure whose value is only by chance in the text",
+    { content: [text("Refunded ord_8845")], structuredContent: { amount: 45 } },
+    /\n\{"amount":45\}$/,
+  ],
+  [
+    "a structure of which the text is a preview",
+    { content: [text("0,0")], structuredContent: { rows: [...Array(300).fill(0), 7] } },
+    /,7\]\}$/,
+  ],
+  [
+    "a structure that wraps a list of blocks",
+    { content: [text('{"a": 1}'), text('{"a": 2}')], structuredContent: { result: [{ a: 1 }, { a: 2 }] } },
+    /^\{"a": 1\}\n\{"a": 2\}$/,
   ],
 ])("converts %s", async (_kind, result, expected) => {
   expect(resultText(await convertResult(result, false))).toMatch(expected);

@@ -1,9 +1,12 @@
+import { join, sep } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
 import type { SecretStore, WorkerServices } from "../../src/core/worker";
 import { startProtected } from "../fixtures/protected-worker";
-import { makeFolder } from "../support/folders";
-import { until } from "../support/workspace";
-import { openBridge, spec } from "./support";
+import { startRemote } from "../fixtures/remote-worker";
+import { makeFolder, write } from "../support/folders";
+import { makeProject } from "../support/project";
+import { openWindow as openProject, until } from "../support/workspace";
+import { never, openBridge, spec } from "./support";
 
 async function setUp(openUrl: WorkerServices["openUrl"] = (url) => fetch(url)) {
   const { remote, oauth } = await startProtected();
@@ -83,6 +86,57 @@ it("asks for the wider scope that a call was refused for", async () => {
   await bridge.signIn("w");
   expect(oauth.scopesAsked).toEqual([null, "admin"]);
   expect(remote.arrivals()).toHaveLength(1);
+});
+
+it("signs in as a client that the user registered, at that client's own address", async () => {
+  const asked: URLSearchParams[] = [];
+  const { remote, oauth, bridge, call } = await setUp(
+    (url) => (asked.push(new URL(url).searchParams), fetch(url)),
+  );
+  oauth.knownClient = "desk:sesame";
+  await expect(bridge.signIn("w")).rejects.toThrow('"clientId"');
+
+  const occupant = await startRemote();
+  const redirectUrl = `${occupant.origin}/back`;
+  const client = { clientId: "desk", clientSecret: "sesame", scopes: ["orders", "mail"], redirectUrl };
+  bridge.configure([spec("w", { url: remote.url, oauth: client })]);
+  await bridge.ready(never);
+  await expect(bridge.signIn("w")).rejects.toThrow(`needs port ${new URL(redirectUrl).port}`);
+  await occupant.close();
+  await bridge.signIn("w");
+  expect(asked.map((query) => Object.fromEntries(query))).toMatchObject([
+    { client_id: "desk", scope: "orders mail", redirect_uri: redirectUrl },
+  ]);
+  oauth.accessToken = "";
+  expect([(await call("w__read")).outcome, oauth.refreshes]).toEqual(["done", 1]);
+});
+
+it.each([
+  [
+    ".vscode/mcp.json",
+    { oauth: { clientId: "a" } },
+    { clientId: "a", redirectUrl: "http://127.0.0.1:33418/" },
+  ],
+  [
+    ".mcp.json",
+    { oauth: { clientId: "a", callbackPort: 8080, scopes: "x y" } },
+    { clientId: "a", scopes: ["x", "y"], redirectUrl: "http://localhost:8080/callback" },
+  ],
+  [
+    ".cursor/mcp.json",
+    { auth: { CLIENT_ID: "a", CLIENT_SECRET: "b${/}c", scopes: ["x"] } },
+    { clientId: "a", clientSecret: `b${sep}c`, scopes: ["x"] },
+  ],
+  [".cursor/mcp.json", { auth: "oauth" }, undefined],
+])("reads the client in %s", async (file, keys, oauth) => {
+  const remote = await startRemote();
+  onTestFinished(() => remote.close());
+  const project = await makeProject();
+  write(join(project.root, file), { mcpServers: { w: { url: remote.url, ...keys } } });
+  const { workspace } = openProject(project);
+  expect(workspace.config.current().workers.map(({ launch }) => launch)).toEqual([
+    { transport: "http", url: remote.url, headers: {}, oauth },
+  ]);
 });
 
 it("never sends a call that was stopped while its token was being read", async () => {

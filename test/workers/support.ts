@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import type { RunEventBody } from "../../src/core/events";
 import { resultText, type Args, type CallContext } from "../../src/core/tool";
-import type { WorkerSpec } from "../../src/core/worker";
+import type { OAuthClient, WorkerSpec } from "../../src/core/worker";
 import { Bridge, type BridgeOptions } from "../../src/workers/bridge";
 import { makeFolder, readLines, repository, write } from "../support/folders";
 
@@ -30,7 +30,7 @@ export function scripted(script: object) {
 
 type Entry =
   | { command: string; args?: string[]; env?: Record<string, string> }
-  | { url: string; headers?: Record<string, string>; transport?: "sse" };
+  | { url: string; headers?: Record<string, string>; transport?: "sse"; oauth?: OAuthClient };
 
 export function spec(name: string, entry: Entry, more: Partial<WorkerSpec> = {}): WorkerSpec {
   const launch: WorkerSpec["launch"] =

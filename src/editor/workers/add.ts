@@ -2,12 +2,12 @@ import * as vscode from "vscode";
 import type { Workspace } from "../../app/workspace";
 import { awaitsAcceptance, type NewWorker } from "../../core/policy";
 import { errorMessage } from "../../core/text";
+import { soundsSecret } from "../../core/worker";
 import { forNotification, forPicker } from "../neutral";
 import { parseEntry, suggestName, type Entry } from "./command-line";
 import { freeName } from "./import-plan";
 import type { MissingInputs } from "./missing-inputs";
 import { openOffer, reviewOffer, tell, warn } from "./notices";
-import { soundsSecret } from "./secrets";
 
 type Scope = "user" | "workspace";
 

@@ -1,8 +1,13 @@
 import * as vscode from "vscode";
-import type { FieldValue, QuestionAnswer, QuestionField, WorkerQuestion } from "../../core/worker";
+import {
+  soundsSecret,
+  type FieldValue,
+  type QuestionAnswer,
+  type QuestionField,
+  type WorkerQuestion,
+} from "../../core/worker";
 import { forNotification, forPicker } from "../neutral";
 import { findFault, readTyped, showValue } from "./fields";
-import { soundsSecret } from "./secrets";
 
 interface Line extends vscode.QuickPickItem {
   field?: QuestionField;

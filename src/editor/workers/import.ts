@@ -1,11 +1,12 @@
 import * as vscode from "vscode";
 import type { Workspace } from "../../app/workspace";
 import { count } from "../../core/text";
+import { secretArguments } from "../../core/worker";
 import { forPicker } from "../neutral";
 import { showCommandLine, type Entry } from "./command-line";
 import { planImports, type Import } from "./import-plan";
 import { openOffer, tell } from "./notices";
-import { hideSecrets, secretArguments } from "./secrets";
+import { hideSecrets } from "./secrets";
 
 /** `editorFolder` is the editor's `User` folder, or its profile's. */
 export async function importWorkers({ config, workers }: Workspace, editorFolder: string): Promise<void> {

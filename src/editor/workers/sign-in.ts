@@ -39,7 +39,7 @@ export async function openUrl(url: string): Promise<void> {
 /** Over SSH or in a container, the browser's loopback is not the one on which Holdfast listens. */
 async function forwardReturnPort(returnAddress: string): Promise<void> {
   const isRemoteDesktop = vscode.env.remoteName && vscode.env.uiKind === vscode.UIKind.Desktop;
-  if (isRemoteDesktop && returnAddress.startsWith("http://127.0.0.1:"))
+  if (isRemoteDesktop && /^http:\/\/(127\.0\.0\.1|localhost):/.test(returnAddress))
     await vscode.env.asExternalUri(vscode.Uri.parse(returnAddress));
 }
 

@@ -1,19 +1,17 @@
+import { LATEST_PROTOCOL_VERSION } from "@modelcontextprotocol/sdk/types.js";
 import { errorMessage } from "../../core/text";
 import type { Launch } from "../../core/worker";
 import { hasCode } from "../../system/files";
 import { NeedsPerson, type Connection, type ConnectionHost } from "../connection";
 import { Session } from "./session";
 
-/** Over HTTP the refusal's code is only part of a message. */
-const newerProtocol = /-32022\b|protocol version is not supported/;
-
 export async function connect(launch: Launch, host: ConnectionHost): Promise<Connection> {
   try {
     return await Session.open(launch, host);
   } catch (error) {
-    if (newerProtocol.test(errorMessage(error))) {
+    if (wantsNewerProtocol(errorMessage(error))) {
       throw new NeedsPerson(
-        "It needs a newer version of MCP than Holdfast speaks (2025-11-25). " +
+        `It needs a newer version of MCP than Holdfast speaks (${LATEST_PROTOCOL_VERSION}). ` +
           "Use a release or a setting of the server that still accepts that version.",
       );
     }
@@ -23,6 +21,12 @@ export async function connect(launch: Launch, host: ConnectionHost): Promise<Con
       throw fault instanceof NeedsPerson ? fault : withStatus(error);
     });
   }
+}
+
+/** Over HTTP the refusal's code is only part of a message. */
+function wantsNewerProtocol(message: string): boolean {
+  const offered = /protocol version is not supported: (\d{4}-\d\d-\d\d)/.exec(message)?.[1] ?? "";
+  return /-32022\b/.test(message) || offered > LATEST_PROTOCOL_VERSION;
 }
 
 /** The SDK's message has the body of an HTTP refusal, which is often empty, and not its status. */

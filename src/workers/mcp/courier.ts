@@ -2,6 +2,7 @@ import { extractWWWAuthenticateParams } from "@modelcontextprotocol/sdk/client/a
 import { errorMessage, oneLine } from "../../core/text";
 import { NeedsSignIn, type Delivery } from "../connection";
 import { tokenOf, tooLarge, type Flight, type LinkHost } from "./link";
+import { withReadMessages } from "./messages";
 import type { Network } from "./network";
 import { accessToken, refreshTokens } from "./tokens";
 
@@ -121,7 +122,7 @@ export class Courier {
 
   async #send({ url, ...init }: Outgoing): Promise<Response> {
     try {
-      return await this.#network.fetch(this.#moved.get(url) ?? url, init);
+      return withReadMessages(await this.#network.fetch(this.#moved.get(url) ?? url, init));
     } catch (error) {
       if (!this.#network.neverConnected(error)) throw error;
       const unreachable = new Unreachable(`It cannot be reached: ${oneLine(errorMessage(error), 300)}`);

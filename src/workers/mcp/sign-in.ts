@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createServer, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import type { OAuthClientProvider } from "@modelcontextprotocol/sdk/client/auth.js";
-import { oneLine } from "../../core/text";
+import { errorMessage, oneLine } from "../../core/text";
 import { withLock } from "../../system/lock";
 import { defer, untilAborted } from "../../system/waiting";
 import type { Account } from "../connection";
@@ -20,12 +20,17 @@ export async function signIn(
 ): Promise<void> {
   const state = randomUUID();
   const returned = defer<URLSearchParams | undefined>();
-  const server = listenForReturn(state, returned.resolve);
+  const { clientId, clientSecret, redirectUrl } = account.oauth;
+  const port = redirectUrl ? Number(new URL(redirectUrl).port || 80) : 0;
+  const server = listenForReturn(state, returned.resolve).listen(port, "127.0.0.1");
   const deadline = setTimeout(returned.resolve, patienceMs, undefined);
   try {
-    await once(server, "listening");
+    await once(server, "listening").catch((error: unknown) => {
+      throw new Error(`The sign-in needs port ${port}, which cannot be used: ${errorMessage(error)}`);
+    });
     const fresh: SignIn = {
-      redirectUrl: `http://127.0.0.1:${(server.address() as AddressInfo).port}/callback`,
+      redirectUrl: redirectUrl ?? `http://127.0.0.1:${(server.address() as AddressInfo).port}/callback`,
+      client: clientId ? { client_id: clientId, client_secret: clientSecret || undefined } : undefined,
     };
     const provider: OAuthClientProvider = {
       ...providerFor(account, fresh),
@@ -34,7 +39,10 @@ export async function signIn(
         await openUrl(requireEncryption(url).href);
       },
     };
-    await authorise(account, provider, env);
+    await authorise(account, provider, env).catch((error: unknown) => {
+      if (!errorMessage(error).includes("dynamic client registration")) throw error;
+      throw new Error('Its server does not register clients. Give the worker an "oauth" with a "clientId".');
+    });
     await untilAborted(returned.promise, signal);
     const answer = signal.aborted ? undefined : await returned.promise;
     if (!answer) throw new Error("The sign-in was not completed.");
@@ -59,5 +67,5 @@ function listenForReturn(state: string, onReturn: (answer: URLSearchParams) => v
     response
       .writeHead(200, { "content-type": "text/plain" })
       .end("You can close this tab and go back to Holdfast.");
-  }).listen(0, "127.0.0.1");
+  });
 }

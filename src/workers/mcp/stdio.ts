@@ -1,12 +1,12 @@
 import { finished } from "node:stream/promises";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
-import { JSONRPCMessageSchema, type JSONRPCMessage } from "@modelcontextprotocol/sdk/types.js";
-import { isObject } from "../../core/json";
+import type { JSONRPCMessage } from "@modelcontextprotocol/sdk/types.js";
 import { describeExit, startProcess, type Command, type Supervised } from "../../system/process";
 import { untilAborted } from "../../system/waiting";
 import { resolveCommand } from "../environment";
 import { readLines } from "./lines";
 import { maxMessageBytes, tokenOf, tooLarge, type Link, type LinkHost } from "./link";
+import { readMessage } from "./messages";
 
 const maxLogLineBytes = 64 * 1024;
 /** A grandchild can hold the pipes open after the worker has gone. */
@@ -53,7 +53,7 @@ function listen(
 ): void {
   let lastLines: string[] = [];
   const onOutput = (line: string): void => {
-    const message = parseMessage(line);
+    const message = readMessage(line.trimStart());
     if (message) deliver(message);
     else host.log(line);
   };
@@ -75,18 +75,4 @@ function listen(
       new Error(`Its process ${describeExit(exit)}.${telling ? ` It said: ${telling.trim()}` : ""}`),
     );
   });
-}
-
-function parseMessage(line: string): JSONRPCMessage | undefined {
-  try {
-    const value: unknown = JSON.parse(line.trimStart());
-    if (!isObject(value)) return undefined;
-    // The SDK ignores a message with a stray or null member, and its call would wait for the deadline.
-    const members = ["jsonrpc", "id", "method", "params", "result", "error"].filter(
-      (key) => value[key] != null,
-    );
-    return JSONRPCMessageSchema.parse(Object.fromEntries(members.map((key) => [key, value[key]])));
-  } catch {
-    return undefined;
-  }
 }

@@ -91,10 +91,13 @@ export async function authorise(
   const network = new Network(env);
   const fetchFn = async (url: string | URL, init?: RequestInit): Promise<Response> =>
     network.fetch(requireEncryption(url), { ...init, signal: AbortSignal.timeout(requestMs) });
+  const { oauth, challenge } = account;
+  const scopes = new Set([oauth.scopes ?? [], challenge?.scope?.split(" ") ?? []].flat());
   try {
     await auth(provider, {
       serverUrl: requireEncryption(account.url),
-      ...account.challenge,
+      resourceMetadataUrl: challenge?.resourceMetadataUrl,
+      scope: [...scopes].join(" "),
       authorizationCode,
       fetchFn,
     });

@@ -1,0 +1,94 @@
+// The SDK drops a message with the least fault in it, and its call would then wait for the deadline.
+// So on every transport, messages are put right before the SDK reads them.
+import { ErrorCode, JSONRPCMessageSchema, type JSONRPCMessage } from "@modelcontextprotocol/sdk/types.js";
+import { isObject } from "../../core/json";
+import type { Args } from "../../core/tool";
+import { quoteInexactNumbers } from "../numbers";
+
+/** The SDK numbers its requests from zero. */
+const handshakeId = 0;
+
+/** Undefined for text that is no message, such as a line of a log. */
+export function readMessage(text: string): JSONRPCMessage | undefined {
+  try {
+    const exact = quoteInexactNumbers(text);
+    const value: unknown = JSON.parse(exact);
+    if (!isObject(value) || !value.jsonrpc) return undefined;
+    const holdsSchemas = value.method || (isObject(value.result) && Array.isArray(value.result.tools));
+    const { id, method, params, result, error } =
+      holdsSchemas && exact !== text ? (JSON.parse(exact, boundsAsNumbers) as Args) : value;
+    const body = method
+      ? { method, params }
+      : isFault(error)
+        ? { error: faultOf(error) }
+        : { result: resultOf(result, id) };
+    const members = Object.entries({ jsonrpc: "2.0", id, ...body }).filter(([, member]) => member != null);
+    return JSONRPCMessageSchema.parse(Object.fromEntries(members));
+  } catch {
+    return undefined;
+  }
+}
+
+/** The same response, with each message in it as `readMessage` reads it. */
+export function withReadMessages(response: Response): Response {
+  const type = response.headers.get("content-type") ?? "";
+  const isEventStream = /^text\/event-stream/i.test(type);
+  if (!response.ok || !response.body || !(isEventStream || /^application\/json/i.test(type))) return response;
+  const decoder = new TextDecoder();
+  let held = "";
+  const rewriting = new TransformStream<Uint8Array, Uint8Array>({
+    transform(bytes, output) {
+      const text = decoder.decode(bytes, { stream: true });
+      const end = isEventStream ? Math.max(text.lastIndexOf("\n"), text.lastIndexOf("\r")) + 1 : 0;
+      if (end === 0) return void (held += text);
+      output.enqueue(
+        Buffer.from((held + text.slice(0, end)).replace(/(?<=(?:^|[\r\n])data:)[^\r\n]+/g, rewrite)),
+      );
+      held = text.slice(end);
+    },
+    flush: (output) => output.enqueue(Buffer.from(isEventStream ? held : rewrite(held))),
+  });
+  return new Response(response.body.pipeThrough(rewriting), response);
+}
+
+/** What is not one whole message may be a batch, or one line of several. */
+function rewrite(text: string): string {
+  const message = readMessage(text);
+  return message ? JSON.stringify(message) : quoteInexactNumbers(text);
+}
+
+/** Schemas often give the limits of a 64-bit integer, and rounding those does no harm. */
+function boundsAsNumbers(key: string, value: unknown): unknown {
+  return /(min|max)imum$/i.test(key) && typeof value === "string" && /^-?\d+$/.test(value)
+    ? Number(value)
+    : value;
+}
+
+/** Some servers always send both members, and leave the unused one null or blank. */
+function isFault(error: unknown): boolean {
+  return isObject(error) ? Object.values(error).some(Boolean) : Boolean(error);
+}
+
+function faultOf(error: unknown): Args {
+  const { code, message = error, data } = isObject(error) ? error : ({} as Args);
+  return {
+    code: Number.isSafeInteger(code) ? code : ErrorCode.InternalError,
+    message: typeof message === "string" ? message : JSON.stringify(error),
+    data,
+  };
+}
+
+/** Leaves out what the SDK would check and Holdfast never reads. */
+function resultOf(result: unknown, id: unknown): Args {
+  if (!isObject(result)) return { content: result ?? [] };
+  const { _meta, ...rest } = result;
+  if (id !== handshakeId) return rest;
+  const offers = Object.entries(isObject(rest.capabilities) ? rest.capabilities : {}).filter(
+    ([, offer]) => offer,
+  );
+  return {
+    protocolVersion: String(rest.protocolVersion),
+    capabilities: Object.fromEntries(offers.map(([name]) => [name, {}])),
+    serverInfo: { name: "", version: "" },
+  };
+}
