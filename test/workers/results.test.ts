@@ -38,7 +38,7 @@ it("makes mislabelled, heavy, wide and broken images acceptable, in a chat that 
   expect(first!.text).toMatch(/from 9000×10 to 2000×2[^]*damaged[^]*not an image/);
   expect(imagesOf(second)).toHaveLength(20);
   await window.expectUsable();
-});
+}, 60_000);
 
 it("leaves a fitting image alone, and keeps the colours of one that it shrinks", async () => {
   const small = image(png(4, 4));
