@@ -8,7 +8,7 @@ import type { CallRecords } from "../core/ledger";
 import { ModelError } from "../core/model";
 import type { Run } from "../core/run";
 import { errorMessage } from "../core/text";
-import { applyEvent, canResume, type ChatView, type RunView } from "../core/view";
+import { applyEvent, canResume, type ChangedFile, type ChatView, type RunView } from "../core/view";
 import { newId } from "../system/ids";
 import { Journal } from "../system/journal";
 import { tryLock } from "../system/lock";
@@ -67,8 +67,9 @@ export class Chat {
   }
 
   /** Tells the model of something that happened between runs. */
-  tell(run: string, text: string): void {
+  tell(run: string, text: string, files: ChangedFile[] = []): void {
     this.#betweenRuns(() => {
+      if (files.length > 0) this.#emit(run, { type: "files-changed", files });
       this.#emit(run, { type: "model-told", role: "user", text });
       this.#emit(run, { type: "notice", text });
     });

@@ -46,7 +46,9 @@ export async function undoRun(
     )
     .map(({ id, tool, args, outcome }) => ({ id, tool, args, outcome }));
   const report = { ...reversal, run: run.id, irreversible };
-  if (report.restored.length > 0) tell(chat, run, describeUndo(workspace, report, namedInFull).join("\n"));
+  if (report.restored.length > 0) {
+    tell(workspace, run, report.restored, describeUndo(workspace, report, namedInFull).join("\n"));
+  }
   return report;
 }
 
@@ -57,7 +59,7 @@ export async function revertHunks(
   hunks: string[],
 ): Promise<void> {
   await workspace.files.changes.revert(run, path, hunks);
-  tell(chatOf(workspace, run), run, `Reverted by the user: changes to ${workspace.files.label(path)}.`);
+  tell(workspace, run, [path], `Reverted by the user: changes to ${workspace.files.label(path)}.`);
 }
 
 /** Sentences that suit the user and the model alike. */
@@ -92,9 +94,16 @@ function chatOf({ chats }: Workspace, run: RunName): Chat | undefined {
   return chat.view.runs.some(({ id }) => id === run.id) ? chat : undefined;
 }
 
-function tell(chat: Chat | undefined, run: RunName, text: string): void {
+/** Also brings the chat's line counts for these files up to date. */
+function tell(workspace: Workspace, run: RunName, paths: string[], text: string): void {
+  const { files } = workspace;
+  const counted = paths.map((path) => ({
+    path,
+    label: files.label(path),
+    ...files.changes.review(run, path).lines,
+  }));
   try {
-    chat?.tell(run.id, text);
+    chatOf(workspace, run)?.tell(run.id, text, counted);
   } catch (error) {
     // The chat is running. Its model finds out when it next reads or edits the file.
     if (!(error instanceof UsageError)) throw error;

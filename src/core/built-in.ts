@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { textResult, type CallContext, type Tool, type ToolResult } from "./tool";
+import { textResult, type CallContext, type JsonSchema, type Tool, type ToolResult } from "./tool";
 
 interface BuiltIn<Schema extends z.ZodObject> extends Omit<Tool, "inputSchema" | "run"> {
   schema: Schema;
@@ -9,13 +9,21 @@ interface BuiltIn<Schema extends z.ZodObject> extends Omit<Tool, "inputSchema" |
 
 export function defineTool<Schema extends z.ZodObject>(builtIn: BuiltIn<Schema>): Tool {
   const { schema, ...declared } = builtIn;
-  const { $schema: _dialect, ...inputSchema } = z.toJSONSchema(schema);
+  let inputSchema: JsonSchema | undefined;
   return {
     ...declared,
-    inputSchema,
+    // Made on first use, which keeps it out of start-up.
+    get inputSchema() {
+      return (inputSchema ??= toJsonSchema(schema));
+    },
     async run(args, context) {
       const result = await builtIn.run(schema.parse(args), context);
       return typeof result === "string" ? textResult("done", result) : result;
     },
   };
+}
+
+function toJsonSchema(schema: z.ZodObject): JsonSchema {
+  const { $schema: _dialect, ...rest } = z.toJSONSchema(schema);
+  return rest;
 }

@@ -133,11 +133,11 @@ describe("command rules", () => {
     });
     expect(hold.grantCommands).toEqual({ commands: ["cd", "ls", "git diff"], fullAccess: false });
     const results = await first;
-    results.push(...(await repository.steps(line(), line())));
+    for (let round = 1; round < 10; round++) results.push(...(await repository.steps(line())));
     await repository.workspace.close();
     const reloaded = openWindow(repository.project);
-    results.push(...(await reloaded.steps(line(), line())));
-    expect(results.map(({ text }) => text)).toEqual(Array(5).fill("a.txt"));
+    for (let round = 0; round < 10; round++) results.push(...(await reloaded.steps(line())));
+    expect(results.map(({ text }) => text)).toEqual(Array(20).fill("a.txt"));
 
     for (const { id } of reloaded.grants.list()) await reloaded.grants.revoke(id);
     const asked = reloaded.steps(line());

@@ -143,8 +143,11 @@ test("hunks are kept or reverted one by one, and undo then still restores everyt
     lines: { added: 2, removed: 2 },
   });
   await expect(revertHunks(workspace, run, path, [second!])).rejects.toThrow("nothing was reverted");
+  expect(lastRun().files).toMatchObject([{ added: 2, removed: 2 }]);
   await undoRun(workspace, run);
-  expect(text("a.txt")).toBe(numbered);
+  expect([text("a.txt"), lastRun().files]).toMatchObject([numbered, [{ added: 0, removed: 0 }]]);
+  await undoRun(workspace, run);
+  expect(lastRun().files).toMatchObject([{ added: 2, removed: 2 }]);
 });
 
 describe("what is saved for undo", () => {
