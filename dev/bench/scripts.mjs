@@ -9,6 +9,7 @@ import { cli, compare, inScratch, interleave, median, node, timed, write } from 
 
 const rounds = 5;
 const reads = 1000;
+const kb = (bytes) => `${Math.round(bytes / 1000)} KB`;
 const lookup = { order_id: "ord_8841" };
 
 const sources = {
@@ -49,8 +50,8 @@ export default function measureScripts() {
       },
       {
         measure: "Bytes sent to the model for 35 writes: one script, against 35 steps",
-        value: `${Math.round(byScript / 1000)} KB against ${Math.round(bySteps / 1000)} KB`,
-        target: "fewer",
+        value: `${(byScript / bySteps).toFixed(3)}× (${kb(byScript)} against ${kb(bySteps)})`,
+        target: "at most a tenth",
       },
     ];
   });

@@ -1,7 +1,8 @@
 // What both front ends do with a script besides running it.
+import { relative } from "node:path";
 import type { Caller, Forecast } from "../core/call";
 import { UsageError } from "../core/errors";
-import { describeProblem } from "../core/policy";
+import { describeProblem, type Problem } from "../core/policy";
 import type { Run } from "../core/run";
 import { count, oneLine, showJson } from "../core/text";
 import type { Args } from "../core/tool";
@@ -19,14 +20,19 @@ export interface Preview {
 }
 
 /** Throws a `UsageError` if there is no such script, or if it cannot run. */
-export function findScript({ scripts }: Workspace, name: string): ScriptListing {
+export function findScript({ root, scripts }: Workspace, name: string): ScriptListing {
   scripts.refresh();
   const all = scripts.list();
   const script = all.find((each) => each.name === name);
   const names = all.map((each) => each.name).join(", ") || "none";
   if (!script) throw new UsageError(`There is no script "${name}". Scripts: ${names}.`);
-  if (script.problem) throw new UsageError(describeProblem(script.problem));
+  if (script.problem) throw new UsageError(describeFault(root, script.problem));
   return script;
+}
+
+/** Names the file as a running script's errors do, without the path to the workspace. */
+export function describeFault(root: string, problem: Problem): string {
+  return describeProblem({ ...problem, file: relative(root, problem.file) });
 }
 
 /** Makes the script's reads and none of its writes. It belongs to no chat, and leaves no trace. */

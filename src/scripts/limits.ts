@@ -1,3 +1,5 @@
+import { count } from "../core/text";
+
 const mebibyte = 1024 * 1024;
 
 /** Every limit on a script. The manual lists them, so change both. */
@@ -17,6 +19,9 @@ export const limits = {
   /** Each has a thread and a memory of its own. */
   scriptsAtOnce: 40,
 };
+
+export const tooManyCalls = `The script, with any that it called, made more than ${count(limits.calls, "call")}.`;
+export const tooDeep = `Scripts may call each other only ${limits.depth} deep.`;
 
 export function inMebibytes(bytes: number): string {
   return `${bytes / mebibyte} MiB`;

@@ -29,7 +29,7 @@ export function runCodeTool(run: (args: Args, context: CallContext) => Promise<T
 
 /** The model's code lists no tools: it may call whatever its caller may. */
 export function scriptFromCode(linker: Linker, code: string): Script {
-  if (code.length > limits.fileBytes)
+  if (Buffer.byteLength(code) > limits.fileBytes)
     throw new Error(`The code is larger than ${inMebibytes(limits.fileBytes)}.`);
   try {
     const compiled = linker.compile(file, code);

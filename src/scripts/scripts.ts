@@ -43,7 +43,7 @@ export interface ScriptListing {
   problem?: Problem;
 }
 
-/** The workspace's scripts as tools, and its guards. Only `refresh` looks at the disk. */
+/** The workspace's scripts as tools, and its guards. They are read at first need, and again only by `refresh`. */
 export class Scripts {
   readonly changed = new Emitter();
   readonly #options: ScriptsOptions;
@@ -51,9 +51,9 @@ export class Scripts {
   readonly #runner: Runner & { folder: string };
   readonly #scriptShelf: Shelf<ScriptMeta>;
   readonly #guardShelf: Shelf<GuardMeta>;
-  readonly #runCode = runCodeTool((args, context) => this.#run(runCodeName, args, context));
-  #tools = [this.#runCode];
-  #guards: Guard[] = [];
+  #runCode?: Tool;
+  #tools?: Tool[];
+  #guards?: Guard[];
 
   constructor(options: ScriptsOptions) {
     const { root, folder, assets } = options;
@@ -67,15 +67,18 @@ export class Scripts {
     };
     this.#scriptShelf = new Shelf({ root, linker, folder: folders.script, main: "run", schema: scriptMeta });
     this.#guardShelf = new Shelf({ root, linker, folder: folders.guard, main: "check", schema: guardMeta });
-    this.refresh();
   }
 
   tools(): Tool[] {
-    return this.#tools;
+    this.#runCode ??= runCodeTool((args, context) => this.#run(runCodeName, args, context));
+    return (this.#tools ??= [
+      this.#runCode,
+      ...this.#scriptShelf.entries.flatMap((entry) => this.#toolOf(entry) ?? []),
+    ]);
   }
 
   guards(): Guard[] {
-    return this.#guards;
+    return (this.#guards ??= this.#guardShelf.entries.map((entry) => this.#guardOf(entry)));
   }
 
   list(): ScriptListing[] {
@@ -97,13 +100,8 @@ export class Scripts {
   refresh(): void {
     const scriptsChanged = this.#scriptShelf.refresh();
     const guardsChanged = this.#guardShelf.refresh();
-    if (scriptsChanged) {
-      this.#tools = [
-        this.#runCode,
-        ...this.#scriptShelf.entries.flatMap((entry) => this.#toolOf(entry) ?? []),
-      ];
-    }
-    if (guardsChanged) this.#guards = this.#guardShelf.entries.map((entry) => this.#guardOf(entry));
+    if (scriptsChanged) this.#tools = undefined;
+    if (guardsChanged) this.#guards = undefined;
     if (scriptsChanged || guardsChanged) this.changed.fire();
   }
 

@@ -1,8 +1,12 @@
-import { expect, test } from "vitest";
+import { readdirSync } from "node:fs";
+import { expect, test, vi } from "vitest";
 import { cli, holdfast, holdfastOnTerminal, launch } from "../support/cli";
 import { makeProject, type Project } from "../support/project";
 import { until } from "../support/workspace";
-import { addExample, script, writeFiles } from "./support";
+import { addExample, allowWrites, script, writeFiles } from "./support";
+
+// Some of these start the command line five times.
+vi.setConfig({ testTimeout: 90_000 });
 
 const refundLate = ["script", "refund_late", '{"days":3}', "--trust"];
 
@@ -59,12 +63,13 @@ test("the exit status tells a result, a failure, wrong usage and a missing perso
     [["echo"], 2, '"n"'],
     [["echo", "--plan"], 2, '"n"'],
     [["echo", "--continue"], 2, "no unfinished run"],
-    [["broken"], 2, "broken.ts:3"],
+    [["broken"], 2, /(^|\s)\.holdfast.scripts.broken\.ts:3/],
     [["missing"], 2, "Scripts: ask, broken, echo, fail"],
     [["ask"], 3, "nobody"],
   ];
-  for (const [words, status, says] of cases) {
-    const ended = await holdfast(project, "script", ...words);
+  const endings = await Promise.all(cases.map(([words]) => holdfast(project, "script", ...words)));
+  for (const [index, [words, status, says]] of cases.entries()) {
+    const ended = endings[index]!;
     expect(ended.status, words.join(" ")).toBe(status);
     expect(status === 0 ? ended.stdout : ended.stderr).toMatch(says);
   }
@@ -102,6 +107,31 @@ test.each([
   // With no terminal, only the first review's ticks can let the other 15 through.
   const resumed = await resume();
   expect([resumed.status, resumed.stdout, numbers()], resumed.stderr).toEqual([0, '"paid"\n', upTo(35)]);
+});
+
+test("starting afresh after a crash holds the finished writes, until a run succeeds", async () => {
+  const project = await makeProject({ workers: ["a"], config: allowWrites });
+  const body = 'tools.a__write({ id: input.id }); tools.a__read({ id: "read", until: "go" });';
+  writeFiles(project, { "scripts/pay.ts": script(body, { input: { type: "object" } }) });
+  const pay = (id: number) => ["script", "pay", JSON.stringify({ id }), "--trust"];
+  const written = () => project.arrivedIds().filter((id) => id !== "read");
+  const first = holdfast(project, ...pay(1));
+  await until(() => project.arrivedIds().includes("read"));
+  first.child.kill("SIGKILL");
+  await first;
+  project.release("go");
+
+  const other = await holdfast(project, ...pay(2));
+  expect([other.status, other.stderr]).toEqual([0, expect.stringContaining('{"id":1} is unfinished')]);
+  const held = await holdfast(project, ...pay(1));
+  expect([held.status, held.stderr]).toEqual([3, expect.stringContaining("count as repeats")]);
+  expect(written()).toEqual([1, 2]);
+
+  const approved = holdfastOnTerminal(project, ...pay(1));
+  await approve(approved);
+  expect((await approved).stdout).toContain("has already run");
+  expect(written()).toEqual([1, 2, 1]);
+  expect(readdirSync(project.state("errands")).filter((name) => name.endsWith(".jsonl"))).toEqual([]);
 });
 
 function onTerminalWithPid(project: Project, ...args: string[]) {

@@ -3,6 +3,7 @@ import { basename } from "node:path";
 import { describe, expect, test } from "vitest";
 import { callsOf } from "../../src/core/view";
 import { filesUnder, write } from "../support/folders";
+import { until } from "../support/workspace";
 import { allowWrites, openScripts, script, writeFiles } from "./support";
 
 const open = (files = {}, config = {}) => openScripts(files, { workers: ["a"], config });
@@ -144,6 +145,22 @@ describe("resume", () => {
     expect(callsOf(t.chat.view.runs[0]!).flatMap(({ log }) => log ?? [])).toEqual(["begun\nresumed\n"]);
   });
 
+  test("does not ask again for a result that the script had been given", async () => {
+    const t = await open();
+    const running = t.run(`
+      tools.todo({ action: "add", task: "Once" });
+      console.log("sleeping");
+      const until = Date.now() + 600;
+      while (Date.now() < until) await new Promise((resolve) => setTimeout(resolve, 50));
+      tools.a__read({ until: "go" });`);
+    await until(() => callsOf(t.chat.view.runs[0]!)[0]?.log);
+    t.chat.stop();
+    await running;
+    t.release("go");
+    expect((await t.resume()).outcome).toBe("done");
+    expect(t.chat.view.runs[0]!.todos).toHaveLength(1);
+  });
+
   test("is refused while the script differs", async () => {
     const t = await stoppedHalfway();
     writeFiles(t, { "scripts/main.ts": script(`${body} // changed`) });
@@ -182,6 +199,43 @@ describe("resume", () => {
   });
 });
 
+describe("a write whose outcome is unknown", () => {
+  const all = (count: number) => Array.from({ length: count }, (_, n) => n);
+
+  test("keeps back every write asked after it of that worker, and no other call", async () => {
+    const t = await openScripts(
+      {},
+      { workers: ["a", "b"], config: { rules: [{ tool: "*", then: "allow" }] } },
+    );
+    const { structured } = await t.run(`
+      const calls = [asyncTools.a__write({ id: "lost", ending: "crash" })];
+      for (let id = 0; id < 20; id++) calls.push(asyncTools.a__purge({ id }));
+      calls.push(asyncTools.b__write({ id: "elsewhere" }));
+      return (await Promise.allSettled(calls)).map((each) => each.reason?.raw.outcome ?? "done");`);
+    expect(structured).toEqual(["unknown", ...all(20).map(() => "not-run"), "done"]);
+    expect(t.arrivedIds()).toEqual(["lost", "elsewhere"]);
+  });
+
+  const loop = "for (const each of all) tools.a__write(each);";
+  test.each([
+    ["a blocking loop", loop, false],
+    ["calls asked at once", "await Promise.all(all.map((each) => asyncTools.a__write(each)));", false],
+    ["a script inside another", loop, true],
+  ])("can be settled, and the script that it ended resumed: %s", async (_name, writes, isInner) => {
+    const body = `
+      const all = ${JSON.stringify(all(20))}.map((id) => (id === 1 ? { id, until: "never" } : { id }));
+      ${writes}`;
+    const t = await open({ "scripts/inner.ts": script(body) }, { workers: { a: { timeoutSeconds: 1 } } });
+    const running = t.run(isInner ? "tools.script__inner();" : body);
+    await t.review(20);
+    expect((await running).text).toMatch(/ToolTimeout.*Settle that call/s);
+    expect((await t.resume()).text).toContain("a__write is unknown");
+    await t.ledger.settle(t.ledger.unsettled()[0]!.id, "done");
+    expect((await t.resume()).outcome).toBe("done");
+    expect([t.writes(), t.reviews()]).toEqual([all(20), 1]);
+  });
+});
+
 test("a write that times out throws, and trying it again is held whatever the rules allow", async () => {
   const t = await open({}, { ...allowWrites, workers: { a: { timeoutSeconds: 1 } } });
   const running = t.run(`
@@ -190,6 +244,8 @@ test("a write that times out throws, and trying it again is held whatever the ru
       tools.a__write({ id: 1 });
     }`);
   expect((await t.review(1, [0]))[0]!.repeats).toMatchObject([{ outcome: "unknown" }]);
-  expect((await running).log).toBe("ToolTimeout unknown\n");
+  // It has acted on the error, so there is no going back to that write.
+  const { log, resumable } = await running;
+  expect([log, resumable]).toEqual(["ToolTimeout unknown\n", undefined]);
   expect(t.writes()).toEqual([1]);
 });

@@ -1,8 +1,9 @@
-import { symlinkSync } from "node:fs";
+import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { callsOf } from "../../src/core/view";
-import { write } from "../support/folders";
+import { limits } from "../../src/scripts/limits";
+import { repository, write } from "../support/folders";
 import { call } from "../support/model-server";
 import { until } from "../support/workspace";
 import { allowWrites, imports, openScripts, script, writeFiles } from "./support";
@@ -94,7 +95,7 @@ describe("limits", () => {
     ],
     ["the stack", "const dive = (): number => dive() + 1; dive();", {}, "RangeError"],
     ["calls", "for (;;) try { asyncTools.a__read({}); } catch {}", {}, "more than 10,000 calls"],
-    ["timers", "for (;;) setTimeout(() => {}, 1e9);", {}, "more than 100,000 timers"],
+    ["timers", "for (;;) clearTimeout(setTimeout(Object));", {}, "more than 100,000 timers"],
     [
       "arguments",
       'tools.a__read({ id: "x".repeat(5e6) });',
@@ -108,7 +109,6 @@ describe("limits", () => {
       {},
       "more than 64 MiB",
     ],
-    ["depth", "return tools.script__main();", {}, "only 10 deep"],
     ["a promise that hangs", "await new Promise(() => {});", {}, "nothing will settle"],
     ["a value that is not JSON", "return 1n;", {}, "cannot be written as JSON"],
   ])("%s", async (_name, body, meta, message) => {
@@ -123,7 +123,47 @@ describe("limits", () => {
     const down = "return input.left === 1 ? 1 : 1 + tools.script__down({ left: input.left - 1 });";
     const t = await openScripts({ "scripts/down.ts": script(down, { input: { type: "object" } }) });
     expect((await t.start("down", { left: 10 })).structured).toBe(10);
-    expect((await t.start("down", { left: 11 })).outcome).toBe("failed");
+    const { outcome, resumable, text } = await t.start("down", { left: 11 });
+    expect([outcome, resumable, text]).toEqual([
+      "failed",
+      undefined,
+      expect.stringContaining("only 10 deep"),
+    ]);
+  });
+
+  test("scripts that call each other share one count of calls", async () => {
+    const t = await openScripts({
+      "scripts/inner.ts": script(
+        `for (let n = 0; n < ${limits.calls}; n++) asyncTools.todo({ action: "list" });`,
+      ),
+    });
+    expect((await t.run("tools.script__inner();")).text).toContain("more than 10,000 calls");
+    expect(callsOf(t.chat.view.runs[0]!)).toHaveLength(2);
+  });
+
+  test("only so many scripts run at once", async () => {
+    // Forty threads would take a small machine seconds to start.
+    const { scriptsAtOnce } = limits;
+    Object.assign(limits, { scriptsAtOnce: 3 });
+    onTestFinished(() => void Object.assign(limits, { scriptsAtOnce }));
+    const t = await openScripts({ "scripts/inner.ts": script("") });
+    const { structured } = await t.run(`
+      const all = [1, 2, 3].map(() => asyncTools.script__inner().then(() => "ran", (error) => error.message));
+      return Promise.all(all);`);
+    expect(structured).toEqual(["ran", "ran", "At most 3 scripts may run at once under one call."]);
+  });
+
+  test("a source file, an import and the model's code are each capped", async () => {
+    const padding = `//${"é".repeat(limits.fileBytes / 2)}`;
+    const t = await openScripts({
+      "scripts/big.ts": `${script("")}${padding}`,
+      "scripts/lib/big.ts": padding,
+      "scripts/imports.ts": `import "./lib/big";\n${script("")}`,
+    });
+    const tooLarge = expect.stringContaining("larger than 1 MiB");
+    expect(t.workspace.scripts.problems()).toMatchObject([{ message: tooLarge }, { message: tooLarge }]);
+    const code = `export function run() {}${padding}`;
+    expect(await t.call("run_code", { code })).toMatchObject({ content: [{ text: tooLarge }] });
   });
 
   test("waiting for a tool is not the script's own time", async () => {
@@ -224,6 +264,22 @@ describe("files", () => {
         /^i.ts:1 meta.input.properties.n.type/,
       ].map((pattern) => expect.stringMatching(pattern)),
     );
+  });
+
+  test("the manual's script and guard run", async () => {
+    const manual = readFileSync(join(repository, "docs/scripts.md"), "utf8");
+    const shown = [...manual.matchAll(/```ts\s+\/\/ \.holdfast\/(\S+)(.*?)```/gs)];
+    expect(shown).toHaveLength(manual.match(/export const meta/g)!.length);
+    const t = await openScripts(Object.fromEntries(shown.map(([, file, text]) => [file, text])), {
+      desk: true,
+      config: { rules: [{ tool: "*", then: "allow" }] },
+    });
+    expect(t.workspace.scripts.problems()).toEqual([]);
+    expect((await t.start("notify", { days: 3 })).structured).toEqual({ sent: 35 });
+    const refund = { order_id: "ord_8841", amount: 420, reason: "late" };
+    expect(await t.call("orders__issue_refund", refund)).toMatchObject({
+      content: [{ text: expect.stringContaining("The order's total is 42.") }],
+    });
   });
 
   test("the tools stay the same objects until a file, or one that it imports, changes", async () => {

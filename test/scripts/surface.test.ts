@@ -42,6 +42,7 @@ const cases: [string, string, unknown][] = [
   ["NaN", "tools.a__read({ id: NaN })", badCall],
   ["no object", "tools.a__read([1])", badCall],
   ["an empty key", "tools.a__read({}, { key: undefined })", badCall],
+  ["an index for the options", "[{}].map(tools.a__read)", badCall],
   ["a misspelt key", 'asyncTools.a__read({}, { kye: "a" })', badCall],
   ["awaiting the tools", "Promise.resolve(tools).then((same) => same === tools)", true],
 ];

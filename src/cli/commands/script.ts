@@ -1,9 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
-import { describePreview, findScript, previewScript, type ScriptListing } from "../../app/scripts";
+import {
+  describeFault,
+  describePreview,
+  findScript,
+  previewScript,
+  type ScriptListing,
+} from "../../app/scripts";
 import type { Chat, Workspace } from "../../app/workspace";
 import { UsageError } from "../../core/errors";
 import { parseArgs } from "../../core/json";
-import { describeProblem } from "../../core/policy";
 import { oneLine, showJson } from "../../core/text";
 import type { Args } from "../../core/tool";
 import { callsOf, canResume, type RunView } from "../../core/view";
@@ -11,6 +16,12 @@ import { attend } from "../attend";
 import { modelFlags, type Command, type Flags } from "../command";
 import { exitStatus, print, printJson, report } from "../output";
 import { start } from "../start";
+
+interface Unfinished {
+  chat: Chat;
+  run: RunView;
+  input: unknown;
+}
 
 export const script: Command = {
   usage: [
@@ -31,7 +42,7 @@ export const script: Command = {
     const input = parseArgs(json ?? "");
     if (flags.plan) return plan(workspace, found, input, flags);
     if (!flags.continue) {
-      const chat = workspace.errands.create();
+      const chat = errandFor(workspace, found, input);
       return seeThrough(workspace, chat, found, flags, () => workspace.call(chat, found.tool, input));
     }
     const chat = latestUnfinished(workspace, found, json === undefined ? undefined : input);
@@ -39,14 +50,16 @@ export const script: Command = {
   },
 };
 
-function list({ scripts }: Workspace, flags: Flags): number {
+function list({ root, scripts }: Workspace, flags: Flags): number {
   const all = scripts.list();
   if (all.length === 0) report("There are no scripts in .holdfast/scripts.");
   for (const each of all) {
     const { name, description, problem } = each;
     if (flags.json) printJson(each);
     else
-      print(`${name.padEnd(24)} ${oneLine(problem ? describeProblem(problem) : description, 500)}`.trimEnd());
+      print(
+        `${name.padEnd(24)} ${oneLine(problem ? describeFault(root, problem) : description, 500)}`.trimEnd(),
+      );
   }
   return exitStatus.finished;
 }
@@ -62,15 +75,36 @@ async function plan(workspace: Workspace, found: ScriptListing, input: Args, fla
   return exitStatus.finished;
 }
 
-/** With `input`, only a run that was begun with it. */
-function latestUnfinished({ errands }: Workspace, { name, tool }: ScriptListing, input?: Args): Chat {
-  for (const chat of errands.recent()) {
+/** Newest first. An errand is kept only while its script has work left, so each of these has. */
+function unfinished({ errands }: Workspace, { tool }: ScriptListing): Unfinished[] {
+  return [...errands.recent()].flatMap((chat) => {
     const run = chat.view.runs.at(-1);
-    const [call] = run ? callsOf(run) : [];
-    const isMeant = call?.tool === tool && (!input || isDeepStrictEqual(call.args, input));
-    if (run && isMeant && canResume(run)) return chat;
+    const [call] = run?.ending ? callsOf(run) : [];
+    return run && call?.tool === tool ? { chat, run, input: call.args } : [];
+  });
+}
+
+/** With `input`, only a run that was begun with it. */
+function latestUnfinished(workspace: Workspace, found: ScriptListing, input?: Args): Chat {
+  const latest = unfinished(workspace, found).find(
+    (each) => canResume(each.run) && (!input || isDeepStrictEqual(each.input, input)),
+  );
+  if (latest) return latest.chat;
+  const which = input ? " with this input" : "";
+  throw new UsageError(`The script "${found.name}" has no unfinished run${which} that can be resumed.`);
+}
+
+/** Repeats are recognised within a chat, so a new start joins that of the unfinished run which it replaces. */
+function errandFor(workspace: Workspace, found: ScriptListing, input: Args): Chat {
+  const all = unfinished(workspace, found);
+  const same = all.find((each) => isDeepStrictEqual(each.input, input));
+  if (same) {
+    report(`This replaces an unfinished run of ${found.name}. Writes that it made count as repeats.`);
+  } else if (all[0]) {
+    const other = oneLine(showJson(all[0].input), 200);
+    report(`A run of ${found.name} with ${other} is unfinished. This one may repeat its writes.`);
   }
-  throw new UsageError(`The script "${name}" has no unfinished run${input ? " with this input" : ""}.`);
+  return same?.chat ?? workspace.errands.create();
 }
 
 async function seeThrough(
@@ -82,9 +116,13 @@ async function seeThrough(
 ): Promise<number> {
   const { run, status } = await attend(workspace, chat, flags, begin);
   const shown = callsOf(run)[0]?.result;
+  const result = shown && workspace.harness.records.whole(chat.id, shown);
+  const hasSucceeded = result?.outcome === "done" && status === exitStatus.finished;
   if (canResume(run)) report(`Go on with "holdfast script ${name} --continue".`);
-  if (shown?.verdict === "REJECT") return exitStatus.usage;
-  if (shown?.outcome !== "done") return status || exitStatus.failed;
-  if (!flags.json) print(showJson(workspace.harness.records.whole(chat.id, shown).structured ?? null));
+  // If a new start failed at its first repeat, the next one must meet the same repeats.
+  else if (hasSucceeded || chat.view.runs.length === 1) workspace.errands.delete(chat.id);
+  if (result?.verdict === "REJECT") return exitStatus.usage;
+  if (result?.outcome !== "done") return status || exitStatus.failed;
+  if (!flags.json) print(showJson(result.structured ?? null));
   return status;
 }

@@ -92,8 +92,9 @@ function describeCall(tool: string, args: unknown = {}, options: CallOptions = {
   });
   if (!json?.startsWith("{")) throw new ToolCallError(tool, "The arguments must be one object.");
   // A key that is misspelt or came out empty would let a write happen twice.
-  const { key, ...others } = options;
-  if (Object.keys(others).length > 0 || ("key" in options && (typeof key !== "string" || !key))) {
+  const { key } = options ?? {};
+  const isValid = (name: string): boolean => name === "key" && typeof key === "string" && key !== "";
+  if (typeof options !== "object" || !options || !Object.keys(options).every(isValid)) {
     throw new ToolCallError(tool, "The only option is { key }, and it must be a string that is not empty.");
   }
   return { tool, args: json, key };

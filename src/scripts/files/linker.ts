@@ -71,7 +71,7 @@ function resolve(from: string, specifier: string, line: number, sources?: Source
     try {
       text = sources.read(name);
     } catch (error) {
-      throw refusal(whyUnreadable(error));
+      throw refusal(withoutPath(error));
     }
     if (text !== undefined) return [name, text];
   }
@@ -79,7 +79,7 @@ function resolve(from: string, specifier: string, line: number, sources?: Source
 }
 
 /** The system's own message would show a path of the host. */
-export function whyUnreadable(error: unknown): string {
+export function withoutPath(error: unknown): string {
   const code = error instanceof Error && "code" in error && String(error.code);
-  return code ? `It cannot be read (${code}).` : errorMessage(error);
+  return code ? `The system reports ${code}.` : errorMessage(error);
 }

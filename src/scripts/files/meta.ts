@@ -3,20 +3,18 @@ import type { Compiled } from "./compiler";
 import { inputSchema } from "./input-schema";
 import { SourceFault } from "./linker";
 
-const glob = z.string().min(1);
+const noInput = { type: "object", properties: {}, additionalProperties: false };
 
-const shared = {
-  description: z.string().default(""),
-  tools: z.array(glob).default([]),
-  timeoutSeconds: z.number().positive().max(86_400).optional(),
-};
-
-export const scriptMeta = z.strictObject({
-  ...shared,
-  input: inputSchema.default({ type: "object", properties: {}, additionalProperties: false }),
-});
-
-export const guardMeta = z.strictObject({ ...shared, guards: glob });
+// All lazy, so that a workspace without scripts never builds them.
+const shared = z.lazy(() =>
+  z.strictObject({
+    description: z.string().default(""),
+    tools: z.array(z.string().min(1)).default([]),
+    timeoutSeconds: z.number().positive().max(86_400).optional(),
+  }),
+);
+export const scriptMeta = z.lazy(() => shared.unwrap().extend({ input: inputSchema.default(noInput) }));
+export const guardMeta = z.lazy(() => shared.unwrap().extend({ guards: z.string().min(1) }));
 
 export function readMeta<Meta>(name: string, { meta }: Compiled, schema: z.ZodType<Meta>): Meta {
   if (!meta) throw new SourceFault(name, 1, 'It needs "export const meta = { ... }".');

@@ -3,7 +3,7 @@ import { join, posix } from "node:path";
 import type * as z from "zod";
 import { digest } from "../../system/ids";
 import type { Job, Program } from "../sandbox/protocol";
-import { SourceFault, whyUnreadable, type Linker } from "./linker";
+import { SourceFault, withoutPath, type Linker } from "./linker";
 import { readMeta } from "./meta";
 import { Sources } from "./sources";
 
@@ -32,13 +32,19 @@ interface ShelfOptions<Meta> {
 
 /** The scripts or the guards in one folder. Each file is read by itself, so a broken one hides no other. */
 export class Shelf<Meta> {
-  entries: Entry<Meta>[] = [];
+  #entries?: Entry<Meta>[];
   readonly #options: ShelfOptions<Meta>;
   /** A file that only helps others has no entry. */
   #files = new Map<string, { sources: Sources; entry?: Entry<Meta> }>();
 
   constructor(options: ShelfOptions<Meta>) {
     this.#options = options;
+  }
+
+  /** The folder is first read when this is first needed. */
+  get entries(): Entry<Meta>[] {
+    if (!this.#entries) this.refresh();
+    return (this.#entries ??= []);
   }
 
   /** Says whether anything changed. */
@@ -50,7 +56,7 @@ export class Shelf<Meta> {
     this.#files = new Map(
       names.map((file) => [file, stale.has(file) ? this.#load(file) : before.get(file)!]),
     );
-    this.entries = [...this.#files.values()].flatMap(({ entry }) => entry ?? []).map(refuseClash);
+    this.#entries = [...this.#files.values()].flatMap(({ entry }) => entry ?? []).map(refuseClash);
     return true;
   }
 
@@ -84,7 +90,7 @@ export class Shelf<Meta> {
       if (name.length > longestName) throw new Error(`Its name is longer than ${longestName} characters.`);
       found.program = linker.link(file, compiled, sources);
     } catch (error) {
-      found.fault = error instanceof SourceFault ? error : new SourceFault(file, 1, whyUnreadable(error));
+      found.fault = error instanceof SourceFault ? error : new SourceFault(file, 1, withoutPath(error));
     }
     const imports = [...sources.texts.keys()].filter((each) => each !== file);
     return { sources, entry: { name, file, imports, digest: digest([...sources.texts]), ...found } };

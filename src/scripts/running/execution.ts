@@ -1,15 +1,16 @@
-import { count, errorMessage } from "../../core/text";
+import type { Tool } from "../../core/tool";
 import { digest } from "../../system/ids";
 import { defer } from "../../system/waiting";
-import { limits } from "../limits";
-import type { Ending, Job, Request, Turn } from "../sandbox/protocol";
+import { withoutPath } from "../files/linker";
+import { limits, tooManyCalls } from "../limits";
+import type { CallRequest, Ending, Job, Request, Turn } from "../sandbox/protocol";
 import { Sandbox } from "../sandbox/sandbox";
 import type { Family } from "./family";
 import type { Trail } from "./recording";
 import { replay } from "./replay";
 import type { Report } from "./report";
-import { Requests } from "./requests";
-import type { Invocation } from "./script";
+import { haltedAt, Requests } from "./requests";
+import { mayWrite, type Invocation } from "./script";
 
 /** One script that really runs. Each turn is recorded before anything that it asked for is sent. */
 export class Execution {
@@ -49,13 +50,29 @@ export class Execution {
 
   /** Resolves only when every call that was sent has ended. */
   async run(main: Job["main"]): Promise<Ending> {
-    const ending = await this.#takeTurns(main).catch((error: unknown): Ending => {
-      return { kind: "halted", message: `The script's journal could not be written: ${errorMessage(error)}` };
-    });
+    const ending = await this.#takeTurns(main).catch(journalFault);
     if (ending.kind !== "returned" && ending.kind !== "threw") this.#cut(ending);
     this.requests.clearTimers();
     while (this.requests.hasCallsOut) await this.#sleep();
-    return this.#cutOff ?? ending;
+    return this.#cutOff ?? this.#haltAtUnknown(ending) ?? ending;
+  }
+
+  /** A person's script that an unknown outcome has ended can go on from that write once it is settled. */
+  #haltAtUnknown(ending: Ending): Ending | undefined {
+    const { id, caller } = this.invocation;
+    if (ending.kind !== "threw" || caller.run.view.kind !== "call") return undefined;
+    const { delivered, actedOn } = this.#trail;
+    const tools = new Map(this.requests.unknown);
+    for (const delivery of delivered.slice(0, actedOn)) tools.delete(delivery.id);
+    const [tool] = tools.values();
+    if (tool === undefined) return undefined;
+    try {
+      this.#family.recording.add(id, { rewound: actedOn });
+      this.#family.recording.save();
+    } catch (error) {
+      return journalFault(error);
+    }
+    return { kind: "halted", message: `${ending.message}\n${haltedAt(tool)}` };
   }
 
   async #takeTurns(main: Job["main"]): Promise<Ending> {
@@ -80,7 +97,9 @@ export class Execution {
       const turn = await take();
       const { readings, requests } = turn;
       if (readings.length > 0) recording.add(id, { readings });
-      if (requests.length > 0) recording.add(id, { asked: requests.map((each) => [each.id, digest(each)]) });
+      const fresh = requests.filter((each) => !this.#trail.asked.has(each.id));
+      if (fresh.length > 0) recording.add(id, { asked: fresh.map((each) => [each.id, digest(each)]) });
+      recording.save();
       this.#readingsGiven = this.#trail.readings.length;
       return turn;
     });
@@ -102,24 +121,21 @@ export class Execution {
     const family = this.#family;
     const calls = requests.filter((request) => request.kind === "call");
     family.calls += calls.length;
-    if (family.calls > limits.calls) {
-      const message = `The script and those it called made more than ${count(limits.calls, "call")}.`;
-      return this.#cut({ kind: "failed", message });
-    }
+    if (family.calls > limits.calls) return this.#cut({ kind: "failed", message: tooManyCalls });
     if (calls.length > 0) {
       this.#report?.flushLog();
-      family.recording.save();
       // The ledger survives a power cut. If the journal did not, a resumed script would not know its own writes.
-      if (calls.some(({ tool }) => this.#mayWrite(tool))) await family.recording.sync();
+      if (this.#anyWrites(calls)) await family.recording.sync();
     }
     for (const request of requests) {
       if (!this.#cutOff) this.requests.add(request, this.#metBefore.has(request.id));
     }
   }
 
-  #mayWrite(name: string): boolean {
-    const tool = this.#family.gate.available(this.invocation.caller).find((each) => each.name === name);
-    return tool !== undefined && (tool.effect !== "read" || tool.assess !== undefined);
+  #anyWrites(calls: CallRequest[]): boolean {
+    const names = new Set(calls.map(({ tool }) => tool));
+    const mayUse = (tool: Tool): boolean => names.has(tool.name) && mayWrite(tool);
+    return this.#family.gate.available({ ...this.invocation.caller, mayUse }).length > 0;
   }
 
   async #untilAnswered(blockedOn: number | undefined): Promise<Ending | undefined> {
@@ -143,4 +159,8 @@ export class Execution {
     this.requests.dropQueued();
     this.#sandbox.end(ending);
   }
+}
+
+function journalFault(error: unknown): Ending {
+  return { kind: "halted", message: `The script's journal failed. ${withoutPath(error)}` };
 }

@@ -1,13 +1,13 @@
 import type { Call, Caller, Plan } from "../../core/call";
-import { count, errorMessage, oneLine } from "../../core/text";
+import { errorMessage, oneLine } from "../../core/text";
 import { textResult, type Tool } from "../../core/tool";
 import { digest } from "../../system/ids";
-import { limits } from "../limits";
+import { limits, tooDeep, tooManyCalls } from "../limits";
 import type { Delivery, Ending, Readings, Request, Turn } from "../sandbox/protocol";
 import { Sandbox, stopped } from "../sandbox/sandbox";
 import type { Family } from "./family";
 import { replay } from "./replay";
-import { listReply, narrow, toCall, toReply, valueReply, type Invocation } from "./script";
+import { listReply, mayWrite, narrow, toCall, toReply, valueReply, type Invocation } from "./script";
 
 /** Other built-ins that count as reads change the run, as the notes do, or run a command. */
 const fileReads = new Set(["read_file", "list_files", "search_files"]);
@@ -80,7 +80,8 @@ class Rehearsal {
       if (known?.has(id)) this.#answers.push({ id, reply: known.get(id) });
       else if (request.kind === "list") this.#answers.push({ id, reply: listReply(family.gate, caller) });
       else if (request.kind === "timer") this.#timers.push({ id, due: this.#sleptMs + request.ms });
-      else if (++this.#survey.calls > limits.calls) return this.#giveUp();
+      else if (++this.#survey.calls > limits.calls)
+        return this.#sandbox.end({ kind: "failed", message: tooManyCalls });
       else {
         const call = toCall(parent, request);
         const answered = this.#answer(call).then((reply) => {
@@ -102,7 +103,7 @@ class Rehearsal {
     if (tool.effect === "read" && (tool.worker !== undefined || fileReads.has(tool.name))) {
       const reply = await this.#read(call);
       if (reply !== undefined) return reply;
-    } else if (tool.effect === "read" && !tool.assess) return undefined;
+    } else if (!mayWrite(tool)) return undefined;
     this.#plan(call);
     return undefined;
   }
@@ -159,16 +160,7 @@ class Rehearsal {
     this.#sandbox.spend(skippedMs);
     return this.#sandbox.deliver({ id, reply: valueReply(null), skippedMs });
   }
-
-  #giveUp(): void {
-    this.#sandbox.end({
-      kind: "failed",
-      message: `The script made more than ${count(limits.calls, "call")}.`,
-    });
-  }
 }
-
-export const tooDeep = `Scripts may call each other only ${limits.depth} deep.`;
 
 function whyCutShort(ending: Ending): string | undefined {
   if (ending.kind === "returned") return undefined;

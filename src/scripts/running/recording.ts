@@ -12,13 +12,17 @@ export interface Trail {
   /** The digest of each request, by its id. */
   asked: Map<number, string>;
   delivered: Delivery[];
+  /** How many deliveries came before the latest request. Nothing has come of the later ones. */
+  actedOn: number;
 }
 
 type Step =
   | { began: string }
   | { readings: Readings }
   | { asked: [id: number, digest: string][] }
-  | { delivered: Delivery };
+  | { delivered: Delivery }
+  /** Takes back all but this many deliveries, so that a resumed script is answered afresh. */
+  | { rewound: number };
 
 /** The trails of a script and of those it calls, by their calls' ids. With a file, they outlive the process. */
 export class Recording {
@@ -34,7 +38,7 @@ export class Recording {
   }
 
   trail(call: string): Trail {
-    const trail = this.#trails.get(call) ?? { readings: [], asked: new Map(), delivered: [] };
+    const trail = this.#trails.get(call) ?? { readings: [], asked: new Map(), delivered: [], actedOn: 0 };
     this.#trails.set(call, trail);
     return trail;
   }
@@ -62,7 +66,11 @@ export class Recording {
     const trail = this.trail(call);
     if ("began" in step) trail.digest = step.began;
     else if ("delivered" in step) trail.delivered.push(step.delivered);
-    else if ("asked" in step) for (const [id, asked] of step.asked) trail.asked.set(id, asked);
-    else for (const reading of step.readings) trail.readings.push(reading);
+    else if ("rewound" in step) trail.delivered.length = step.rewound;
+    else if ("readings" in step) for (const reading of step.readings) trail.readings.push(reading);
+    else {
+      for (const [id, asked] of step.asked) trail.asked.set(id, asked);
+      trail.actedOn = trail.delivered.length;
+    }
   }
 }

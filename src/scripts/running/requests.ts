@@ -1,8 +1,10 @@
 import type { Call, CallResult, Gate } from "../../core/call";
-import { resultText } from "../../core/tool";
+import { resultText, textResult, type Tool } from "../../core/tool";
 import { limits } from "../limits";
 import type { Request } from "../sandbox/protocol";
-import { listReply, toCall, toReply, valueReply, type Invocation } from "./script";
+import { listReply, mayWrite, toCall, toReply, valueReply, type Invocation } from "./script";
+
+const behindUnknown = "An earlier write in the same queue has an unknown outcome, so this one was not sent.";
 
 export interface Listener {
   /** An answer is ready, or a call has ended without one. */
@@ -14,14 +16,18 @@ export interface Listener {
 export class Requests {
   /** Replies by request, in the order they came. */
   readonly answers = new Map<number, string>();
+  /** The tools of the writes whose outcome is unknown, by request. */
+  readonly unknown = new Map<number, string>();
   asked = 0;
   ended = 0;
   readonly #gate: Gate;
   readonly #invocation: Invocation;
   readonly #listener: Listener;
-  readonly #queue: [number, Call][] = [];
+  #queue: [number, Call][] = [];
   readonly #timers = new Set<NodeJS.Timeout>();
   #inFlight = 0;
+  /** Looked up as the queue forms, since a worker that crashes may take its tools with it. */
+  #toolsWhenQueued: Tool[] = [];
 
   constructor(gate: Gate, invocation: Invocation, listener: Listener) {
     this.#gate = gate;
@@ -42,6 +48,7 @@ export class Requests {
       this.asked += 1;
       this.#queue.push([request.id, { ...toCall(this.#invocation.id, request), isReplay }]);
       this.#sendQueued();
+      if (this.#queue.length === 1) this.#toolsWhenQueued = this.#gate.available(this.#invocation.caller);
     }
   }
 
@@ -81,9 +88,24 @@ export class Requests {
     else if (result.resumable)
       this.#listener.halt(`${tool}: ${resultText({ content: result.content.slice(0, 1) })}`);
     else this.answers.set(id, toReply(result));
+    if (result.outcome === "unknown") {
+      this.unknown.set(id, tool);
+      this.#refuseWritesBehind(tool);
+    }
     this.#listener.wake();
     // A long queue of calls that the gate refuses at once must not keep the editor from its other work.
     if (this.#queue.length > 0) setImmediate(() => this.#sendLater());
+  }
+
+  /** The gate refuses those that it has seen. If these went on, they would overtake them. */
+  #refuseWritesBehind(unknown: string): void {
+    const lane = this.#toolsWhenQueued.find(({ name }) => name === unknown)?.lane?.name;
+    const writes = this.#toolsWhenQueued.filter((tool) => mayWrite(tool) && tool.lane?.name === lane);
+    const names = new Set(writes.map(({ name }) => name));
+    const behind = this.#queue.filter(([, { tool }]) => names.has(tool));
+    this.#queue = this.#queue.filter(([, { tool }]) => !names.has(tool));
+    this.ended += behind.length;
+    for (const [id] of behind) this.answers.set(id, toReply(textResult("not-run", behindUnknown)));
   }
 
   #sendLater(): void {

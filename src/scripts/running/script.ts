@@ -2,7 +2,7 @@ import type { Call, CallResult, Caller, Gate } from "../../core/call";
 import { matchesGlob } from "../../core/glob";
 import { parseArgs } from "../../core/json";
 import { errorMessage } from "../../core/text";
-import { resultText, type Args } from "../../core/tool";
+import { resultText, type Args, type Tool } from "../../core/tool";
 import type { Reply } from "../api/surface";
 import type { CallRequest, Program } from "../sandbox/protocol";
 
@@ -30,6 +30,10 @@ export function narrow(caller: Caller, { tools }: Script): Caller {
     ...caller,
     mayUse: (tool) => tools.some((glob) => matchesGlob(glob, tool.name)) && caller.mayUse(tool),
   };
+}
+
+export function mayWrite(tool: Tool): boolean {
+  return tool.effect !== "read" || tool.assess !== undefined;
 }
 
 /** The id is the same on every replay, which is how the gate knows a call that it has sent. */

@@ -1,5 +1,5 @@
 import { count, shorten } from "../../core/text";
-import { inMebibytes, limits } from "../limits";
+import { inMebibytes, limits, tooManyCalls } from "../limits";
 import { Clock } from "./clock";
 import type { Delivery, Ending, FromThread, Job, Request } from "./protocol";
 
@@ -61,12 +61,10 @@ export class Exchange {
 
   /** A full log does not end the script, which may be halfway through its writes. */
   log(text: string): boolean {
-    if (text && this.#logRoom > 0) {
-      const { read, written } = new TextEncoder().encodeInto(text, new Uint8Array(this.#logRoom));
-      const isCut = read < text.length || written === this.#logRoom;
-      const notice = `\n[The log has reached ${limits.logBytes / 1000} KB. The rest is left out.]\n`;
-      this.#logRoom = isCut ? 0 : this.#logRoom - written;
-      this.#port.send({ type: "log", text: isCut ? `${text.slice(0, read)}${notice}` : text });
+    const room = this.#logRoom;
+    if (text && room > 0) {
+      this.#logRoom -= Buffer.byteLength(text);
+      this.#port.send({ type: "log", text: this.#logRoom > 0 ? text : lastOfLog(text, room) });
     }
     return this.#logRoom > 0;
   }
@@ -87,7 +85,8 @@ export class Exchange {
   }
 
   #handOver(rest: { blockedOn?: number; ending?: Ending }, isIdle = false): void {
-    const turn = { requests: this.#requests, readings: this.clock.takeFresh(), ...rest };
+    const requests = rest.ending?.kind === "failed" ? [] : this.#requests;
+    const turn = { requests, readings: this.clock.takeFresh(), ...rest };
     this.#requests = [];
     this.#port.send({ type: "turn", turn, isIdle });
   }
@@ -98,7 +97,7 @@ export class Exchange {
   }
 
   #countCall(): void {
-    if (++this.#calls > limits.calls) this.#fail(`The script made more than ${count(limits.calls, "call")}.`);
+    if (++this.#calls > limits.calls) this.#fail(tooManyCalls);
   }
 
   #countValue(json: string, subject: string): void {
@@ -116,4 +115,9 @@ export class Exchange {
   #fail(message: string): never {
     this.abandon({ kind: "failed", message });
   }
+}
+
+function lastOfLog(text: string, room: number): string {
+  const { read } = new TextEncoder().encodeInto(text, new Uint8Array(room));
+  return `${text.slice(0, read)}\n[The log has reached ${limits.logBytes / 1000} KB. The rest is left out.]\n`;
 }
