@@ -28,7 +28,10 @@ export function guideNewcomer(
     });
     return watcher;
   });
-  const open = (): unknown =>
-    vscode.commands.executeCommand("workbench.action.openWalkthrough", `${extensionId}#start`);
+  async function open(): Promise<void> {
+    // An editor that has shown no welcome page learns of extensions' walkthroughs only while opening one.
+    for (let time = 0; time < 2; time++)
+      await vscode.commands.executeCommand("workbench.action.openWalkthrough", `${extensionId}#start`);
+  }
   return [...watchers, command("holdfast.openWalkthrough", open)];
 }

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { createServer, type IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
+import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from "vitest";
 import { startModel } from "../support/model-server";
 import { accessibilityFaults } from "./accessibility";
@@ -144,14 +145,10 @@ test("another address gets no key but its own, and the picker lists what it offe
   onTestFinished(() => other.close());
   await desk.say("/new");
   await desk.button("Change Provider").waitFor();
-  await desk.command("Preferences: Open Remote Settings (JSON)");
-  await desk.page.locator(".view-lines").last().click();
-  await desk.page.keyboard.press("ControlOrMeta+A");
-  await desk.page.keyboard.insertText(JSON.stringify({ "holdfast.baseUrl": other.url }));
-  await desk.page.keyboard.press("ControlOrMeta+S");
+  const settings = join(desk.home, "data", "Machine", "settings.json");
+  writeFileSync(settings, JSON.stringify({ "holdfast.baseUrl": other.url }));
 
   await desk.button("No API key").waitFor();
-  await desk.page.getByRole("button", { name: /^Close Modal Editor/ }).click();
   expect(other.refusals).toEqual([]);
   await desk.chat.getByRole("button", { name: /^Anthropic/ }).click();
   await desk.page.locator(".quick-input-message").getByText(other.url).waitFor();
@@ -175,7 +172,7 @@ test("an OpenAI-compatible server is checked once it is chosen, and gets no othe
     response.setHeader("content-type", "application/json");
     response.end(JSON.stringify({ object: "list", data: [{ id: "tiny", object: "model" }] }));
   }).listen(0, "127.0.0.1");
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   await once(server, "listening");
   await desk.say("/new");
   await desk.button("Change Provider").click();

@@ -31,6 +31,11 @@ test("long arguments cannot push the warnings out of a notification", () => {
   expect(message.length).toBeLessThanOrEqual(1000);
 });
 
+test("a notification counts many calls by tool, and points to the review for their arguments", () => {
+  const holds = [...Array.from({ length: 34 }, () => hold({ to: "a" })), { ...hold({}), tool: "shell" }];
+  expect(holdMessage(holds, 1)).toMatch(/these 35 calls.*choose Review.* 34 × mail__send, 1 × shell$/);
+});
+
 test("an exported chat loads no image, and a result cannot break out of its block", () => {
   const view: ChatView = { runs: [] };
   const image = "![a](https://example.com/?d=1) <img src=https://example.com>";

@@ -28,7 +28,9 @@ test("a timeline needs two workers that were asked at once", () => {
   const span = (id: string, worker: string, askedAt: number, endedAt: number) =>
     done(id, { worker, askedAt, endedAt });
   const calls = [
-    ...[span("long", "a", 1, 9), span("short", "b", 1, 2), span("late", "c", 5, 6)],
+    span("long", "a", 1, 9),
+    span("short", "b", 1, 2),
+    span("late", "c", 5, 6),
     span("after", "b", 10, 12),
     span("same worker", "b", 10, 13),
   ];

@@ -62,6 +62,7 @@ function withAnchors(items: Item[], first: number): Item[] {
 /** Undefined for an event that the page has no use for. */
 export function slimEvent(event: RunEvent): RunEvent | undefined {
   switch (event.type) {
+    case "prompt-set":
     case "tools-offered":
     case "model-told":
       return undefined;

@@ -82,7 +82,7 @@ export function BatchReview({ holds, byHand }: { holds: Hold[]; byHand: boolean 
       </table>
       {/* Hidden while one call is open, since its edits would not be part of approving them all. */}
       {!holds.some(({ id }) => id === opened) && (
-        <div class="verdict">
+        <div class={columns ? "verdict pinned" : "verdict"}>
           <Refusal error={error} />
           <div class="actions">
             <Button look="primary" disabled={ticked.size === 0} onPress={() => approveOnly(ticked)}>

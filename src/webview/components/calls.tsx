@@ -21,7 +21,11 @@ export function Calls({ calls, nested, startOpen }: CallsProps): JSX.Element {
     <>
       {foldReads(calls).map((part) =>
         Array.isArray(part) ? (
-          <Fold key={part[0]?.id} label={count(part.length, "read")} detail={oneLine(tallyTools(part), 200)}>
+          <Fold
+            key={part[0]?.id}
+            label={`${count(part.length, "read")}:`}
+            detail={oneLine(tallyTools(part), 200)}
+          >
             {() => <Cards calls={part} nested={nested} />}
           </Fold>
         ) : (

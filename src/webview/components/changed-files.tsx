@@ -24,7 +24,7 @@ export function ChangedFiles({ run: { id: run, files, ending } }: { run: RunView
       <ul class="rows">
         {files.map(({ path, label, added, removed }) => (
           <li key={path}>
-            <button type="button" onClick={() => send({ type: "open-change", run, path })}>
+            <button type="button" onClick={() => void send({ type: "open-change", run, path })}>
               <span>{oneLine(label, 300)}</span> <span class="badge good">+{added}</span>{" "}
               <span class="badge bad">−{removed}</span>
             </button>

@@ -7,7 +7,7 @@ import { reveal, setFollowing } from "../navigation";
 import type { ModelStatus, Suggestion, Surroundings } from "../protocol";
 import { AttachedList, attachImages } from "./attaching";
 import { useCompletions, wordBeingCompleted } from "./completions";
-import { Button, Icon, isPlainEnter, Refusal, useSender } from "./controls";
+import { Button, Icon, isPlainEnter, OpenLink, Refusal, useSender } from "./controls";
 import { openPanel } from "./panel";
 
 const suggestions = new Emitter<string>();
@@ -112,7 +112,7 @@ export function Composer({ keptDraft, runningHere, surroundings }: ComposerProps
           aria-autocomplete="list"
           {...completions.inputProps}
           data-landmark="input"
-          placeholder={runningHere ? "Steer the run" : "Ask anything, @ to attach, / for commands"}
+          placeholder={runningHere ? "Steer the run" : "Ask, or type @ or /"}
           rows={2}
           onInput={() => {
             noteText();
@@ -125,9 +125,7 @@ export function Composer({ keptDraft, runningHere, surroundings }: ComposerProps
           onPaste={(event) => takeFiles(event, event.clipboardData)}
         />
         <div class="composer-bar">
-          <Button look="link" onPress={() => send({ type: "open", what: wayToModel(model) })}>
-            {nameModel(model)}
-          </Button>
+          <OpenLink what={wayToModel(model)}>{nameModel(model)}</OpenLink>
           <Button look="link" onPress={() => openPanel("workers")}>
             {connected < workers.length && `${connected} of `}
             {count(workers.length, "worker")}

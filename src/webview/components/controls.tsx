@@ -2,7 +2,7 @@ import type { ComponentChildren, JSX } from "preact";
 import { useRef, useState } from "preact/hooks";
 import { withoutControls } from "../../core/text";
 import { send } from "../host";
-import type { Intent } from "../protocol";
+import type { Intent, Opening } from "../protocol";
 
 export function Icon({ name }: { name: string }): JSX.Element {
   return <span class={`codicon codicon-${name}`} aria-hidden="true" />;
@@ -41,6 +41,15 @@ export function Button({
     >
       {children}
     </button>
+  );
+}
+
+/** A link to something that the editor itself shows. */
+export function OpenLink({ what, children }: { what: Opening; children: string }): JSX.Element {
+  return (
+    <Button look="link" onPress={() => send({ type: "open", what })}>
+      {children}
+    </Button>
   );
 }
 

@@ -4,7 +4,7 @@ import { oneLine } from "../../core/text";
 import { send } from "../host";
 import type { ModelStatus, Surroundings } from "../protocol";
 import { suggest } from "./composer";
-import { Button, Icon } from "./controls";
+import { Icon, OpenLink } from "./controls";
 
 const commands = [
   { name: "/workers", purpose: "List the tools" },
@@ -21,7 +21,8 @@ const providers: Record<Provider, { name: string; needs: string }> = {
 const connectionLooks = { checking: "loading", good: "check", bad: "error" };
 
 export function Welcome({ model, workers }: Surroundings): JSX.Element {
-  const needsProvider = model.lacks !== undefined || model.connection?.state === "bad";
+  const hasFailed = model.connection?.state === "bad";
+  const needsProvider = model.lacks !== undefined || hasFailed;
   return (
     <section class="welcome" aria-label="Getting started">
       <h2>What needs doing?</h2>
@@ -29,19 +30,11 @@ export function Welcome({ model, workers }: Surroundings): JSX.Element {
       {needsProvider ? <Providers /> : <Commands />}
       <Connection {...model} />
       <div class="actions links">
-        {!needsProvider && (
-          <Button look="link" onPress={() => send({ type: "open", what: "provider" })}>
-            Change Provider
-          </Button>
-        )}
-        {workers.length === 0 && (
-          <Button look="link" onPress={() => send({ type: "open", what: "new-worker" })}>
-            Add a Worker
-          </Button>
-        )}
-        <Button look="link" onPress={() => send({ type: "open", what: "walkthrough" })}>
-          Get Started
-        </Button>
+        {hasFailed && model.address && <OpenLink what="api-key">Set API Key</OpenLink>}
+        {hasFailed && <OpenLink what="connection">Check Again</OpenLink>}
+        {!needsProvider && <OpenLink what="provider">Change Provider</OpenLink>}
+        {workers.length === 0 && <OpenLink what="new-worker">Add a Worker</OpenLink>}
+        <OpenLink what="walkthrough">Get Started</OpenLink>
       </div>
     </section>
   );
@@ -84,13 +77,11 @@ function Connection({ provider, address, lacks, connection }: ModelStatus): JSX.
       </p>
     );
   }
-  if (lacks) return <p class="muted">/workers, /call and scripts work without a model.</p>;
+  if (lacks) return <p class="muted">/call and scripts need no model.</p>;
   return (
     <p class="muted">
       Using {URL.canParse(address) ? new URL(address).host : providers[provider].name}.{" "}
-      <Button look="link" onPress={() => send({ type: "open", what: "connection" })}>
-        Check Connection
-      </Button>
+      <OpenLink what="connection">Check Connection</OpenLink>
     </p>
   );
 }

@@ -4,7 +4,7 @@ import { countWorkers, type WorkerStatus } from "../../core/worker";
 import { send } from "../host";
 import type { Surroundings } from "../protocol";
 import { suggest } from "./composer";
-import { Button, Icon } from "./controls";
+import { Button, Icon, OpenLink } from "./controls";
 import { Panel } from "./panel";
 
 const looks = {
@@ -28,12 +28,8 @@ export function WorkersPanel({ workers }: Surroundings): JSX.Element {
           : "No workers yet. A worker is an MCP server."}
       </p>
       <div class="actions links">
-        <Button look="link" onPress={() => send({ type: "open", what: "new-worker" })}>
-          Add a Worker
-        </Button>
-        <Button look="link" onPress={() => send({ type: "open", what: "configuration" })}>
-          Open Configuration
-        </Button>
+        <OpenLink what="new-worker">Add a Worker</OpenLink>
+        <OpenLink what="configuration">Open Configuration</OpenLink>
       </div>
     </Panel>
   );

@@ -7,12 +7,12 @@ import { amountsPaid, answerToast, desk, results } from "./shared-desk";
 
 describe("a held call", () => {
   test("is declined with a reason that reaches the model", async () => {
-    desk.model.reply([refund(8841, 420)], "Understood.");
+    desk.model.reply([refund(8841, 42)], "Understood.");
     await desk.say("Refund it");
-    await desk.chat.getByRole("textbox", { name: "Reason for declining" }).fill("The order was only 42");
+    await desk.chat.getByRole("textbox", { name: "Reason for declining" }).fill("Offer a voucher");
     await desk.button("Decline").click();
     await desk.answered("Understood.");
-    expect(results()[0]).toMatch(/declined.*The order was only 42/);
+    expect(results()[0]).toMatch(/declined.*Offer a voucher/);
     expect(amountsPaid()).toEqual([]);
   });
 
@@ -66,19 +66,19 @@ describe("a held call", () => {
   });
 
   test("runs with the arguments as edited, once they fit", async () => {
-    desk.model.reply([refund(8841, 9000)], "Refunded.");
+    desk.model.reply([refund(8841, 40)], "Refunded.");
     await desk.say("Refund it");
     await desk.button("Edit arguments").click();
     const editor = desk.chat.getByRole("textbox", { name: "Arguments" });
     const proposed = await editor.inputValue();
-    await editor.fill(proposed.replace("9000", '"900"'));
+    await editor.fill(proposed.replace("40", '"17"'));
     await desk.button("Approve").click();
     await desk.heldCard.getByRole("alert").getByText("amount").waitFor();
-    await editor.fill(proposed.replace("9000", "900"));
+    await editor.fill(proposed.replace("40", "17"));
     await desk.button("Approve").click();
     await desk.answered("Refunded.");
-    expect(amountsPaid()).toEqual([900]);
-    expect(results()[0]).toMatch(/\b900\b/);
+    expect(amountsPaid()).toEqual([17]);
+    expect(results()[0]).toMatch(/\b17\b/);
   });
 
   test("shares one notification and one list with the rest of its reply, and can be unticked", async () => {

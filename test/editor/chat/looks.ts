@@ -62,7 +62,7 @@ async function passThroughEveryState() {
     [call("write_file", { path: "refunds.md", content: "ord_8841: 42\n" })],
     answer,
     { status: 400, message: "Your credit balance is too low." },
-    [refund(8841, 42), refund(8842, 12), call("write_file", { path: ".gitattributes", content: "* text\n" })],
+    [refund(8842, 12), refund(8841, 42), call("write_file", { path: ".gitattributes", content: "* text\n" })],
   );
   await photograph("empty");
   await desk.say("Refund whichever of these orders was late");
@@ -90,7 +90,7 @@ describe("the page", () => {
     onTestFinished(() => resizeTo(usual));
     await photograph("narrow");
     await desk.chat.getByRole("group", { name: "orders__issue_refund: done" }).locator("summary").click();
-    await desk.chat.getByRole("button", { name: "Edit or answer this call alone" }).nth(1).click();
+    await desk.chat.getByRole("button", { name: "Edit or answer this call alone" }).first().click();
     await desk.button("Always allow…").click();
 
     for (const [theme, kind] of Object.entries(themes)) {
@@ -109,7 +109,7 @@ describe("the page", () => {
       await check(`${theme}: history`);
       await desk.button("Close").click();
     }
-    await desk.chat.getByRole("button", { name: /of context/ }).click();
+    await desk.chat.getByRole("button", { name: /context · / }).click();
     await check("usage");
     await desk.command("Holdfast: New Chat");
     await desk.button("Go There").waitFor();

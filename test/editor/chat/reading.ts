@@ -50,7 +50,7 @@ describe("reading a reply", () => {
     ]);
     const reads = desk.chat.getByRole("group", { name: "orders__lookup_order: done" });
     expect([await reads.count(), await desk.chat.getByText("Three orders").count()]).toEqual([0, 0]);
-    await desk.button("3 reads lookup_order ×3").press("Enter");
+    await desk.button("3 reads: lookup_order ×3").press("Enter");
     await desk.button("Thinking").press("Enter");
     await desk.chat.getByText("Three orders to check.").waitFor();
     expect(await reads.count()).toBe(3);
@@ -74,7 +74,7 @@ describe("reading a reply", () => {
     await desk.say("Talk");
     await desk.answered("A long answer.");
     await desk.chat.getByText(/^101K tokens · 80% cached · about \$/).waitFor();
-    await desk.chat.getByRole("button", { name: /^10% of context · about \$/ }).waitFor();
+    await desk.chat.getByRole("button", { name: /^(10% of|101K in) context · about \$/ }).waitFor();
     await desk.say("/compact");
     await desk.chat.getByRole("button", { name: /^Compacted/ }).click();
     await desk.chat.getByText("We talked.").waitFor();

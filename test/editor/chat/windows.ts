@@ -22,7 +22,7 @@ describe("another window", () => {
     return folder;
   }
 
-  test("follows this one's run, and cannot answer its hold", async () => {
+  test("follows this one's run without answering it, and with no folder has the user's own workers", async () => {
     desk.model.reply([refund(8841, 42)], "Refunded.");
     await desk.say("Refund it");
     await desk.heldCard.waitFor();
@@ -36,13 +36,10 @@ describe("another window", () => {
     await other.page.bringToFront();
     await other.chat.getByText("Refunded.").waitFor();
     expect(amountsPaid()).toEqual([42]);
-  });
 
-  test("with no folder chats with the user's own workers", async () => {
     const lab = { command: "node", args: [join(desk.folder, "workers", "lab.mjs")] };
     writeFileSync(join(desk.home, ".holdfast", "config.json"), JSON.stringify({ workers: { mine: lab } }));
     onTestFinished(() => writeFileSync(join(desk.home, ".holdfast", "config.json"), "{}"));
-    const other = await openWindow(folderWithLedger("closed", []));
     await Promise.all([other.page.waitForEvent("load"), other.command("Workspaces: Close Workspace")]);
     await other.page.getByRole("tab", { name: /^Holdfast/ }).click();
     desk.model.reply([call("mine__photo")], "A grey square.");
