@@ -54,6 +54,7 @@ export class Scripts {
   #runCode?: Tool;
   #tools?: Tool[];
   #guards?: Guard[];
+  #hasRefreshed = false;
 
   constructor(options: ScriptsOptions) {
     const { root, folder, assets } = options;
@@ -102,7 +103,10 @@ export class Scripts {
     const guardsChanged = this.#guardShelf.refresh();
     if (scriptsChanged) this.#tools = undefined;
     if (guardsChanged) this.#guards = undefined;
-    if (scriptsChanged || guardsChanged) this.changed.fire();
+    // What was read at first need is news too: nobody has been told of it.
+    const isNews = scriptsChanged || guardsChanged || !this.#hasRefreshed;
+    this.#hasRefreshed = true;
+    if (isNews) this.changed.fire();
   }
 
   /** The writes that a script would make. It makes its reads, and nothing else. */

@@ -1,7 +1,7 @@
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
-import { cache, root } from "../../dev/paths.mjs";
+import { root } from "../../dev/paths.mjs";
 import { openDesk, type Desk } from "./desk";
 
 let desk: Desk;
@@ -28,14 +28,6 @@ afterEach((context) => desk.photographFailure(context));
 
 const lens = (name: string) => desk.page.locator(".codelens-decoration a:visible").filter({ hasText: name });
 const editorText = (text: string) => desk.page.locator(".view-lines").filter({ hasText: text });
-const photograph = (name: string) =>
-  desk.page.screenshot({ path: join(cache, "screenshots", `scripts-${name}.png`) });
-
-async function type(title: string, text: string) {
-  await desk.page.locator(".quick-input-title").getByText(title).waitFor();
-  await desk.page.locator(".quick-input-box input").fill(text);
-  await desk.page.keyboard.press("Enter");
-}
 
 test("the tree lists scripts, and a broken one with its fault", async () => {
   await desk.row(/^broken, Unexpected token/).waitFor();
@@ -46,40 +38,68 @@ test("the tree lists scripts, and a broken one with its fault", async () => {
 
 test("Preview shows the writes and makes none", async () => {
   await lens("Preview writes").click();
-  await type("refund_late: days", "three");
+  await desk.answerBox("refund_late: days", "three");
   await desk.page.getByText("Give a number.").first().waitFor();
-  await photograph("input");
-  await type("refund_late: days", "3");
+  await desk.photograph("scripts-input");
+  await desk.answerBox("refund_late: days", "3");
   await editorText("35 writes").waitFor();
-  await photograph("preview");
+  await desk.photograph("scripts-preview");
   expect(desk.records("refunds")).toEqual([]);
   await desk.command("View: Close Editor");
 });
 
 test("refund_late makes 35 refunds after one review, with no key", async () => {
-  await desk.setTheme("dark");
   await desk.row(/^refund_late/).click();
   await lens("Run").click();
-  await type("refund_late: days", "3");
+  await desk.answerBox("refund_late: days", "3");
   await desk.button("Approve all 35").waitFor();
   await desk.row(/^refund_late, needs review/).waitFor();
-  await photograph("review-dark");
+  await desk.photograph("scripts-review");
   expect(desk.records("refunds")).toEqual([]);
   await desk.button("Approve all 35").click();
   await expect.poll(() => desk.records("refunds").length, { timeout: 90_000 }).toBe(35);
   await desk.row(/^refund_late, Refund every order/).waitFor();
-  await photograph("done-dark");
-  await desk.setTheme("light");
+  await desk.photograph("scripts-done");
+});
+
+test("Resume carries a stopped script on, without its finished write or a second review", async () => {
+  const source = `import { tools } from "holdfast";
+    export const meta = { description: "Sends two mails", tools: ["mail__send", "read_file"] };
+    export async function run() {
+      const send = (subject) => tools.mail__send({ to: "a@example.com", subject, body: "Hello" });
+      send("First");
+      while (!tools.read_file({ path: "light.txt" }).includes("green")) {
+        await new Promise((resolve) => setTimeout(resolve, 500));
+      }
+      send("Second");
+    }`;
+  const light = (colour: string) => writeFileSync(join(desk.folder, "light.txt"), colour);
+  const subjects = () => desk.records("sent").map(({ subject }) => subject);
+  light("green");
+  writeFileSync(join(desk.folder, ".holdfast", "scripts", "two.js"), source);
+  await desk.row(/^two, Sends two mails/).waitFor();
+  await desk.say("/call script__two {}");
+  await desk.button("Approve all 2").waitFor();
+  light("red");
+  await desk.button("Approve all 2").click();
+  await desk.row(/^two, (\d+) of \1 calls ended/).waitFor();
+  await desk.button("Stop").click();
+  await desk.button("Resume").waitFor();
+  expect(subjects()).toEqual(["First"]);
+  light("green");
+  await desk.button("Resume").click();
+  await expect.poll(subjects).toEqual(["First", "Second"]);
+  await desk.button("Send").waitFor();
 });
 
 test("a new script runs as it is, and completes the workers' tools", async () => {
   await desk.command("Holdfast: New Script");
-  await type("Holdfast: New Script", "hello");
+  await desk.answerBox("Holdfast: New Script", "hello");
   await editorText("Hello from the sandbox").waitFor();
   await lens("Run").click();
   await desk.chat.getByText("script__hello").first().waitFor();
   await desk.button("Send").waitFor();
-  await photograph("new-light");
+  await desk.photograph("scripts-new");
   expect(await desk.chat.getByText("Hello from the sandbox").count()).toBeGreaterThan(0);
   expect(readFileSync(join(desk.folder, ".holdfast", "types", "holdfast.d.ts"), "utf8")).toContain(
     "mail__send",

@@ -72,3 +72,10 @@ test("nothing is written where there are no scripts, or through a link", async (
   scripts.writeTypes(t.tools());
   expect(existsSync(join(t.data, "holdfast.d.ts"))).toBe(false);
 });
+
+test("scripts that were there from the start get their types, even with no worker", async () => {
+  const t = await openScripts({ "scripts/main.ts": script("") });
+  t.workspace.scripts.tools();
+  t.workspace.scripts.refresh();
+  expect(existsSync(join(t.root, ".holdfast/types/holdfast.d.ts"))).toBe(true);
+});
