@@ -21,7 +21,7 @@ export const verdictMeanings: Record<Verdict, string> = {
 export function standingOf({ result, settled, sentAt, hold, plan }: CallView): Standing {
   if (hold) return { icon: "shield", tone: "warning", words: "held" };
   if (plan) return { icon: "shield", tone: "warning", words: "waits for your review" };
-  if (!result) return { icon: "loading", tone: "quiet", words: sentAt ? "running" : "waiting its turn" };
+  if (!result) return { icon: "loading", tone: "quiet", words: sentAt ? "running" : "waiting" };
   if (settled === "done") return { icon: "check", tone: "good", words: "settled: it happened" };
   if (settled) return { icon: "circle-slash", tone: "quiet", words: "settled: it did not happen" };
   if (result.outcome === "unknown") return { icon: "question", tone: "bad", words: "unknown" };

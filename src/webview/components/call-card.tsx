@@ -64,7 +64,9 @@ export const CallCard = memo((call: CardProps): JSX.Element => {
           )}
           <span class="preview">
             {!isDone && <em>{words} </em>}
-            {progress ? oneLine(progress, 200) : previewArgs(args) || (isDone && "no arguments")}
+            {progress && !call.plan
+              ? oneLine(progress, 200)
+              : previewArgs(args) || (isDone && "no arguments")}
           </span>
           {sentAt && endedAt && !isUnknown && <span class="time">{showDuration(endedAt - sentAt)}</span>}
         </summary>
