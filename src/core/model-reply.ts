@@ -103,9 +103,12 @@ export function unlessStalled<Piece>(next: PromiseLike<Piece>, stallMs: number):
   });
 }
 
-/** Providers have no common code for this, only similar words. */
+/** Providers have no common code for what compacting cures, only similar words. */
+const tooLong = [
+  /prompt is too long|context[ _](length|size|window)|exceeds? (the )?(\w+ )?token limit/i,
+  /too (many images|much media)|(at most|maximum of) \d+ images/i,
+];
+
 export function saysTooLong(message: string): boolean {
-  return /prompt is too long|context[ _](length|size|window)|exceeds? (the )?(\w+ )?token limit/i.test(
-    message,
-  );
+  return tooLong.some((words) => words.test(message));
 }

@@ -104,6 +104,17 @@ test.each([
   expect(server.requests.map((request) => JSON.stringify(request).includes(field))).toEqual([true, false]);
 });
 
+test.each(["Too many images in the request.", "A request may hold at most 600 images."])(
+  "%s calls for compacting, not for hiding them all",
+  async (message) => {
+    const server = await openAiServer();
+    server.reply({ status: 400, message });
+    await expect(ask(await server.connect(), { messages: [user("See", pixel)] })).rejects.toMatchObject({
+      failure: "too-long",
+    });
+  },
+);
+
 test("a refusal of something that was never sent is passed on", async () => {
   const server = await openAiServer();
   server.reply({ status: 400, message: "Invalid schema for function 'look'" });
