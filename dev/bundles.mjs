@@ -1,0 +1,72 @@
+// What goes into dist/.
+
+// jsonc-parser's `main` is a UMD file whose requires esbuild cannot follow: bundled, it crashes on load.
+const node = { platform: "node", format: "cjs", target: "node20", mainFields: ["module", "main"] };
+// VS Code logs a complaint when an extension looks at `navigator`, as libraries do to find a browser.
+const inEditor = { ...node, define: { navigator: "undefined" } };
+const browser = { platform: "browser", format: "iife", target: "es2023", loader: { ".ttf": "file" } };
+// Inside QuickJS there is neither Node nor a browser.
+const guest = { platform: "neutral", target: "es2023", mainFields: ["main"], sourcemap: false };
+
+// Each of these gets a file of its own, so that starting up does not have to parse it.
+const libraries = {
+  "@anthropic-ai/sdk": "lib-anthropic",
+  "openai/client": "lib-openai",
+  undici: "lib-undici",
+};
+const withoutLibraries = {
+  name: "libraries",
+  setup(build) {
+    const filter = new RegExp(`^(${Object.keys(libraries).join("|")})$`);
+    build.onResolve({ filter }, ({ path }) => ({ path: `./${libraries[path]}.js`, external: true }));
+  },
+};
+
+/** esbuild's options, by the bundle's name. */
+export const bundles = {
+  extension: { entry: "src/extension.ts", ...inEditor, external: ["vscode"], plugins: [withoutLibraries] },
+  cli: {
+    entry: "src/cli/main.ts",
+    ...node,
+    banner: { js: "#!/usr/bin/env node" },
+    plugins: [withoutLibraries],
+  },
+  webview: { entry: "src/webview/main.tsx", ...browser },
+  ...Object.fromEntries(Object.entries(libraries).map(([entry, name]) => [name, { entry, ...inEditor }])),
+  "script-thread": { entry: "src/scripts/sandbox/thread.ts", ...node },
+  "script-compiler": { entry: "src/scripts/files/compiler.ts", ...node },
+  "script-runtime": { entry: "src/scripts/guest/runtime.ts", ...guest, format: "esm" },
+  "script-url": {
+    entry: "src/scripts/guest/url.ts",
+    ...guest,
+    format: "iife",
+    // core-js looks for a URL of the engine's own, which would load this bundle again.
+    banner: { js: "delete globalThis.URL; delete globalThis.URLSearchParams;" },
+  },
+  // Both `holdfast` and `holdfast/testing`, for a user's own test runner.
+  holdfast: { entry: "src/scripts/api/fakes.ts", ...node, minify: false },
+  confine: {
+    entry: "src/workspace/shell/confine.ts",
+    ...node,
+    // The sandbox library is an ES module that asks where it is as it loads.
+    define: { "import.meta.url": "importMetaUrl" },
+    banner: { js: 'const importMetaUrl = require("node:url").pathToFileURL(__filename).href;' },
+  },
+};
+
+const quickjs = "node_modules/quickjs-wasi";
+const seccomp = "node_modules/@anthropic-ai/sandbox-runtime/vendor/seccomp";
+
+/** Files that ship as they are, by their name in dist/. */
+export const copies = {
+  "LICENSE.txt": "docs/LICENSE.txt",
+  "quickjs.wasm": `${quickjs}/quickjs.wasm`,
+  "quickjs-encoding.wasm": `${quickjs}/extensions/encoding/encoding.so`,
+  "quickjs-structured-clone.wasm": `${quickjs}/extensions/structured-clone/structured-clone.so`,
+  "apply-seccomp-x64": `${seccomp}/x64/apply-seccomp`,
+  "apply-seccomp-arm64": `${seccomp}/arm64/apply-seccomp`,
+  "holdfast.d.ts": "src/scripts/api/holdfast.d.ts",
+  "testing.d.ts": "src/scripts/api/testing.d.ts",
+  // Under its real ending, it would clash with the globals that Holdfast itself is checked against.
+  "script-globals.d.ts": "src/scripts/api/globals.d.txt",
+};
