@@ -1,5 +1,5 @@
 // Bundles src/ into dist/. With --watch, does so again on every change.
-import { cpSync, writeFileSync } from "node:fs";
+import { chmodSync, cpSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { bundles, copies } from "./bundles.mjs";
 import { ensureDependencies } from "./dependencies.mjs";
@@ -33,6 +33,7 @@ await main(async () => {
   const failure = results.find(({ status }) => status === "rejected")?.reason;
   // esbuild has already printed its own errors.
   if (failure) throw failure.errors ? new SetupError("The build failed.") : failure;
+  chmodSync(join(root, "dist", "cli.js"), 0o755);
   const shipped = [
     ...results.flatMap(({ value }) => Object.keys(value.metafile.inputs)),
     ...Object.values(copies),
