@@ -48,6 +48,11 @@ test.each([
   ["with broken arguments", [call("look"), rawCall("look", '{"id":')], "malformed"],
   ["with a list for arguments", [rawCall("look", "[1]")], "malformed"],
   ["whose tokens the server swallowed", { blocks: [] }, "malformed"],
+  [
+    "that the server could not parse",
+    [streamError("server_error", "Failed to parse input at pos 22")],
+    "malformed",
+  ],
   ["with an ending that is new", { blocks: [text("Hi")], stop: "abort" }, "malformed"],
   ["with calls that ends as an answer", { blocks: [call("look")], stop: "stop" }, "calls"],
   ["that was filtered", { blocks: [], stop: "content_filter" }, "refused"],

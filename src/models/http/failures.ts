@@ -26,6 +26,12 @@ export function wordsOf({ error, message }: Refusal): string {
   return typeof words === "string" ? words : message;
 }
 
+/** llama.cpp reports a garbled call as its own failure, which the same request would only repeat. */
+export function isGarbledReply(error: unknown): boolean {
+  const refusal = asRefusal(error);
+  return refusal !== undefined && wordsOf(refusal).startsWith("Failed to parse input at");
+}
+
 export function explain(error: unknown, { baseUrl, apiKey }: Endpoint): ModelError {
   const address = new URL(baseUrl).origin;
   const tidy = (text: string): string => oneLine(apiKey ? text.replaceAll(apiKey, "…") : text, 500);

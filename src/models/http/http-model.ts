@@ -3,7 +3,7 @@ import type { Model, ModelChoice, ModelRequest, Reply, ReplyListener } from "../
 import { finishReply, type DraftReply } from "../../core/model-reply";
 import type { Endpoint } from "./endpoint";
 import { findRefusedExtra, type Extra } from "./extras";
-import { asRefusal, explain } from "./failures";
+import { asRefusal, explain, isGarbledReply } from "./failures";
 import { windowOf, type ListedModel } from "./listing";
 
 /** All that differs between the providers that are reached over HTTP. */
@@ -48,6 +48,7 @@ export class HttpModel implements Model {
         return finishReply(await send(protocol, body, request, listener), request);
       } catch (error) {
         listener.signal.throwIfAborted();
+        if (isGarbledReply(error)) return finishReply({ stop: "malformed", blocks: [] }, request);
         const extra = findRefusedExtra(error, without);
         const plainer = extra && protocol.build(request, without.add(extra));
         if (!plainer || plainer.equals(body)) throw explain(error, protocol.endpoint);
