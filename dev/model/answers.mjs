@@ -59,7 +59,8 @@ export function run({ task, texts, schema }) {
 
 export const ways = [
   { name: "free text", maxTokens: 24 },
-  { name: "constrained", maxTokens: 24, hasSchema: true },
+  // The grammar allows white space, and now and then the model writes a good deal of it.
+  { name: "constrained", maxTokens: 200, hasSchema: true },
   { name: "too few tokens", maxTokens: 3, hasSchema: true, mustBeCut: true },
 ];
 

@@ -1,5 +1,5 @@
 // What both front ends do with a script besides running it.
-import { relative } from "node:path";
+import { join, relative, sep } from "node:path";
 import type { Caller, Forecast } from "../core/call";
 import { UsageError } from "../core/errors";
 import { describeProblem, type Problem } from "../core/policy";
@@ -32,7 +32,8 @@ export function findScript({ root, scripts }: Workspace, name: string): ScriptLi
 
 /** Names the file as a running script's errors do, without the path to the workspace. */
 export function describeFault(root: string, problem: Problem): string {
-  return describeProblem({ ...problem, file: relative(root, problem.file) });
+  const isInside = problem.file.startsWith(join(root, sep));
+  return describeProblem(isInside ? { ...problem, file: relative(root, problem.file) } : problem);
 }
 
 /** Makes the script's reads and none of its writes. It belongs to no chat, and leaves no trace. */

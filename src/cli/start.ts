@@ -1,6 +1,7 @@
+import { describeFault } from "../app/scripts";
 import type { Workspace } from "../app/workspace";
 import { UsageError } from "../core/errors";
-import { awaitsAcceptance, describeProblem } from "../core/policy";
+import { awaitsAcceptance } from "../core/policy";
 import { report } from "./output";
 
 /** Starts the workers, unless the configuration cannot be read. */
@@ -14,5 +15,5 @@ export function start(workspace: Workspace): void {
 }
 
 export function reportProblems(workspace: Workspace): void {
-  for (const problem of workspace.problems()) report(describeProblem(problem));
+  for (const problem of workspace.problems()) report(describeFault(workspace.root, problem));
 }

@@ -42,7 +42,10 @@ export function ownName(tool: string, worker: string | undefined): string {
 
 /** For a glance. Nobody approves from this. */
 export function previewArgs(args: Args): string {
-  const values = Object.values(args).map((value) => (typeof value === "string" ? value : showJson(value)));
+  // A bare number or `true` says nothing without its name.
+  const values = Object.entries(args).map(([name, value]) =>
+    typeof value === "string" ? value : `${name}: ${showJson(value)}`,
+  );
   return oneLine(values.join(" · "), 200);
 }
 

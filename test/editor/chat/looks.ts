@@ -99,6 +99,8 @@ describe("the page", () => {
       await desk.pick(theme);
       await desk.chat.locator(`body[data-vscode-theme-kind="${kind}"]`).waitFor();
       await desk.button("3 workers").click();
+      // The panel takes the focus as it opens, which would close the suggestions.
+      await desk.chat.locator(".panel:focus-within").waitFor();
       await desk.input.fill("/");
       await desk.chat.getByRole("listbox").waitFor();
       await check(`${theme}: a chat, the workers and suggestions`);
