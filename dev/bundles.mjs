@@ -11,7 +11,13 @@ const guest = { platform: "neutral", target: "es2023", mainFields: ["main"], sou
 // Each of these gets a file of its own, so that starting up does not have to parse it.
 const libraries = {
   "@anthropic-ai/sdk": "lib-anthropic",
+  "@marcbachmann/cel-js": "lib-cel",
+  "image-meta": "lib-image-meta",
+  "jpeg-js": "lib-jpeg",
+  minisearch: "lib-search",
   "openai/client": "lib-openai",
+  pngjs: "lib-png",
+  unbash: "lib-bash",
   undici: "lib-undici",
 };
 const withoutLibraries = {
@@ -19,17 +25,28 @@ const withoutLibraries = {
   setup(build) {
     const filter = new RegExp(`^(${Object.keys(libraries).join("|")})$`);
     build.onResolve({ filter }, ({ path }) => ({ path: `./${libraries[path]}.js`, external: true }));
+    // The MCP client imports a validator that Holdfast replaces.
+    build.onResolve({ filter: /^ajv(-formats)?$/ }, ({ path }) => ({ path, namespace: "unused" }));
+    build.onLoad({ filter: /./, namespace: "unused" }, () => ({ contents: "export default undefined" }));
   },
+};
+
+// Keeping names costs a call for every function at start-up, and `require` is quicker than `import()`.
+const frontEnd = {
+  plugins: [withoutLibraries],
+  keepNames: false,
+  legalComments: "none",
+  supported: { "dynamic-import": false },
 };
 
 /** esbuild's options, by the bundle's name. */
 export const bundles = {
-  extension: { entry: "src/extension.ts", ...inEditor, external: ["vscode"], plugins: [withoutLibraries] },
+  extension: { entry: "src/extension.ts", ...inEditor, ...frontEnd, external: ["vscode"] },
   cli: {
     entry: "src/cli/main.ts",
     ...node,
     banner: { js: "#!/usr/bin/env node" },
-    plugins: [withoutLibraries],
+    ...frontEnd,
   },
   webview: { entry: "src/webview/main.tsx", ...browser },
   ...Object.fromEntries(Object.entries(libraries).map(([entry, name]) => [name, { entry, ...inEditor }])),

@@ -1,11 +1,13 @@
-import { Environment } from "@marcbachmann/cel-js";
+import type * as Cel from "@marcbachmann/cel-js";
 import { errorMessage } from "../core/text";
 import type { Args } from "../core/tool";
 
-let environment: Environment | undefined;
+let environment: Cel.Environment | undefined;
 
 /** Compiles a rule's `when`. Throws if it is no condition; the result throws when it cannot be evaluated. */
 export function compileCondition(source: string): (args: Args) => boolean {
+  // Loaded here, since most workspaces have no condition and start-up would pay for it.
+  const { Environment } = require("@marcbachmann/cel-js") as typeof Cel;
   environment ??= new Environment().registerVariable("args", "map");
   const { valid, type, error } = environment.check(source);
   if (!valid) throw new Error(summary(error));

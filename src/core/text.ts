@@ -1,5 +1,7 @@
 /** Controls and invisible characters, which can move a cursor, reorder text or hide part of it. */
-const unseen = /(?![\n\t])[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}\u200B\u2060-\u2064\uFEFF\u{E0000}-\u{E007F}]/gu;
+const unseen =
+  // oxlint-disable-next-line no-control-regex -- Spelt out, since Unicode's classes take milliseconds to load.
+  /[\0-\x08\v-\x1F\x7F-\x9F\u061C\u200B\u200E\u200F\u2028-\u202E\u2060-\u2064\u2066-\u2069\uFEFF\u{E0000}-\u{E007F}]/gu;
 
 export function withoutControls(text: string): string {
   return text.replace(unseen, "");
@@ -21,7 +23,9 @@ export function oneLine(text: string, limit: number): string {
 }
 
 export function count(amount: number, noun: string): string {
-  return `${amount.toLocaleString("en")} ${noun}${amount === 1 ? "" : "s"}`;
+  // `toLocaleString` takes milliseconds to load, which start-up would pay for a status bar that says 0.
+  const grouped = amount < 1000 ? amount : amount.toLocaleString("en");
+  return `${grouped} ${noun}${amount === 1 ? "" : "s"}`;
 }
 
 export function errorMessage(error: unknown): string {

@@ -5,6 +5,7 @@ import {
   McpError,
   ProgressNotificationSchema,
 } from "@modelcontextprotocol/sdk/types.js";
+import type { jsonSchemaValidator } from "@modelcontextprotocol/sdk/validation/types.js";
 import * as z from "zod";
 import { count, errorMessage } from "../../core/text";
 import type { Launch } from "../../core/worker";
@@ -22,10 +23,15 @@ const closedByUs = "Holdfast closed the connection.";
 // esbuild bundles the rest of Holdfast against a zod that has not been initialised.
 const anyResult = z.looseObject({});
 
+/** The SDK's validator is left out of the build. It serves only helpers that Holdfast does not call. */
+const acceptAnything: jsonSchemaValidator = {
+  getValidator: () => (data) => ({ valid: true, data: data as never, errorMessage: undefined }),
+};
+
 /** One MCP session. It sends raw requests, since the SDK's own helpers throw after a tool has already run. */
 export class Session implements Connection {
   readonly #host: ConnectionHost;
-  readonly #client = new Client({ name: "holdfast", version: "1" });
+  readonly #client = new Client({ name: "holdfast", version: "1" }, { jsonSchemaValidator: acceptAnything });
   readonly #flights: Flights = new Map();
   /** Aborts, with an error as its reason, when the session is over. */
   readonly #ended = new AbortController();
