@@ -31,12 +31,13 @@ const withoutLibraries = {
   },
 };
 
-// Keeping names costs a call for every function at start-up, and `require` is quicker than `import()`.
+// At start-up, keeping names costs a call for every function, and a `\p{…}` literal is compiled even if unused.
+// `require` is quicker than `import()`.
 const frontEnd = {
   plugins: [withoutLibraries],
   keepNames: false,
   legalComments: "none",
-  supported: { "dynamic-import": false },
+  supported: { "dynamic-import": false, "regexp-unicode-property-escapes": false },
 };
 
 /** esbuild's options, by the bundle's name. */

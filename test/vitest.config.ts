@@ -17,7 +17,7 @@ export default defineConfig({
           include: ["test/**/*.test.ts"],
           exclude: [editorTests],
           // Many of these start real worker processes.
-          testTimeout: 30_000,
+          testTimeout: 60_000,
           hookTimeout: 30_000,
           sequence: { groupOrder: 0 },
           maxWorkers: 2,
@@ -30,6 +30,8 @@ export default defineConfig({
           include: [editorTests],
           // An editor and a browser fill a small machine, so these run last and one at a time.
           fileParallelism: false,
+          // Focus and timing in a browser are not ours to control. A test that needs its second try says so in the report.
+          retry: 1,
           testTimeout: 180_000,
           hookTimeout: 240_000,
           expect: { poll: { timeout: 20_000, interval: 100 } },

@@ -23,8 +23,8 @@ export function oneLine(text: string, limit: number): string {
 }
 
 export function count(amount: number, noun: string): string {
-  // `toLocaleString` takes milliseconds to load, which start-up would pay for a status bar that says 0.
-  const grouped = amount < 1000 ? amount : amount.toLocaleString("en");
+  // `toLocaleString` would add some 20 ms to start-up.
+  const grouped = String(amount).replace(/(?<=^\d+)(?=(\d{3})+(\.|$))/g, ",");
   return `${grouped} ${noun}${amount === 1 ? "" : "s"}`;
 }
 

@@ -32,12 +32,10 @@ export class Ledger {
   readonly changed = new Emitter();
   readonly #journal: Journal<Line>;
   readonly #entries: Entry[] = [];
-  readonly #byId = new Map<string, Entry>();
   readonly #byChat = new Map<string, Entry[]>();
-  readonly #byFingerprint = new Map<string, Entry[]>();
   readonly #byKey = new Map<string, Entry[]>();
-  /** Those that are `running` or `unknown`. */
-  readonly #open = new Set<Entry>();
+  /** Those that are `running` or `unknown`, by id. Indexing all ids would double the time to open a long ledger. */
+  readonly #open = new Map<string, Entry>();
 
   constructor(folder: string) {
     this.#journal = new Journal(join(folder, "ledger.jsonl"), formatVersion);
@@ -50,15 +48,15 @@ export class Ledger {
   }
 
   get(id: string): Entry | undefined {
-    return this.#byId.get(id);
+    return this.#open.get(id) ?? this.#entries.findLast((entry) => entry.id === id);
   }
 
   unsettled(): Entry[] {
-    return [...this.#open].filter(({ outcome }) => outcome === "unknown");
+    return [...this.#open.values()].filter(({ outcome }) => outcome === "unknown");
   }
 
   running(): Entry[] {
-    return [...this.#open].filter(({ outcome }) => outcome === "running");
+    return [...this.#open.values()].filter(({ outcome }) => outcome === "running");
   }
 
   ofChat(chat: string): readonly Entry[] {
@@ -66,7 +64,7 @@ export class Ledger {
   }
 
   sentInChat(chat: string, print: string): Entry[] {
-    return this.#byFingerprint.get(print)?.filter((entry) => entry.chat === chat) ?? [];
+    return this.ofChat(chat).filter((entry) => entry.fingerprint === print);
   }
 
   sentWithKey(key: string): readonly Entry[] {
@@ -155,7 +153,7 @@ export class Ledger {
 
   #forget(): void {
     this.#entries.length = 0;
-    for (const each of [this.#byId, this.#byChat, this.#byFingerprint, this.#byKey, this.#open]) each.clear();
+    for (const each of [this.#byChat, this.#byKey, this.#open]) each.clear();
   }
 
   #write(line: Line): void {
@@ -166,21 +164,19 @@ export class Ledger {
 
   #apply(line: Line): void {
     if (line.type === "intent") return this.#add(line);
-    const entry = this.#byId.get(line.id);
+    const entry = this.#open.get(line.id);
     if (!entry) return;
     entry.outcome = line.outcome;
     if (line.type === "settled") entry.settledAt = line.at;
-    if (line.outcome !== "unknown") this.#open.delete(entry);
+    if (line.outcome !== "unknown") this.#open.delete(entry.id);
   }
 
   #add(intent: Intent & Sender): void {
     const entry: Entry = Object.assign(intent, { outcome: "running" as const });
     index(this.#byChat, entry.chat, entry);
-    index(this.#byFingerprint, entry.fingerprint, entry);
     if (entry.key !== undefined) index(this.#byKey, entry.key, entry);
     this.#entries.push(entry);
-    this.#byId.set(entry.id, entry);
-    this.#open.add(entry);
+    this.#open.set(entry.id, entry);
   }
 }
 

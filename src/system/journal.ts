@@ -8,7 +8,7 @@ import { withLock } from "./lock";
 
 export const tornMark = " torn";
 const newline = 0x0a;
-const chunkBytes = 4 * 1024 * 1024;
+const chunkBytes = 64 * 1024;
 
 /**
  * An append-only file of JSON lines, each with its format version as `v`.
