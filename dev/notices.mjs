@@ -6,7 +6,9 @@ import { root } from "./paths.mjs";
 /** `files` are paths from the repository's root. */
 export function thirdPartyNotices(files) {
   const folders = files.flatMap((file) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? []);
-  const notices = [...new Set(folders)].sort().map((folder) => noticeOf(join(root, folder)));
+  const notices = [...new Set(folders)]
+    .sort((a, b) => a.localeCompare(b))
+    .map((folder) => noticeOf(join(root, folder)));
   return ["Holdfast includes the following software.", ...new Set(notices)].join(`\n\n${"-".repeat(80)}\n\n`);
 }
 

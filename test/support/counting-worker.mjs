@@ -41,7 +41,7 @@ server.setRequestHandler(
     log({ event: "ended", tool, args });
     if (args.resultFile) return JSON.parse(readFileSync(args.resultFile, "utf8"));
     return {
-      content: [{ type: "text", text: `${worker} ${tool} ${args.id} #${arrival}` }],
+      content: [{ type: "text", text: `${worker} ${tool} ${String(args.id)} #${arrival}` }],
       isError: args.ending === "fail",
     };
   },

@@ -27,7 +27,7 @@ export function openWindow(project: Project, options: Partial<WorkspaceOptions> 
   onTestFinished(() => workspace.close());
   workspace.start();
   const chat = workspace.chats.latest() ?? workspace.chats.create();
-  const { approvals } = workspace.harness;
+  const { approvals, ledger, grants, records } = workspace.harness;
 
   async function held(count = 1) {
     await until(() => approvals.pending().length === count);
@@ -36,7 +36,10 @@ export function openWindow(project: Project, options: Partial<WorkspaceOptions> 
 
   return {
     ...project,
-    ...workspace.harness,
+    approvals,
+    ledger,
+    grants,
+    records,
     workspace,
     chat,
     held,
