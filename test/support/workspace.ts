@@ -27,7 +27,7 @@ export function openWindow(project: Project, options: Partial<WorkspaceOptions> 
   onTestFinished(() => workspace.close());
   workspace.start();
   const chat = workspace.chats.latest() ?? workspace.chats.create();
-  const { approvals, ledger, grants, records } = workspace.harness;
+  const { approvals, ledger, grants, records, tools } = workspace.harness;
 
   async function held(count = 1) {
     await until(() => approvals.pending().length === count);
@@ -40,6 +40,7 @@ export function openWindow(project: Project, options: Partial<WorkspaceOptions> 
     ledger,
     grants,
     records,
+    tools,
     workspace,
     chat,
     held,
