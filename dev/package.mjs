@@ -4,12 +4,11 @@ import { join } from "node:path";
 import { root, vsix } from "./paths.mjs";
 import { main, runScript } from "./programs.mjs";
 
-/** The Extensions view resolves no relative address, so pictures go inline and links to files become text. */
+/** The Extensions view follows no relative address and shows no inline picture, so pictures go and links become text. */
 function standaloneReadme() {
-  const inline = (path) => `data:image/png;base64,${readFileSync(join(root, path), "base64")}`;
   return readFileSync(join(root, "README.md"), "utf8").replace(
     /(!?)\[([^\]]*)\]\((?!https:)([^)]+)\)/g,
-    (_link, isImage, text, path) => (isImage ? `![${text}](${inline(path)})` : `${text} (\`${path}\`)`),
+    (_link, isImage, text, path) => (isImage ? "" : `${text} (\`${path}\`)`),
   );
 }
 

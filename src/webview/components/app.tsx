@@ -59,7 +59,12 @@ export function App({ excerpt, revisions, runningHere, surroundings, draft }: Mi
         </div>
       </main>
       <footer>
-        <Composer keptDraft={draft} runningHere={runningHere} surroundings={surroundings} />
+        <Composer
+          keptDraft={draft}
+          runningHere={runningHere}
+          canSteer={runningHere && latest?.kind === "model"}
+          surroundings={surroundings}
+        />
         <Meter {...excerpt} />
         <p class="unseen" role="status">
           {latest && announce(latest)}

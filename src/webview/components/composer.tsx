@@ -22,10 +22,12 @@ interface ComposerProps {
   /** Read only when the page loads. From then on the input is ahead of what is kept. */
   keptDraft: string;
   runningHere: boolean;
+  /** Only a model can be steered, not a call or a script made by hand. */
+  canSteer: boolean;
   surroundings: Surroundings;
 }
 
-export function Composer({ keptDraft, runningHere, surroundings }: ComposerProps): JSX.Element {
+export function Composer({ keptDraft, runningHere, canSteer, surroundings }: ComposerProps): JSX.Element {
   const input = useRef<HTMLTextAreaElement>(null);
   const attaching = useRef<Promise<string | undefined>>(undefined);
   const [draft, setDraft] = useState(keptDraft);
@@ -112,7 +114,7 @@ export function Composer({ keptDraft, runningHere, surroundings }: ComposerProps
           aria-autocomplete="list"
           {...completions.inputProps}
           data-landmark="input"
-          placeholder={runningHere ? "Steer the run" : "Ask, or type @ or /"}
+          placeholder={canSteer ? "Steer the run" : "Ask, or type @ or /"}
           rows={2}
           onInput={() => {
             noteText();
@@ -134,7 +136,7 @@ export function Composer({ keptDraft, runningHere, surroundings }: ComposerProps
             <Button
               key="send"
               look="icon"
-              label={runningHere ? "Steer" : "Send"}
+              label={canSteer ? "Steer" : "Send"}
               disabled={!hasText}
               onPress={() => submit().then(() => reveal("input"))}
             >
