@@ -59,7 +59,7 @@ export function run({ task, texts, schema }) {
 
 export const ways = [
   { name: "free text", maxTokens: 24 },
-  // The grammar allows white space, and now and then the model writes a good deal of it.
+  // Now and then a constrained answer overruns 24 tokens.
   { name: "constrained", maxTokens: 200, hasSchema: true },
   { name: "too few tokens", maxTokens: 3, hasSchema: true, mustBeCut: true },
 ];
