@@ -1,5 +1,5 @@
 // What every adapter does to what its provider streamed, so that the loop can trust a `Reply`.
-import { findInexactNumber, isObject } from "./json";
+import { findInexactNumber, isObject, parseOrNothing } from "./json";
 import { ModelError, type Block, type ModelRequest, type Reply, type Usage } from "./model";
 import { estimatePromptTokens, estimateTokens } from "./model-prompt";
 
@@ -58,18 +58,10 @@ export function mendStop(draft: DraftReply, maxTokens: number | undefined): Draf
 }
 
 function toCall({ id, name, json }: DraftCall, request: ModelRequest, earlier: Block[]): Block | undefined {
-  const args = parse(json.trim() || "{}");
+  const args = parseOrNothing(json.trim() || "{}");
   if (!isObject(args) || typeof name !== "string" || !name) return undefined;
   const ownId = isFree(id, request, earlier) ? id : newCallId();
   return { type: "call", id: ownId, name, args, fault: findInexactNumber(json) };
-}
-
-function parse(json: string): unknown {
-  try {
-    return JSON.parse(json);
-  } catch {
-    return undefined;
-  }
 }
 
 /** Results and the ledger find a call by its id, and some servers number each reply's calls from zero. */

@@ -1,4 +1,4 @@
-import { findInexactNumber, isObject } from "../core/json";
+import { findInexactNumber, isObject, parseOrNothing } from "../core/json";
 import { count, shorten } from "../core/text";
 import type { Args, JsonSchema } from "../core/tool";
 import { schemaFaults } from "./schema-faults";
@@ -50,12 +50,8 @@ export function checkArguments(schema: JsonSchema, proposed: Args, mayDrop: bool
 }
 
 function parseStructure(text: string): unknown {
-  try {
-    const value: unknown = JSON.parse(text);
-    return typeof value === "object" && value !== null && !findInexactNumber(text) ? value : text;
-  } catch {
-    return text;
-  }
+  const value = parseOrNothing(text);
+  return typeof value === "object" && value !== null && !findInexactNumber(text) ? value : text;
 }
 
 function explain(faults: string[], root: JsonSchema): string {

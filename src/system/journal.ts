@@ -2,7 +2,7 @@ import { appendFileSync, closeSync, fdatasync, fstatSync, openSync, readSync, st
 import { basename, dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { UsageError } from "../core/errors";
-import { isObject } from "../core/json";
+import { isObject, parseOrNothing } from "../core/json";
 import { makePrivateFolder, syncFolder } from "./files";
 import { withLock } from "./lock";
 
@@ -113,13 +113,5 @@ export class Journal<Line extends object> {
       );
     }
     return line as Line;
-  }
-}
-
-function parseOrNothing(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
   }
 }
