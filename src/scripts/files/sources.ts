@@ -1,6 +1,6 @@
 import { realpathSync, statSync } from "node:fs";
 import { join, sep } from "node:path";
-import { readText } from "../../system/files";
+import { readText, stampOf } from "../../system/files";
 import { inMebibytes, limits } from "../limits";
 
 export const folders = { script: ".holdfast/scripts", guard: ".holdfast/guards" };
@@ -39,14 +39,5 @@ export class Sources {
     const allowed = Object.values(folders);
     if (allowed.some((folder) => file.startsWith(`${join(this.#root, folder)}${sep}`))) return;
     throw new Error(`It lies outside ${allowed.join(" and ")}.`);
-  }
-}
-
-function stampOf(file: string): string {
-  try {
-    const stats = statSync(file, { throwIfNoEntry: false });
-    return stats ? `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}` : "missing";
-  } catch {
-    return "unreadable";
   }
 }
