@@ -80,6 +80,7 @@ interface Reaper {
  * It then notes every process group below the child, since a browser or daemon leaves its parent's,
  * and closes its output to say so. They get half a second to go unasked, then TERM, then KILL.
  * Groups that hold only zombies count as gone, since a container may be slow to collect those.
+ * Looking for zombies is dear, so it waits until a living owner has collected the child.
  */
 const script = `
 read -r root || exit 0
@@ -99,7 +100,8 @@ exec >&-
 signal() { found=1; for group in $groups; do kill -s "$1" -- "-$group" && found=0; done; return $found; }
 zombies() { ps -A -o pgid= -o stat= | awk -v groups=" $(echo $groups) " '
   index(groups, " " $1 " ") { if ($2 ~ /^Z/) dead = 1; else live = 1 } END { exit !(dead && !live) }' >/dev/null; }
-gone() { for pause in "$@"; do signal 0 || return 0; zombies && { signal KILL; return 0; }; sleep "$pause"; done; return 1; }
+alive() { [ -z "$orphaned" ] && kill -s 0 "$root"; }
+gone() { for pause in "$@"; do signal 0 || return 0; ! alive && zombies && { signal KILL; return 0; }; sleep "$pause"; done; return 1; }
 gone 0.05 0.05 0.1 0.1 0.2 || { signal TERM; gone 0.05 0.15 0.2 0.3 0.3 || signal KILL; }
 [ -z "$orphaned" ] || [ -z "$record" ] || note "$@"
 `;

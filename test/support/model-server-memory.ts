@@ -11,7 +11,7 @@ export class Memory {
   private readonly paused = new Set<string>();
 
   remember(prompt: Prompt, reply: AnyBlock[], stop: string): void {
-    const prefix = prefixOf(prompt, prompt.messages.length);
+    const prefix = prefixesOf(prompt)(prompt.messages.length);
     let previous = blocksOf(prompt.messages).filter(isThinking).map(identify).at(-1);
     for (const thought of reply.filter(isThinking).map(identify)) {
       this.signed.set(thought, [...(this.signed.get(thought) ?? []), { prefix, previous }]);
@@ -21,12 +21,13 @@ export class Memory {
   }
 
   checkThinking(prompt: Prompt): void {
+    const prefixOf = prefixesOf(prompt);
     let previous: string | undefined;
     for (const [index, message] of prompt.messages.entries()) {
       for (const thought of blocksOf([message]).filter(isThinking).map(identify)) {
         const issued = this.signed.get(thought) ?? [];
         refuseIf(issued.length === 0, `messages.${index}: invalid signature in a thinking block`);
-        const prefix = prefixOf(prompt, index);
+        const prefix = prefixOf(index);
         const bound = issued.filter((each) => each.prefix === prefix);
         refuseIf(bound.length === 0, `messages.${index}: thinking is bound to a different conversation`);
         // The oldest thoughts may be dropped, so the first one kept can follow anything.
@@ -39,7 +40,7 @@ export class Memory {
 
   checkEnding(prompt: Prompt): void {
     if (prompt.messages.at(-1)?.role !== "assistant") return;
-    const resumes = this.paused.has(prefixOf(prompt, prompt.messages.length));
+    const resumes = this.paused.has(prefixesOf(prompt)(prompt.messages.length));
     refuseIf(!resumes, "the conversation cannot end with an assistant message");
   }
 }
@@ -48,20 +49,24 @@ function identify({ thinking, signature, data }: AnyBlock): string {
   return JSON.stringify([thinking, signature, data]);
 }
 
-/** Digests all that came before the assistant turn at `index`, except what a client is free to change. */
-function prefixOf({ system, tools, messages }: Prompt, index: number): string {
-  const turnStart = messages.slice(0, index).findLastIndex(({ role }) => role !== "assistant") + 1;
-  const earlier = messages.slice(0, turnStart);
-  const referenced = new Set(referencedTools(earlier));
-  const uncached = (part: object) => ({ ...part, cache_control: undefined });
-  const prefix = [
-    system.map(uncached),
-    tools.filter((tool) => !tool.defer_loading || referenced.has(tool.name)).map(uncached),
-    earlier.flatMap((message) =>
-      blocksOf([message])
-        .filter((block) => !isThinking(block))
-        .map((block) => [message.role, uncached(block)]),
-    ),
-  ];
-  return createHash("sha256").update(stringify(prefix)).digest("hex");
+const digest = (part: unknown) => createHash("sha256").update(stringify(part)!).digest("hex");
+const uncached = (part: object) => ({ ...part, cache_control: undefined });
+
+/** Digests all that came before the assistant turn at an index, except what a client is free to change. */
+function prefixesOf({ system, tools, messages }: Prompt): (index: number) => string {
+  // Each part is digested once, however many thoughts follow it.
+  const digests = new Map<object, string>();
+  const once = (part: object) => digests.get(part) ?? digests.set(part, digest(uncached(part))).get(part);
+  return (index) => {
+    const turnStart = messages.slice(0, index).findLastIndex(({ role }) => role !== "assistant") + 1;
+    const earlier = messages.slice(0, turnStart);
+    const referenced = new Set(referencedTools(earlier));
+    return digest([
+      system.map(once),
+      tools.filter((tool) => !tool.defer_loading || referenced.has(tool.name)).map(once),
+      earlier.flatMap(({ role, content }) =>
+        content.filter((block) => !isThinking(block)).map((block) => `${role} ${once(block)}`),
+      ),
+    ]);
+  };
 }
