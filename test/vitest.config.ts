@@ -8,9 +8,9 @@ import { nodeFlags } from "./support/node-flags";
 process.env.VITE_CONFIG_NATIVE_IGNORE_WARNING = "true";
 
 const editorTests = "test/editor/**/*.test.ts";
-/** These change what a whole process shares, such as its clock or a module's state, keep a browser open, or measure memory. */
+const pageTests = "test/page/*.test.ts";
+/** These change what a whole process shares, such as its clock or a module's state, or measure memory. */
 const isolatedTests = [
-  "test/page/*.test.ts",
   "test/models/connection.test.ts",
   "test/scripts/surface.test.ts",
   "test/workers/http.test.ts",
@@ -31,7 +31,7 @@ class OwnProcessesFirst extends BaseSequencer {
     const [editors, own] = [of("editor"), of("isolated")];
     const gap = Math.ceil(own.length / editors.length) + 1;
     for (const [index, file] of editors.entries()) own.splice(index * gap, 0, file);
-    return [...own, ...of("node").sort((a, b) => size(b) - size(a))];
+    return [...own, ...["page", "node"].flatMap((name) => of(name).sort((a, b) => size(b) - size(a)))];
   }
 }
 
@@ -59,13 +59,15 @@ export default defineConfig({
           expect: { poll: { interval: 100 } },
         },
       },
+      // Files share a process and its browser. They are apart from the rest, which Playwright's hooks would slow.
+      { extends: true, test: { name: "page", include: [pageTests], isolate: false } },
       { extends: true, test: { name: "isolated", include: isolatedTests } },
       {
         extends: true,
         test: {
           name: "node",
           include: ["test/**/*.test.ts"],
-          exclude: [editorTests, ...isolatedTests],
+          exclude: [editorTests, pageTests, ...isolatedTests],
           // Loading the product and its libraries again would cost each file about a second.
           isolate: false,
         },

@@ -6,7 +6,7 @@ import { call } from "../support/model-server";
 import { shell } from "../workspace/repository";
 
 test("a job's changes are listed apart, and Undo takes back only the ticked ones", async () => {
-  const t = await openChat({ desk: false });
+  const t = await openChat();
   t.model.reply(
     [
       call("shell", {

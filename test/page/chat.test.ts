@@ -46,7 +46,7 @@ describe("a run", () => {
   });
 
   test("pauses at the step limit until Continue", async () => {
-    const t = await openChat({ config: { maxSteps: 1 } });
+    const t = await openChat({ desk: "mail", config: { maxSteps: 1 } });
     t.model.reply([call("mail__list_tickets")], "Five tickets.");
     await t.say("Count the tickets");
     await t.button("Continue").waitFor();
@@ -56,7 +56,7 @@ describe("a run", () => {
   });
 
   test("keeps /dagent to the worker that it names", async () => {
-    const t = await openChat();
+    const t = await openChat({ desk: true });
     t.model.reply([call("mail__list_tickets")], "I cannot read mail.");
     await t.say("/dagent orders Read the mail");
     await t.answered("I cannot read mail.");
@@ -65,7 +65,7 @@ describe("a run", () => {
   });
 
   test("is not started by the Enter that ends a composition", async () => {
-    const t = await openChat({ desk: false });
+    const t = await openChat();
     t.model.reply("Tokyo it is.");
     await t.input.fill("とうきょう");
     await t.input.dispatchEvent("keydown", { key: "Enter", isComposing: true });
@@ -76,7 +76,7 @@ describe("a run", () => {
   });
 
   test("shows a tool's image, and loads nothing that the model's text points at", async () => {
-    const t = await openChat({ desk: false, lab: true });
+    const t = await openChat({ lab: true });
     let arrivals = 0;
     const listener = createServer((_, response) => response.end()).listen(0, "127.0.0.1");
     listener.on("connection", () => arrivals++);
@@ -104,7 +104,7 @@ describe("a run", () => {
 
 describe("writing a message", () => {
   test("what is too large, or leads to a secret, is refused with the reason", async () => {
-    const t = await openChat({ desk: false });
+    const t = await openChat();
     write(join(t.root, "huge.txt"), "x".repeat(200_000));
     write(join(t.root, ".env"), "TOKEN=made-up\n");
     symlinkSync(".env", join(t.root, "harmless.txt"));
@@ -118,7 +118,7 @@ describe("writing a message", () => {
   });
 
   test("images are pasted or dropped, can be removed, and reach the model", async () => {
-    const t = await openChat({ desk: false });
+    const t = await openChat();
     const image = (width: number) => PNG.sync.write(new PNG({ width, height: 8 }));
     await give(t, "paste", "wide.png", image(4000));
     await give(t, "drop", "unwanted.png", image(8));
@@ -132,7 +132,7 @@ describe("writing a message", () => {
   });
 
   test("a message sent during a run reaches the model at its next step", async () => {
-    const t = await openChat();
+    const t = await openChat({ desk: "mail" });
     const pause = hang();
     t.model.reply([text("Looking."), pause, call("mail__list_tickets")], "Only the first, then.");
     await t.say("Go through the tickets");
@@ -146,7 +146,7 @@ describe("writing a message", () => {
   });
 
   test("an edit branches the chat after a warning, and a write from before counts as a repeat", async () => {
-    const t = await openChat();
+    const t = await openChat({ desk: "orders" });
     t.model.reply([refund(8842, 5)], "Refunded.", [refund(8842, 5)], "Left it.", "Second try.");
     await t.say("Refund the wrong order");
     await t.button("Approve").click();
@@ -171,7 +171,7 @@ describe("writing a message", () => {
 
 describe("reading a reply", () => {
   test("thinking and reads are folded, and a timeline marks the time held", async () => {
-    const t = await openChat();
+    const t = await openChat({ desk: true });
     const lookups = [8841, 8842, 8843].map((id) => call("orders__lookup_order", { order_id: `ord_${id}` }));
     t.model.reply(
       [thinking("Three orders to check."), ...lookups],
@@ -195,7 +195,7 @@ describe("reading a reply", () => {
   });
 
   test("edited files are listed with their line counts, and undone and redone from there", async () => {
-    const t = await openChat({ desk: false });
+    const t = await openChat();
     t.model.reply([call("write_file", { path: "made.txt", content: "a\nb\n" })], "Written.");
     await t.say("Write it");
     await t.answered("Written.");
@@ -208,7 +208,7 @@ describe("reading a reply", () => {
   });
 
   test("the meter adds up the runs, and /compact leaves the whole chat in sight", async () => {
-    const t = await openChat({ desk: false });
+    const t = await openChat();
     const usage = { input_tokens: 20_000, cache_read_input_tokens: 80_000, output_tokens: 1000 };
     t.model.reply({ blocks: [text("A long answer.")], usage }, "We talked.");
     await t.say("Talk");
@@ -229,7 +229,7 @@ describe("reading a reply", () => {
 
 describe("a window", () => {
   test("a chat of 5,000 messages stays small, and a reload brings back its hold and the draft", async () => {
-    const t = await openChat();
+    const t = await openChat({ desk: "orders" });
     const elements = () => t.page.locator("body *").count();
     const newest = t.page.getByText(`Answer ${exchanges}.`);
     writeLongChat(t.state("chats"), "long", "Marathon");

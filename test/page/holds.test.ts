@@ -12,7 +12,7 @@ import { until } from "../support/workspace";
 
 describe("a held call", () => {
   test("runs with the arguments as edited, once they fit", async () => {
-    const t = await openChat();
+    const t = await openChat({ desk: "orders" });
     t.model.reply([refund(8841, 40)], "Refunded.");
     await t.say("Refund it");
     await t.button("Edit arguments").click();
@@ -29,7 +29,7 @@ describe("a held call", () => {
   });
 
   test("keeps its tick and its edit wherever the user goes, and no notification sends anything else", async () => {
-    const t = await openChat();
+    const t = await openChat({ desk: true });
     const mail = call("mail__send", { to: "a@example.com", subject: "Sorry", body: "It was late." });
     t.model.reply([refund(8841, 42), refund(8842, 46), refund(8843, 12), mail], "Two of three.");
     const tick = (name: string) => t.page.getByRole("checkbox", { name });
@@ -68,7 +68,7 @@ describe("a held call", () => {
   });
 
   test("stays unticked when its neighbour is approved alone, and ignores a click as its card appears", async () => {
-    const t = await openChat();
+    const t = await openChat({ desk: "orders" });
     t.model.reply([refund(8841, 1), refund(8842, 2)], "One of two.");
     await t.say("Refund them");
     await t.page.getByRole("checkbox", { name: "ord_8842" }).uncheck();
@@ -92,7 +92,7 @@ describe("a held call", () => {
   });
 
   test("starts unticked if it joins an open review", async () => {
-    const t = await openChat();
+    const t = await openChat({ desk: "orders" });
     const edit = (path: string) => call("write_file", { path, content: "text\n" });
     t.model.reply([edit(".gitattributes"), edit(".gitmodules"), refund(8841, 1)], "Only the refund.");
     await t.say("Do all three");
@@ -106,7 +106,7 @@ describe("a held call", () => {
   });
 
   test("says that declining it ends its script, and promises no write after it", async () => {
-    const t = await openChat();
+    const t = await openChat({ desk: "orders" });
     const code = `import { tools } from "holdfast";
       export function run() {
         for (const amount of [1, 2, 3, 4]) tools.orders__issue_refund({ order_id: "ord_8841", amount, reason: "late" });
@@ -122,7 +122,7 @@ describe("a held call", () => {
   });
 
   test("can grant its tool to one chat, and let it repeat there", async () => {
-    const t = await openChat();
+    const t = await openChat({ desk: "orders" });
     const again = () => [refund(8841, 1)];
     t.model.reply(again(), again(), again(), "Paid thrice.", again());
     await t.say("Refund it three times");
@@ -139,7 +139,7 @@ describe("a held call", () => {
   });
 
   test("is declined if it is unticked when its tool is always allowed", async () => {
-    const t = await openChat();
+    const t = await openChat({ desk: "orders" });
     t.model.reply([refund(8841, 1), refund(8842, 2), refund(8843, 3)], "Two of three.");
     await t.say("Refund them");
     await t.page.getByRole("checkbox", { name: "ord_8842" }).uncheck();
@@ -169,7 +169,7 @@ describe("a hold that lasts", () => {
   const park = ["--on-hold", "park"];
 
   test("is back after a reload with its tick, its edit and its secret, and its answer carries the run on", async () => {
-    const t = await openChat();
+    const t = await openChat({ desk: "orders" });
     const secret = "q7Zr2LmX9vKp4TnB8wYc";
     write(join(t.root, ".env"), `API_TOKEN=${secret}\n`);
     t.model.reply([refund(8841, 1), refund(8842, 2), refund(8843, 3, secret)], "Two of three.");
@@ -193,7 +193,7 @@ describe("a hold that lasts", () => {
   });
 
   test("is a script's review too, which another window ticks and answers", async () => {
-    const t = await openChat();
+    const t = await openChat({ desk: "orders" });
     const code = `import { tools } from "holdfast";
       export function run() {
         for (const amount of [1, 2, 3]) tools.orders__issue_refund({ order_id: "ord_8841", amount, reason: "late" });
@@ -214,7 +214,7 @@ describe("a hold that lasts", () => {
   });
 
   test("is answered from any window while its own waits, and a late click says that it did nothing", async () => {
-    const t = await openChat();
+    const t = await openChat({ desk: "orders" });
     const other = await openChatWindow(t);
     t.model.reply([refund(8841, 42)], "Refunded.");
     await t.say("Refund it");
@@ -229,7 +229,7 @@ describe("a hold that lasts", () => {
   });
 
   test("is listed for a command, which sends what was approved when it is run again", async () => {
-    const t = await openChat();
+    const t = await openChat({ desk: true });
     addExample(t);
     const nightly = () => holdfast(t, "script", "refund_late", '{"days":3}', "--trust", ...park);
     await nightly();
@@ -251,7 +251,7 @@ describe("a hold that lasts", () => {
   });
 
   test("carries a window's chat on once `holdfast review` has answered it", async () => {
-    const t = await openChat();
+    const t = await openChat({ desk: "orders" });
     t.model.reply([refund(8841, 42)], "Refunded.");
     await t.say("Refund it");
     await t.button("Approve").waitFor();
@@ -265,7 +265,7 @@ describe("a hold that lasts", () => {
   });
 
   test("is a served agent's too, and is sent only while that agent asks", async () => {
-    const t = await openChat();
+    const t = await openChat({ desk: "orders" });
     const args = (amount: number) => ({ order_id: "ord_8841", amount, reason: "late" });
     const first = await connect(t, { name: "Claude Code" });
     const paid = first.call("orders__issue_refund", args(1));
@@ -289,7 +289,7 @@ describe("a hold that lasts", () => {
   });
 
   test("leaves a command line's chat for --continue", async () => {
-    const t = await openChat();
+    const t = await openChat({ desk: "orders" });
     t.model.reply([refund(8841, 42)], "Refunded.");
     await holdfast(t, "run", "Refund it", ...park);
     await t.button("Go There").click();

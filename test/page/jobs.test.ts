@@ -3,7 +3,7 @@ import { openChat } from "../support/chat-page";
 import { inBackground } from "../workspace/network";
 
 test("a job shows with its link until it is stopped, and one that fails until it is dismissed", async () => {
-  const t = await openChat({ desk: false });
+  const t = await openChat();
   const line = `node -e 'http.createServer((_, out) => out.end("<b>up")).listen(0)'`;
   t.model.reply([inBackground(line)], "It is running.");
   await t.say("Start the server");

@@ -2,8 +2,9 @@
 import { expect, test } from "vitest";
 import { accessibilityFaults } from "../support/accessibility";
 import { refund } from "../support/chat-controls";
-import { openChat, type ChatWindow } from "../support/chat-page";
+import { openChatWindow, type ChatWindow } from "../support/chat-page";
 import { call, hang, text, thinking } from "../support/model-server";
+import { makeProject } from "../support/project";
 import { themes, type Theme } from "../support/themes";
 
 const answer = `Refunded **ord_8841**. The limit is set in \`refund_limit.ts:8\`.
@@ -58,7 +59,10 @@ async function passThroughEveryState(t: ChatWindow) {
 }
 
 test("the page has no fault that axe-core can find, in any kind of theme, at 250 px", async () => {
-  const t = await openChat({ lab: true });
+  const t = await openChatWindow(await makeProject({ desk: true, lab: true }));
+  await t.command("holdfast.reviewConfiguration");
+  await t.button("Accept").click();
+  await t.page.getByRole("region", { name: "Workspace configuration" }).waitFor({ state: "detached" });
   // The history needs a chat besides the open one.
   t.model.reply("Hello.");
   await t.say("Hello");

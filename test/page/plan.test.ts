@@ -6,7 +6,6 @@ import { call, hang } from "../support/model-server";
 
 test("a plan stays a plan when it is asked again or revised, until its button carries it out", async () => {
   const t = await openChat({
-    desk: false,
     workers: ["a"],
     config: { rules: [{ tool: "a__*", then: "allow" }] },
   });
@@ -38,7 +37,7 @@ test("a plan stays a plan when it is asked again or revised, until its button ca
 });
 
 test("the open file is sent only once it is attached, as the editor has it, and a secret one is not offered", async () => {
-  const t = await openChat({ desk: false });
+  const t = await openChat();
   const [notes, secret] = [join(t.root, "notes.md"), join(t.root, ".env")];
   write(notes, "As saved");
   write(secret, "A=b");

@@ -4,7 +4,7 @@ import { openChat } from "../support/chat-page";
 import { write } from "../support/folders";
 
 test("a command is completed and sent, and the details list what was loaded", async () => {
-  const t = await openChat({ desk: false });
+  const t = await openChat();
   write(join(t.root, "AGENTS.md"), "x".repeat(2_500));
   write(
     join(t.root, ".claude/commands/review.md"),

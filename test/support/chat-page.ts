@@ -1,81 +1,37 @@
 // The chat's built page in plain Chromium, served by the built extension. Only the editor between them is a stand-in.
-import { once } from "node:events";
-import { readFile } from "node:fs";
-import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
-import { basename, extname, join } from "node:path";
-import type { Browser, Page } from "playwright-core";
-import { afterAll, expect, onTestFinished, vi } from "vitest";
+import { join } from "node:path";
+import type { Page } from "playwright-core";
+import { expect, onTestFinished, vi } from "vitest";
 import { cache } from "../../dev/paths.mjs";
+import type { ToPage } from "../../src/webview/protocol";
 import { chatControls } from "./chat-controls";
-import { createProfile, launchBrowser } from "./editor-browser";
-import { repository } from "./folders";
 import { lastResults } from "./model-server";
 import { makeProject, type Project, type ProjectOptions } from "./project";
 import { activateExtension, type Kept } from "./stand-in-editor";
+import { takeTab, type View } from "./tabs";
 import { defaultStyles, themes, variablesOf, type Theme } from "./themes";
 
-const types: Record<string, string> = { "": "text/html", ".css": "text/css", ".js": "text/javascript" };
-const profile = createProfile();
-let browser: Promise<Browser> | undefined;
-
-afterAll(async () => {
-  await (await browser)?.close();
-  profile.remove();
-});
-
-/** A project of the test's own, by default with the example's workers, accepted and open on an empty chat. */
+/** A project of the test's own, accepted and open on an empty chat. Each worker is a process, so ask only for those you call. */
 export async function openChat(options: ProjectOptions = {}) {
-  const t = await openChatWindow(await makeProject({ desk: true, ...options }));
-  await t.command("holdfast.reviewConfiguration");
-  const accept = t.button("Accept");
-  await accept.or(t.page.getByText("Nothing in this workspace waits")).waitFor();
-  await ((await accept.isVisible()) ? accept : t.button("Close")).click();
-  await t.page.getByRole("region", { name: "Workspace configuration" }).waitFor({ state: "detached" });
-  return t;
+  return openChatWindow(await makeProject(options), { accept: true });
 }
 
 /** Opens a project as it is. Two windows may have the same one open. An error in the page fails the test. */
-export async function openChatWindow(project: Project) {
-  const page = await (
-    await (browser ??= launchBrowser(profile))
-  ).newPage({
-    viewport: { width: 300, height: 740 },
-    reducedMotion: "reduce",
-  });
-  page.setDefaultTimeout(30_000);
-  const faults: Error[] = [];
-  page.on("pageerror", (error) => faults.push(error));
-
+export async function openChatWindow(project: Project, { accept = false } = {}) {
   const kept: Kept = { state: new Map(), secrets: new Map() };
-  // As in the editor, a message is JSON, and is lost if the page is not there.
-  const toPage = (message: unknown) =>
-    void page.evaluate((json) => postMessage(JSON.parse(json)), JSON.stringify(message)).catch(() => {});
   let extension = activateExtension(project, kept);
-  let view = extension.openView(toPage);
-  const server = createServer(({ url = "" }, response) => {
-    const name = basename(url.split("?")[0]!);
-    response.setHeader("content-type", types[extname(name)] ?? "application/octet-stream");
-    if (name) readFile(join(repository, "dist", name), (_missing, bytes) => response.end(bytes));
-    else response.end(view.html);
-  }).listen(0, "127.0.0.1");
-  await once(server, "listening");
+  onTestFinished(() => extension.deactivate());
+  if (accept) await acceptConfiguration(extension);
 
-  onTestFinished(async ({ task }) => {
-    const picture = join(cache, "failures", `${task.name.replace(/\W+/g, "-")}.png`);
-    if (task.result?.state === "fail") await page.screenshot({ path: picture });
-    await page.close();
-    server.close().closeAllConnections();
-    await extension.deactivate();
-    expect(faults).toEqual([]);
-  });
-
-  await page.exposeFunction("toExtension", (json: string) => view.receive(JSON.parse(json)));
-  await page.addInitScript(
-    "acquireVsCodeApi = () => ({ postMessage: (message) => void toExtension(JSON.stringify(message)) })",
-  );
+  const tab = await takeTab();
+  const { page } = tab;
+  function openView() {
+    const opened: View = extension.openView((message) => tab.post(opened, message));
+    return opened;
+  }
+  let view = openView();
   async function loadPage() {
-    await page.goto(`http://127.0.0.1:${(server.address() as AddressInfo).port}/`);
+    await tab.show(view);
     await applyTheme(page, "Dark Modern");
     await page.locator("body > *").first().waitFor({ state: "attached" });
   }
@@ -96,10 +52,10 @@ export async function openChatWindow(project: Project) {
     reloadPage: loadPage,
     /** Both start afresh, as when the window reloads. */
     async reload() {
-      await page.goto("about:blank");
+      await tab.clear();
       await extension.deactivate();
       extension = activateExtension(project, kept);
-      view = extension.openView(toPage);
+      view = openView();
       await loadPage();
     },
     /** The texts of the tool results, and all of the messages, in the model's latest request. */
@@ -120,6 +76,22 @@ export async function openChatWindow(project: Project) {
 }
 
 export type ChatWindow = Awaited<ReturnType<typeof openChatWindow>>;
+
+/** Sends what the page's Accept button sends, from a view that has no page. */
+async function acceptConfiguration(extension: ReturnType<typeof activateExtension>) {
+  const heard: ToPage[] = [];
+  const hear = <Type extends ToPage["type"]>(type: Type) =>
+    vi.waitUntil(() => heard.find((each): each is Extract<ToPage, { type: Type }> => each.type === type), {
+      timeout: 30_000,
+      interval: 5,
+    });
+  const view = extension.openView((message) => heard.push(message as ToPage));
+  view.receive({ type: "ready" });
+  const { digest } = (await hear("snapshot")).surroundings.acceptance;
+  view.receive({ type: "intent", request: 0, intent: { type: "accept", digest } });
+  expect((await hear("handled")).error).toBeUndefined();
+  view.close();
+}
 
 function applyTheme(page: Page, theme: Theme) {
   return page.evaluate(

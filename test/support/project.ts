@@ -7,8 +7,8 @@ import { startModel } from "./model-server";
 export interface ProjectOptions {
   /** Names of counting workers, each with the tools `read`, `write` and `purge`. */
   workers?: string[];
-  /** Adds the example's `orders` and `mail`. */
-  desk?: boolean;
+  /** Adds the example's `orders` and `mail`, or the one that is named. */
+  desk?: boolean | "orders" | "mail";
   /** Adds `lab`, which has an image, a resource, a prompt and a write that never answers. */
   lab?: boolean;
   /** The rest of the workspace's configuration. Its `workers` add to those above. */
@@ -46,9 +46,9 @@ export async function makeProject(options: ProjectOptions = {}) {
   };
 
   function configure(config: Record<string, any> = {}) {
-    const workers: Record<string, object> = options.desk
-      ? { orders: deskWorker("orders"), mail: deskWorker("mail") }
-      : {};
+    const workers: Record<string, object> = {};
+    for (const name of ["orders", "mail"])
+      if (options.desk === true || options.desk === name) workers[name] = deskWorker(name);
     if (options.lab) workers.lab = deskWorker("lab-worker");
     for (const name of options.workers ?? []) workers[name] = countingWorker(name);
     for (const [name, entry] of Object.entries<object>(config.workers ?? {}))

@@ -186,7 +186,7 @@ export function activateExtension({ root, home, env }: Project, kept: Kept) {
     },
     /** Opens the Chat view. Gives its HTML, and the way to hand the extension a message from it. */
     openView(toPage: (message: unknown) => void) {
-      const fromPage = new EventEmitter();
+      const [fromPage, closed] = [new EventEmitter(), new EventEmitter()];
       const webview = {
         html: "",
         cspSource: "'self'",
@@ -194,8 +194,8 @@ export function activateExtension({ root, home, env }: Project, kept: Kept) {
         onDidReceiveMessage: fromPage.event,
         postMessage: toPage,
       };
-      chatView.resolveWebviewView(part("WebviewView", { webview }));
-      return { html: webview.html, receive: (message: unknown) => fromPage.fire(message) };
+      chatView.resolveWebviewView(part("WebviewView", { webview, onDidDispose: closed.event }));
+      return { html: webview.html, receive: (message: unknown) => fromPage.fire(message), close: () => closed.fire() };
     },
     async deactivate() {
       const closing = module.exports.deactivate();
