@@ -195,7 +195,11 @@ export function activateExtension({ root, home, env }: Project, kept: Kept) {
         postMessage: toPage,
       };
       chatView.resolveWebviewView(part("WebviewView", { webview, onDidDispose: closed.event }));
-      return { html: webview.html, receive: (message: unknown) => fromPage.fire(message), close: () => closed.fire() };
+      return {
+        html: webview.html,
+        receive: (message: unknown) => fromPage.fire(message),
+        close: () => closed.fire(),
+      };
     },
     async deactivate() {
       const closing = module.exports.deactivate();
