@@ -100,14 +100,19 @@ const maxIdle = 3;
 
 class Thread {
   listener?: (message: FromThread | { type: "lost" }) => void;
+  readonly assets: string;
   readonly worker: Worker;
   readonly #wakeFlag = new Int32Array(new SharedArrayBuffer(4));
 
   constructor(assets: string) {
+    this.assets = assets;
     const workerData: ThreadData = { assets, wakeFlag: this.#wakeFlag };
     this.worker = new Worker(join(assets, "script-thread.js"), { workerData, env: {}, execArgv: [] });
     this.worker.on("message", (message: FromThread) => this.listener?.(message));
-    this.worker.on("exit", () => this.listener?.({ type: "lost" }));
+    this.worker.on("exit", () => {
+      idle.delete(this);
+      this.listener?.({ type: "lost" });
+    });
     // "exit" follows. The error itself would show paths of the host.
     this.worker.on("error", () => {});
   }
@@ -119,19 +124,22 @@ class Thread {
   }
 }
 
-/** Starting a thread costs several times more than starting a VM in one, so a few are kept. */
+/** Starting a thread costs several times more than starting a VM in one, so the process keeps a few. */
+const idle = new Set<Thread>();
+
+/** Lends threads to one workspace's scripts. */
 export class ThreadPool {
   readonly #assets: string;
-  readonly #all = new Set<Thread>();
-  readonly #idle = new Set<Thread>();
+  readonly #lent = new Set<Thread>();
 
   constructor(assets: string) {
     this.#assets = assets;
   }
 
   take(): Thread {
-    const [thread = this.#start()] = this.#idle;
-    this.#idle.delete(thread);
+    const thread = [...idle].find(({ assets }) => assets === this.#assets) ?? new Thread(this.#assets);
+    idle.delete(thread);
+    this.#lent.add(thread);
     thread.worker.ref();
     return thread;
   }
@@ -139,23 +147,16 @@ export class ThreadPool {
   /** A thread that is not idle is ended wherever it is, even in an endless loop. */
   giveBack(thread: Thread, isIdle: boolean): void {
     thread.listener = undefined;
+    // Closing has taken it back already, and is ending it.
+    if (!this.#lent.delete(thread)) return;
     thread.worker.unref();
-    if (isIdle && this.#idle.size < maxIdle) this.#idle.add(thread);
+    if (isIdle && idle.size < maxIdle) idle.add(thread);
     else void thread.worker.terminate();
   }
 
   async close(): Promise<void> {
-    for (const { worker } of this.#all) worker.ref();
-    await Promise.all([...this.#all].map(({ worker }) => worker.terminate()));
-  }
-
-  #start(): Thread {
-    const thread = new Thread(this.#assets);
-    this.#all.add(thread);
-    thread.worker.on("exit", () => {
-      this.#all.delete(thread);
-      this.#idle.delete(thread);
-    });
-    return thread;
+    const ending = [...this.#lent].map(({ worker }) => worker.terminate());
+    this.#lent.clear();
+    await Promise.all(ending);
   }
 }
