@@ -1,7 +1,7 @@
 import { appendFileSync, copyFileSync, readdirSync, readFileSync, renameSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { cli, holdfast, launch } from "../support/cli";
+import { cliArgs, holdfast, launch } from "../support/cli";
 import { readLines, write } from "../support/folders";
 import { call, lastResults } from "../support/model-server";
 import { makeProject, type Project } from "../support/project";
@@ -131,7 +131,7 @@ test("when the chat cannot be saved, the run stops before it sends, and resumes 
     'ulimit -f 32; exec "$@"',
     "-",
     process.execPath,
-    cli,
+    ...cliArgs,
     "run",
     "Go",
     ...allowed,

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { expect, test, vi } from "vitest";
 import { callsOf } from "../../src/core/view";
 import { addExample, script, writeFiles } from "../scripts/support";
-import { holdfast, holdfastOnTerminal } from "../support/cli";
+import { holdfast, holdfastOnTerminal, isAtPrompt } from "../support/cli";
 import { filesUnder, write } from "../support/folders";
 import { call, lastResults } from "../support/model-server";
 import { makeProject } from "../support/project";
@@ -121,7 +121,7 @@ test("review answers a parked call on a terminal only, and a decline is found on
   expect(approvals.all()).toHaveLength(1);
 
   const review = holdfastOnTerminal(project, "review");
-  await until(() => /> (\S*\d+G)?$/.test(review.output.stdout));
+  await until(() => isAtPrompt(review.output));
   expect(review.output.stdout).toMatch(/Asked by a person on a command line.*a__write \{"id":"x"\}/s);
   review.child.stdin.write("n too late\n");
   expect((await review).status).toBe(0);
@@ -136,7 +136,7 @@ test("a terminal shows the editor's ticks and edits, and prints no progress over
   const writes = ["x", "y"].map((id) => call("a__write", { id }));
   project.model.reply([...writes, call("b__read", { id: "slow", until: "go" })], "Done.");
   const { child, output } = holdfastOnTerminal(project, "run", "Go", "--trust");
-  const isAsking = () => /> (\S*\d+G)?$/.test(output.stdout);
+  const isAsking = () => isAtPrompt(output);
   await until(isAsking);
   const { approvals, workspace } = openWindow(project);
   const asked = output.stdout;

@@ -2,7 +2,7 @@
 import { readFileSync, rmSync } from "node:fs";
 import { expect, test, vi } from "vitest";
 import { script, writeFiles } from "../scripts/support";
-import { holdfast, holdfastOnTerminal } from "../support/cli";
+import { holdfast, holdfastOnTerminal, isAtPrompt } from "../support/cli";
 import { filesUnder, write } from "../support/folders";
 import { call } from "../support/model-server";
 import { makeProject, type ProjectOptions } from "../support/project";
@@ -141,7 +141,7 @@ test("a grant that is given in a review is saved", async () => {
   const t = await openNightly('for (const id of ["x", "y"]) tools.a__write({ id });');
   await t.nightly();
   const review = holdfastOnTerminal(t, "review");
-  await until(() => /> (\S*\d+G)?$/.test(review.output.stdout));
+  await until(() => isAtPrompt(review.output));
   review.child.stdin.write("a\n");
   expect((await review).status).toBe(0);
   expect((await holdfast(t, "grants", "--json")).lines()).toHaveLength(1);

@@ -1,18 +1,17 @@
 import { join } from "node:path";
 import { PNG } from "pngjs";
 import { expect, test } from "vitest";
-import { cli, launch } from "../support/cli";
+import { cliArgs, launch } from "../support/cli";
 import { write } from "../support/folders";
 import { call } from "../support/model-server";
-import { nodeFlags } from "../support/node-flags";
 import { makeProject, type Project } from "../support/project";
 import { until } from "../support/workspace";
 
 /** Its standard input stays open, as a supervisor would leave it. */
 const run = (project: Project, ...args: string[]) =>
-  launch(project, process.execPath, [...nodeFlags, cli, "run", "Look", "--trust", ...args]);
+  launch(project, process.execPath, [...cliArgs, "run", "Look", "--trust", ...args]);
 const inShell = (project: Project, line: string) =>
-  launch(project, "sh", ["-c", line, "sh", process.execPath, ...nodeFlags, cli, "run", "Look"]);
+  launch(project, "sh", ["-c", line, "sh", process.execPath, ...cliArgs, "run", "Look"]);
 const sent = ({ model }: Project) => JSON.stringify(model.requests.at(-1)?.messages);
 const png = PNG.sync.write(new PNG({ width: 2, height: 2 }));
 const diff =
@@ -77,18 +76,7 @@ test("on a terminal, a held call is still asked about after piped input, which c
   const project = await makeProject({ workers: ["a"] });
   project.model.reply([call("a__write", { id: 1 })], "Done.");
   const onTerminal = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
-  const line = [
-    "sh",
-    "-c",
-    'echo n | "$@"',
-    "sh",
-    process.execPath,
-    ...nodeFlags,
-    cli,
-    "run",
-    "Go",
-    "--trust",
-  ];
+  const line = ["sh", "-c", 'echo n | "$@"', "sh", process.execPath, ...cliArgs, "run", "Go", "--trust"];
   const running = launch(project, "python3", ["-c", onTerminal, ...line]);
   await until(() => /y: approve[^]*> /.test(running.output.stdout));
   running.child.stdin.write("y\r");

@@ -1,6 +1,6 @@
 import { readdirSync } from "node:fs";
 import { expect, test, vi } from "vitest";
-import { cli, holdfast, holdfastOnTerminal, launch } from "../support/cli";
+import { cliArgs, holdfast, holdfastOnTerminal, isAtPrompt, launch } from "../support/cli";
 import { makeProject, type Project } from "../support/project";
 import { until } from "../support/workspace";
 import { addExample, allowWrites, script, writeFiles } from "./support";
@@ -18,9 +18,7 @@ async function desk() {
 }
 
 async function approve(running: ReturnType<typeof holdfastOnTerminal>) {
-  await until(
-    () => running.output.stdout.includes("y: approve") && /> (\S*\d+G)?$/.test(running.output.stdout),
-  );
+  await until(() => running.output.stdout.includes("y: approve") && isAtPrompt(running.output));
   running.child.stdin.write("y\n");
 }
 
@@ -144,7 +142,7 @@ function onTerminalWithPid(project: Project, ...args: string[]) {
     'echo $$; exec "$@"',
     "sh",
     process.execPath,
-    cli,
+    ...cliArgs,
     ...args,
   ]);
 }

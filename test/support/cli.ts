@@ -8,6 +8,16 @@ import type { Project } from "./project";
 
 export const cli = join(repository, "dist/cli.js");
 
+/**
+ * Node's arguments for a quick start. Under our engine flags it would compile its built-in modules again in each
+ * process and thread, so it starts from the snapshot of an empty program that precompiled.cjs makes with them.
+ */
+export const cliArgs = [
+  ...nodeFlags,
+  `--snapshot-blob=${join(repository, ".cache/compiled/node.blob")}`,
+  cli,
+];
+
 type Where = Pick<Project, "root" | "env">;
 
 export function launch({ root, env }: Where, command: string, args: string[]) {
@@ -26,7 +36,7 @@ export function launch({ root, env }: Where, command: string, args: string[]) {
 
 /** Runs the built command line with no terminal. Await it for its status and output, or use `child` meanwhile. */
 export function holdfast(where: Where, ...args: string[]) {
-  const running = launch(where, process.execPath, [...nodeFlags, cli, ...args]);
+  const running = launch(where, process.execPath, [...cliArgs, ...args]);
   // `run` would wait a moment for piped input.
   if (args[0] === "run") running.child.stdin.end();
   return running;
@@ -35,5 +45,8 @@ export function holdfast(where: Where, ...args: string[]) {
 /** The same on a real pseudo-terminal. Both of its streams arrive as `stdout`. */
 export function holdfastOnTerminal(where: Where, ...args: string[]) {
   const onTerminal = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
-  return launch(where, "python3", ["-c", onTerminal, process.execPath, ...nodeFlags, cli, ...args]);
+  return launch(where, "python3", ["-c", onTerminal, process.execPath, ...cliArgs, ...args]);
 }
+
+/** Whether a terminal has drawn all of its prompt. The cursor is placed last, and that may arrive apart. */
+export const isAtPrompt = ({ stdout }: { stdout: string }) => stdout.endsWith("> \u001b[3G");

@@ -1,5 +1,5 @@
 // Preloaded into the hundreds of command lines that the tests start, so that none compiles the bundles again.
-// Run as a program, with the same flags as they have, it does the compiling.
+// Run as a program, with the same flags as they have, it does the compiling, and makes the snapshot for cli.ts.
 const { existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } = require("node:fs");
 const { createRequire, wrap } = require("node:module");
 const path = require("node:path");
@@ -22,9 +22,13 @@ const compile = (filename, cachedData) =>
   new Script(wrap(readFileSync(filename, "utf8").replace(/^#!/, "//")), { filename, cachedData });
 
 if (require.main === module) {
+  const { execFileSync } = require("node:child_process");
   const { setFlagsFromString } = require("node:v8");
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(folder, { recursive: true });
+  writeFileSync(path.join(folder, "empty.js"), "");
+  const snapshot = ["--snapshot-blob=node.blob", "--build-snapshot", "empty.js"];
+  execFileSync(process.execPath, [...process.execArgv, ...snapshot], { cwd: folder });
   for (const file of bundles.map((name) => path.join(dist, name)).filter(existsSync)) {
     setFlagsFromString("--no-lazy");
     const script = compile(file);
