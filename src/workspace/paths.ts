@@ -14,10 +14,14 @@ import { hasCode, orNothing } from "../system/files";
 
 const maxLinks = 40;
 
+/** Undefined if nothing is there. Most protected paths are missing, and an error for each would be slow. */
+function realPathOf(path: string): string | undefined {
+  return existsSync(path) ? orNothing(() => realpathSync.native(path)) : undefined;
+}
+
 /** Follows every link, even to a file that does not exist yet, since a write would follow it too. */
 export function followLinks(path: string, linksFollowed = 0): string {
-  // Most protected paths are missing, and an error for each would be slow.
-  const real = existsSync(path) && orNothing(() => realpathSync.native(path));
+  const real = realPathOf(path);
   if (real) return real;
   if (dirname(path) === path || linksFollowed > maxLinks) return path;
   const folder = followLinks(dirname(path), linksFollowed);
@@ -28,10 +32,11 @@ export function followLinks(path: string, linksFollowed = 0): string {
 /** The links that are followed on the way to a path. Whoever replaces one changes where the path leads. */
 export function linksOnTheWay(path: string, found = new Set<string>()): Set<string> {
   if (dirname(path) === path) return found;
-  const here = join(followLinks(dirname(path)), basename(path));
+  const realFolder = realPathOf(dirname(path));
+  const here = join(realFolder ?? followLinks(dirname(path)), basename(path));
   if (isLink(here) && !found.has(here))
     linksOnTheWay(resolve(dirname(here), readlinkSync(here)), found.add(here));
-  return linksOnTheWay(dirname(path), found);
+  return realFolder === dirname(path) ? found : linksOnTheWay(dirname(path), found);
 }
 
 /** Empty for anything but a folder that can be read. */

@@ -120,22 +120,31 @@ function expression(globs: string[], place: "alone" | "last" | "anywhere"): RegE
   return new RegExp(`${start}(?:${source})${nameEnd}${end}`, "iu");
 }
 
+/**
+ * V8 compiles an expression twice, to bytecode and then to machine code, unless its first text is long.
+ * For the large ones here, that would cost every process 10 ms.
+ */
+function compiledOnce(pattern: RegExp): (text: string) => boolean {
+  let isCompiled = false;
+  return (text) => {
+    if (!isCompiled) pattern.test("/".repeat(1_000));
+    isCompiled = true;
+    return pattern.test(text);
+  };
+}
+
 const secretName = expression(secretFiles, "alone");
 const templateName = expression(templates, "alone");
 const maybeSecretName = expression(maybeSecretFiles, "alone");
 const secretFolder = expression(secretFolders, "anywhere");
-const protectedName = expression(protectedNames, "anywhere");
+const isProtected = compiledOnce(expression(protectedNames, "anywhere"));
 const agentDocument = expression(agentDocuments, "last");
 const mixedFolder = expression(Object.keys(protectedInside), "last");
-const tellingName = expression(
-  [...secretFiles, ...maybeSecretFiles, ...secretFolders, ...protectedNames],
-  "alone",
-);
 
 /** False if a file of this name is secret or protected only in certain folders, or by the user's globs. */
-export function isTellingName(name: string): boolean {
-  return tellingName.test(name);
-}
+export const isTellingName = compiledOnce(
+  expression([...secretFiles, ...maybeSecretFiles, ...secretFolders, ...protectedNames], "alone"),
+);
 
 export function isInSecretFolder(subpath: string): boolean {
   return secretFolder.test(subpath);
@@ -145,7 +154,7 @@ export function isInSecretFolder(subpath: string): boolean {
 export function hasProtectedName(subpath: string): boolean {
   // Claude Code keeps whole checkouts in its folder.
   const inCheckout = subpath.replace(/^\.claude\/worktrees\/[^/]+\//, "");
-  return protectedName.test(inCheckout) && protectedName.test(inCheckout.replace(agentDocument, ""));
+  return isProtected(inCheckout) && isProtected(inCheckout.replace(agentDocument, ""));
 }
 
 export function mayHoldProtectedNames(subpath: string): boolean {

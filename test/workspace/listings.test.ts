@@ -1,6 +1,7 @@
 import { statSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { write } from "../support/folders";
 import { until } from "../support/workspace";
 import { openRepository, shell } from "./repository";
 
@@ -22,4 +23,16 @@ test("secret and protected files are found in folders that an earlier command fo
   expect(read!.text).not.toContain("yranac");
   expect(made!.text).toMatch(/TOKEN=\*\*\*masked.*Moved aside.*c\/d\/\.mcp\.json/s);
   expect(t.has("c/d/.mcp.json")).toBe(false);
+});
+
+test("a secret file is hidden in a toolchain that an earlier command found plain", async () => {
+  const t = await openRepository();
+  const folder = join(t.home, ".local/bin");
+  write(join(folder, "key.pem"), "plain");
+  await until(() => Date.now() - statSync(folder).ctimeMs > 100);
+  const printing = [shell("cat ~/.local/bin/{key.pem,.env} | rev")];
+  expect((await t.steps(printing))[0]!.text).toContain("nialp");
+  write(join(folder, "key.pem"), "PRIVATE KEY canary");
+  write(join(folder, ".env"), "TOKEN=canary\n");
+  expect((await t.steps(printing))[0]!.text).not.toContain("yranac");
 });

@@ -71,7 +71,7 @@ async function run(
     stream?.on("data", (chunk: Buffer) => {
       // The command may have read an exposed file before it could be ended.
       if (exposed().length > 0) return;
-      tail = Buffer.concat([tail, chunk]).subarray(-explainedBytes);
+      tail = Buffer.concat([tail, chunk.subarray(-explainedBytes)]).subarray(-explainedBytes);
       if (!process.stdout.write(chunk, () => stream.resume())) stream.pause();
     });
   }

@@ -1,12 +1,13 @@
-import { existsSync, statSync } from "node:fs";
+import { existsSync, realpathSync, statSync } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import type { FileGlobs } from "../../core/policy";
 import { orNothing } from "../../system/files";
 import { isProgram, pathFolders } from "../../system/programs";
-import { listingsOf, type Listings } from "../listings";
+import { listingsOf, notableChildrenOf, type Listings } from "../listings";
 import type { FileSurvey, PathPolicy } from "../path-policy";
 import {
   anythingIn,
+  childrenOf,
   followLinks,
   isFile,
   isFolder,
@@ -17,6 +18,7 @@ import {
   pathsIn,
   subpathOf,
   walk,
+  type Child,
 } from "../paths";
 import { isInDependencies, isInSecretFolder, isSecretFile } from "../sensitive-names";
 import type { Git } from "./git-settings";
@@ -266,23 +268,25 @@ function toolchainsOf(
   // The model can turn a link in the workspace to anything.
   const isFixed = (path: string): boolean =>
     existsSync(path) && ![path, ...linksOnTheWay(path)].some((each) => pathPolicy.contains(each));
-  const isTooWide = (path: string): boolean =>
-    [...folders, userHome, "/tmp", join(userHome, ".local")].some((own) => isWithin(followLinks(path), own));
+  const own = [...folders, userHome, "/tmp", join(userHome, ".local")];
+  const isTooWide = (real: string): boolean => own.some((folder) => isWithin(real, folder));
   const around = (folder: string): string[] => {
     const prefix = dirname(folder);
     const packages = /^.*?\/node_modules(?=\/|$)/.exec(folder)?.[0];
     if (packages) return [packages];
     if (!/^(s?bin|shims|condabin)$/.test(basename(folder))) return [];
-    if (isTooWide(prefix)) return [folder];
+    if (isTooWide(followLinks(prefix))) return [folder];
     const isWhole = installationMarks.some((mark) => existsSync(join(prefix, mark)));
     return isWhole ? [prefix] : [folder, ...installationParts.map((part) => join(prefix, part))];
   };
   const onPath = [...new Set(pathFolders(env).map((folder) => resolve(folder)))].filter(isFixed);
+  const leavesSystem = (link: string): boolean =>
+    orNothing(() => !isSystem(realpathSync.native(link))) ?? false;
   // Programs to show one by one: links that leave the system's folders, and those in a folder too wide to show.
   const programs = [...new Set(onPath.map((folder) => followLinks(folder)))].flatMap((folder) => {
     const isHidden = isTooWide(folder);
-    return [...walk([folder], () => false)]
-      .filter(({ path, kind }) => (kind === "link" ? !isSystem(followLinks(path)) : isHidden))
+    return [...walk([folder], () => false, isHidden ? childrenOf : notableChildrenOf)]
+      .filter(({ path, kind }) => (kind === "link" ? leavesSystem(path) : isHidden))
       .map(({ path }) => path)
       .filter((path) => isProgram(path) && isFixed(path));
   });
@@ -298,9 +302,10 @@ function toolchainsOf(
     ...onPath.flatMap((folder) => [folder, ...around(followLinks(folder))]),
     ...programs.flatMap((program) => [program, ...around(dirname(followLinks(program)))]),
   ];
-  return [...new Set(candidates)].filter(
-    (path) => isFixed(path) && !isTooWide(path) && !isWithin(holdfastHome, followLinks(path)),
-  );
+  return [...new Set(candidates)].filter((path) => {
+    const real = isFixed(path) && followLinks(path);
+    return real && !isTooWide(real) && !isWithin(holdfastHome, real);
+  });
 }
 
 /** Looks two levels into each toolchain. Deeper would take seconds, and find only their tests' keys. */
@@ -313,9 +318,15 @@ function secretsAmong(
   const isShown = (path: string): boolean => isSystem(path) || real.some((each) => isWithin(each, path));
   const named = pathPolicy.globs.secret.bases.filter((base) => !pathPolicy.contains(base) && isShown(base));
   const settings = [...walk([followLinks("/etc")], () => true)];
+  // What this leaves out is not secret. A glob could name any file.
+  const list = (folder: string): Child[] | undefined =>
+    pathPolicy.globs.secret.bases.length > 0 || isInSecretFolder(folder)
+      ? childrenOf(folder)
+      : notableChildrenOf(folder);
+  const installed = [...real, ...["/opt", "/usr/local", "/usr/src"].filter(isSystem)];
   const entries = [
     ...settings,
-    ...walk([...real, ...["/opt", "/usr/local", "/usr/src"].filter(isSystem)], (_folder, depth) => depth < 2),
+    ...walk(installed, (_folder, depth) => depth < 2, list),
     ...walk(named, () => true),
     ...[...named, ...real].map((path) => ({ path, kind: isFolder(path) ? "folder" : "file" })),
   ];

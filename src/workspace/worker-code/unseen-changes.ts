@@ -1,6 +1,6 @@
-import { existsSync, lstatSync, readFileSync, readlinkSync } from "node:fs";
+import { existsSync, lstatSync, readFileSync, readlinkSync, utimesSync } from "node:fs";
 import { basename, join } from "node:path";
-import { makePrivateFolder, removeIfOlder, stampOf } from "../../system/files";
+import { makePrivateFolder, orNothing, removeIfOlder, stampOf } from "../../system/files";
 import { digest, hashBytes } from "../../system/ids";
 import { Journal } from "../../system/journal";
 import { replaceFile } from "../../system/replace-file";
@@ -155,8 +155,15 @@ export class UnseenChanges {
 
   #keep({ id, text }: Version): void {
     if (text === undefined || id === noFile.id) return;
+    const [file, bytes] = [join(this.#texts, id), Buffer.from(text)];
+    // One edit's result is the next one's start, so it is often there, and need only count as new again.
+    const isKept = orNothing(() => {
+      utimesSync(file, new Date(), new Date());
+      return readFileSync(file).equals(bytes);
+    });
+    if (isKept) return;
     makePrivateFolder(this.#texts);
-    replaceFile(join(this.#texts, id), Buffer.from(text), { newMode: 0o600 });
+    replaceFile(file, bytes, { newMode: 0o600 });
   }
 
   #version(id: string): Version {
