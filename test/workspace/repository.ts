@@ -1,8 +1,9 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { delimiter, join } from "node:path";
 import type { FilesEditor, WorkspaceOptions } from "../../src/app/workspace";
 import { resultText } from "../../src/core/tool";
+import { orNothing } from "../../src/system/files";
 import { write } from "../support/folders";
 import { call } from "../support/model-server";
 import { makeProject, type ProjectOptions } from "../support/project";
@@ -26,6 +27,10 @@ export async function openRepository(
   options: Partial<WorkspaceOptions> = {},
 ) {
   const project = await makeProject(setup);
+  // npm puts its tools on the PATH. No user has them there, and each command would search them for secrets.
+  project.env.PATH = project.env.PATH?.split(delimiter)
+    .filter((folder) => !folder.includes("node_modules"))
+    .join(delimiter);
   const at = (name: string) => join(project.root, name);
   for (const [name, content] of Object.entries(files)) write(at(name), content);
   const window = openWindow(project, options);
@@ -74,7 +79,12 @@ export function editorWith(folders: () => string[]): FilesEditor {
 }
 
 export function isRunning(commandLine: string) {
-  return execFileSync("ps", ["-A", "-o", "args="], { encoding: "utf8" })
-    .split("\n")
-    .some((line) => line.trim() === commandLine);
+  // Tests ask this a hundred times a second, and starting `ps` takes longer than that allows.
+  const lines =
+    process.platform === "linux"
+      ? readdirSync("/proc")
+          .filter((name) => /^\d+$/.test(name))
+          .map((id) => orNothing(() => readFileSync(`/proc/${id}/cmdline`, "utf8").replaceAll("\0", " ")))
+      : execFileSync("ps", ["-A", "-o", "args="], { encoding: "utf8" }).split("\n");
+  return lines.some((line) => line?.trim() === commandLine);
 }

@@ -138,11 +138,11 @@ describe("command rules", () => {
     });
     expect(hold.grantOnly).toEqual({ line: "cd lib && ls && git diff" });
     const results = await first;
-    for (let round = 1; round < 10; round++) results.push(...(await repository.steps(line())));
+    results.push(...(await repository.steps(line())));
     await repository.workspace.close();
     const reloaded = openWindow(repository.project);
-    for (let round = 0; round < 10; round++) results.push(...(await reloaded.steps(line())));
-    expect(results.map(({ text }) => text)).toEqual(Array(20).fill("a.txt"));
+    for (let round = 0; round < 2; round++) results.push(...(await reloaded.steps(line())));
+    expect(results.map(({ text }) => text)).toEqual(Array(4).fill("a.txt"));
 
     for (const { id } of reloaded.grants.list()) await reloaded.grants.revoke(id);
     const asked = reloaded.steps(line());

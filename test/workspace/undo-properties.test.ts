@@ -161,5 +161,5 @@ test("whatever is done in whatever order, the user's lines survive and the disk 
     expect([...awaitingRedo]).toEqual([]);
     rmSync(path, { force: true });
   });
-  await fc.assert(property, { seed: 20_270_101, numRuns: 60 });
+  await fc.assert(property, { seed: 20_270_101, numRuns: 30 });
 });

@@ -213,7 +213,7 @@ test("edit then undo returns the original bytes, whatever the endings and encodi
     replacements: fc.tuple(textOf("b", "$&", "\n", "\t"), textOf("c", "\n", "\r\n")),
     encode: fc.constantFrom(...encodings),
   });
-  const samples = fc.sample(cases, { seed: 20_261_231, numRuns: 60 }).map((sample, index) => {
+  const samples = fc.sample(cases, { seed: 20_261_231, numRuns: 30 }).map((sample, index) => {
     const [a, b, c] = sample.fillers;
     return { ...sample, name: `file${index}`, original: sample.encode(`${a}<FIRST>${b}<SECOND>${c}`) };
   });

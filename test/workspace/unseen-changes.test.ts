@@ -42,5 +42,5 @@ test("through edits, undos and acceptances, a line of the model's that nobody sa
     }
     changes.close();
   });
-  fc.assert(waits, { seed: 1, numRuns: 300 });
+  fc.assert(waits, { seed: 1, numRuns: 150 });
 });

@@ -31,10 +31,17 @@ const plant = call("edit_file", planting);
 const allowShell = { tool: "shell", then: "allow" };
 const command = (line: string) => call("shell", { command: line, access: "workspace" });
 
-async function copyDesk({ args = ["workers/orders.mjs"], rules = [] as object[] } = {}) {
+const counting = readFileSync(join(repository, "test/support/counting-worker.mjs"), "utf8").replace(
+  "process.argv.slice(2)",
+  '["a", process.env.DESK_DATA]',
+);
+
+/** The example's own `orders` is slow to start, so unless it is asked for, a counting worker takes its place. */
+async function copyDesk({ args = ["workers/orders.mjs"], rules = [] as object[], isExample = false } = {}) {
   const project = await makeProject();
   cpSync(join(repository, "example/workers"), join(project.root, "workers"), { recursive: true });
-  symlinkSync(join(repository, "node_modules"), join(project.root, "../node_modules"));
+  if (isExample) symlinkSync(join(repository, "node_modules"), join(project.root, "../node_modules"));
+  else write(join(project.root, "workers/orders.mjs"), `${counting}import "./seed.mjs";\n`);
   const orders = { command: process.execPath, args, env: { DESK_DATA: project.data } };
   project.configure({ workers: { orders }, rules });
   write(join(project.root, "line.txt"), marking);
@@ -44,12 +51,8 @@ async function copyDesk({ args = ["workers/orders.mjs"], rules = [] as object[] 
 /** A counting worker that imports `seed.mjs` as each call ends. */
 async function copyLateLoader() {
   const project = await copyDesk({ args: ["late.mjs", "orders", "."], rules: [allowShell] });
-  const counting = readFileSync(join(repository, "test/support/counting-worker.mjs"), "utf8");
   const late = counting.replace('log({ event: "ended"', `await import("./${seed}");$&`);
-  write(
-    join(project.root, "late.mjs"),
-    late.replace("process.argv.slice(2)", '["a", process.env.DESK_DATA]'),
-  );
+  write(join(project.root, "late.mjs"), late);
   return project;
 }
 
@@ -97,7 +100,7 @@ test.each([
   ],
   ["a command", command(`cat line.txt >> ${seed}; echo more >> line.txt`), seed],
 ])("after a change by %s, a worker goes on but does not start again", async (_way, change, file) => {
-  const t = await open(await copyDesk({ rules: [allowShell] }));
+  const t = await open(await copyDesk({ rules: [allowShell], isExample: true }));
   await t.steps([change]);
   expect(status(t).state).toBe("connected");
   t.workspace.workers.restart("orders");
