@@ -13,7 +13,7 @@ const pageTests = "test/page/*.test.ts";
 const isolatedTests = [
   "test/models/connection.test.ts",
   "test/scripts/surface.test.ts",
-  "test/workers/http.test.ts",
+  "test/workers/long-silence.test.ts",
   "test/workspace/shell.test.ts",
 ];
 

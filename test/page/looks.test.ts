@@ -18,9 +18,9 @@ const answer = `Refunded **ord_8841**. The limit is set in \`refund_limit.ts:8\`
 const late = orders.filter((order) => order.days > 3 && order.id !== "test");
 \`\`\``;
 
-async function check(t: ChatWindow, state: string) {
+async function check(t: ChatWindow, state: string, rules?: "all" | "colour") {
   const overflow = await t.page.locator("main").evaluate((main) => main.scrollWidth - main.clientWidth);
-  expect.soft([state, overflow, await accessibilityFaults(t.page)]).toEqual([state, 0, []]);
+  expect.soft([state, overflow, await accessibilityFaults(t.page, rules)]).toEqual([state, 0, []]);
 }
 
 /** Leaves a chat that has one of everything, with a review open at its end. */
@@ -77,17 +77,19 @@ test("the page has no fault that axe-core can find, in any kind of theme, at 250
 
   for (const theme of Object.keys(themes) as Theme[]) {
     await t.setTheme(theme);
+    // Two themes of one kind differ only in colour, but high contrast adds borders.
+    const rules = theme.startsWith("Dark") ? "all" : "colour";
     await t.button("3 workers").click();
     // The panel takes the focus as it opens, which would close the suggestions.
     await t.page.locator(".panel:focus-within").waitFor();
     await t.input.fill("/");
     await t.page.getByRole("listbox").waitFor();
-    await check(t, `${theme}: a chat, the workers and suggestions`);
+    await check(t, `${theme}: a chat, the workers and suggestions`, rules);
     await t.input.fill("");
 
     await t.command("holdfast.showHistory");
     await t.button("Delete").first().click();
-    await check(t, `${theme}: history`);
+    await check(t, `${theme}: history`, rules);
     await t.button("Close").click();
   }
   await t.page.getByRole("button", { name: /context · / }).click();

@@ -37,7 +37,7 @@ describe.each(eras)("in the %s protocol", (era) => {
   test("tools and results pass through, with no files, shell, model or secrets", async () => {
     const modern = {
       command: process.execPath,
-      args: [join(repository, "test/fixtures/modern-worker.mjs"), "log"],
+      args: [join(repository, ".cache/workers/modern-worker.mjs"), "log"],
     };
     const rules = [{ tool: "modern__*", then: "allow" }];
     const p = await makeProject({ workers: ["a"], config: { workers: { modern }, rules } });

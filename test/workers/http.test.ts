@@ -1,9 +1,8 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { createRequire } from "node:module";
 import { connect, type AddressInfo } from "node:net";
 import { pipeline } from "node:stream";
-import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { describe, expect, it, onTestFinished } from "vitest";
 import { answerTo, eventStream, startRemote, type Exchange } from "../fixtures/remote-worker";
 import { openWorkspace, until } from "../support/workspace";
 import { openBridge, spec } from "./support";
@@ -158,26 +157,6 @@ it("tells the worker of a stop, and hangs up", async () => {
   stop.abort();
   expect((await result).outcome).toBe("unknown");
   await until(() => response.destroyed && remote.arrivals("notifications/cancelled").length === 1);
-});
-
-it("waits through 14 silent minutes, before the headers and after them", async () => {
-  const remote = await serve();
-  const { call } = await openBridge([spec("w", { url: remote.url }, { timeoutSeconds: 900 })]);
-  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"], shouldAdvanceTime: true });
-  onTestFinished(() => void vi.useRealTimers());
-  remote.onCall = ({ response }) => response.setHeaders(new Headers(eventStream));
-  const result = call("w__write");
-  await expect.poll(() => remote.arrivals(), { timeout: 20_000 }).toHaveLength(1);
-  const { response, message } = remote.arrivals()[0]!;
-  // The HTTP client keeps a clock of its own.
-  const { tick } = createRequire(import.meta.url)("undici/lib/util/timers.js");
-  for (let minute = 0; minute < 14; minute++) {
-    if (minute === 7) response.flushHeaders();
-    tick(60_000);
-    await vi.advanceTimersByTimeAsync(60_000);
-  }
-  response.end(`data: ${answerTo(message)}\n\n`);
-  expect((await result).outcome).toBe("done");
 });
 
 it("learns a moved address in the handshake, but never takes its headers to another origin", async () => {

@@ -1,7 +1,8 @@
 import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { expect, it, onTestFinished } from "vitest";
-import { launch } from "../support/cli";
+import { cli, launch } from "../support/cli";
+import { nodeFlags } from "../support/node-flags";
 import { makeProject } from "../support/project";
 import { until } from "../support/workspace";
 import { bundle, scripted, tool } from "./support";
@@ -30,28 +31,28 @@ it.skipIf(!isLinuxRoot)(
   async () => {
     const { near, far, farAddress, cut } = makeNetwork();
     const project = await makeProject();
-    const env = { PATH: project.env.PATH, HOME: project.home, HOLDFAST_HOME: project.env.HOLDFAST_HOME };
-    const runIn = async (namespace: string, fixture: string, ...args: string[]) => ({
-      running: launch({ root: project.root, env }, "ip", [
-        "netns",
-        "exec",
-        namespace,
-        process.execPath,
-        await bundle(fixture),
-        ...args,
-      ]),
-    });
-    const { running: worker } = await runIn(far, "far-worker.ts", farAddress);
-    const [url] = await until(() => /^http\S+(?=\n)/.exec(worker.output.stdout));
+    const runIn = (namespace: string, ...args: string[]) =>
+      launch(project, "ip", ["netns", "exec", namespace, process.execPath, ...args]);
+    const addressOf = async ({ output }: ReturnType<typeof launch>) =>
+      (await until(() => /^http\S+(?=\n)/.exec(output.stdout)))[0];
+    const worker = runIn(far, await bundle("far-worker.ts"), farAddress);
+    const model = runIn(near, await bundle("near-model.ts"), "far__write", "local__write");
+    const url = await addressOf(worker);
+    project.env.ANTHROPIC_BASE_URL = await addressOf(model);
     project.configure({
       workers: { far: { url, timeoutSeconds: 3 }, local: scripted({ tools: [tool("write")] }).entry },
     });
 
-    const { running: window } = await runIn(near, "near-window.ts", "far__write", "local__write");
+    const run = runIn(near, ...nodeFlags, cli, "run", "Go", "--trust", "--approve", "*", "--json");
+    run.child.stdin.end();
     await until(() => worker.output.stdout.includes("arrived"));
     cut();
     worker.child.stdin.write("answer\n");
-    expect((await window).lines()).toEqual([{ status: "finished", outcomes: ["unknown", "done"] }]);
+    const events = (await run).lines();
+    const calls = events.filter(({ type }) => type === "call-asked");
+    const endOf = (id: string) => events.find(({ type, call }) => type === "call-ended" && call === id);
+    expect(calls.map(({ call }) => endOf(call).result.outcome)).toEqual(["unknown", "done"]);
+    expect(events.at(-1)).toMatchObject({ type: "run-ended", status: "finished" });
     expect(worker.output.stdout).toBe(`${url}\narrived\nanswered\n`);
   },
 );

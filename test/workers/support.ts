@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
-import { onTestFinished } from "vitest";
+import { onTestFinished, vi } from "vitest";
 import type { RunEventBody } from "../../src/core/events";
 import { resultText, type Args, type CallContext } from "../../src/core/tool";
 import type { OAuthClient, WorkerSpec } from "../../src/core/worker";
@@ -75,6 +75,8 @@ export function makeBridge(specs: WorkerSpec[], options: Partial<BridgeOptions> 
 export async function openBridge(specs: WorkerSpec[], options: Partial<BridgeOptions> = {}) {
   const made = makeBridge(specs, options);
   await made.bridge.ready(never);
+  // On a busy machine, loading the SDK's source can outlast the bridge's patience.
+  await vi.waitUntil(() => made.bridge.statuses().every(({ state }) => state !== "starting"), 40_000);
   return made;
 }
 

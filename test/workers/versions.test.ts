@@ -39,7 +39,7 @@ async function overHttp(given?: Remote, legacy?: "stateless") {
 
 async function overStdio() {
   const log = join(makeFolder(), "log");
-  const args = [join(repository, "test/fixtures/modern-worker.mjs"), log];
+  const args = [join(repository, ".cache/workers/modern-worker.mjs"), log];
   return { entry: { command: process.execPath, args }, runs: () => readLines(log) };
 }
 
