@@ -7,7 +7,12 @@ import type { TestProject } from "vitest/node";
 import { cache, root } from "../../dev/paths.mjs";
 import { engineFlags, precompiled } from "./node-flags";
 
-const sources = ["example/workers/orders.mjs", "example/workers/mail.mjs", "test/editor/lab-worker.mjs", "test/fixtures/modern-worker.mjs"];
+const sources = [
+  "example/workers/orders.mjs",
+  "example/workers/mail.mjs",
+  "test/editor/lab-worker.mjs",
+  "test/fixtures/modern-worker.mjs",
+];
 
 export async function setup(project: TestProject) {
   // Every project inherits this set-up, and once is enough.

@@ -24,4 +24,3 @@ it("waits through 14 silent minutes, before the headers and after them", async (
   response.end(`data: ${answerTo(message)}\n\n`);
   expect((await result).outcome).toBe("done");
 });
-
