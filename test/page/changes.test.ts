@@ -3,7 +3,6 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { openChat } from "../support/chat-page";
 import { call } from "../support/model-server";
-import { shell } from "../workspace/repository";
 
 test("a job's changes are listed apart, and Undo takes back only the ticked ones", async () => {
   const t = await openChat();
@@ -15,8 +14,8 @@ test("a job's changes are listed apart, and Undo takes back only the ticked ones
         background: true,
       }),
     ],
-    [shell("until [ -s b.js ]; do sleep 0.02; done")],
-    [shell("for n in $(seq 25); do echo $n > $n.txt; done", "workspace")],
+    [call("shell", { command: "until [ -s b.js ]; do sleep 0.02; done", access: "read" })],
+    [call("shell", { command: "for n in $(seq 25); do echo $n > $n.txt; done", access: "workspace" })],
     "Built.",
   );
   await t.say("Build it");

@@ -1,14 +1,12 @@
-import { existsSync } from "node:fs";
+import { cpSync, existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { addExample } from "../scripts/support";
 import { refund } from "../support/chat-controls";
 import { openChat, openChatWindow } from "../support/chat-page";
 import { holdfast, holdfastOnTerminal } from "../support/cli";
-import { readLines, write } from "../support/folders";
+import { readLines, repository, write } from "../support/folders";
 import { call } from "../support/model-server";
 import { connect } from "../support/served";
-import { until } from "../support/workspace";
 
 describe("a held call", () => {
   test("runs with the arguments as edited, once they fit", async () => {
@@ -229,8 +227,9 @@ describe("a hold that lasts", () => {
   });
 
   test("is listed for a command, which sends what was approved when it is run again", async () => {
-    const t = await openChat({ desk: true });
-    addExample(t);
+    const t = await openChat({ desk: "orders" });
+    for (const file of [".holdfast/scripts/refund_late.ts", ".holdfast/guards/refund_limit.ts"])
+      cpSync(join(repository, "example", file), join(t.root, file));
     const nightly = () => holdfast(t, "script", "refund_late", '{"days":3}', "--trust", ...park);
     await nightly();
     await holdfast(t, "call", "write_file", '{"path":".gitmodules","content":"new line"}', ...park);
@@ -258,7 +257,7 @@ describe("a hold that lasts", () => {
     await t.reload();
     await t.page.getByText("your answer carries it on").waitFor();
     const review = holdfastOnTerminal(t, "review");
-    await until(() => /y: approve[^]*> /.test(review.output.stdout));
+    await expect.poll(() => review.output.stdout).toMatch(/y: approve[^]*> /);
     review.child.stdin.write("y\r");
     await t.answered("Refunded.");
     expect([(await review).status, t.amountsPaid()]).toEqual([0, [42]]);

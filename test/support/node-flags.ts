@@ -2,13 +2,16 @@ import { fileURLToPath } from "node:url";
 
 /**
  * Nearly every process here is too short-lived to repay what V8 does in the background for a long life:
- * compiling the sandbox's WebAssembly ahead, and collecting garbage often and on other threads.
+ * compiling the sandbox's WebAssembly ahead, optimising code that is only warm,
+ * and collecting garbage often and on other threads.
  */
 export const engineFlags = [
   "--wasm-lazy-compilation",
   "--wasm-tiering-budget=200000000",
   "--min-semi-space-size=16",
   "--single-threaded-gc",
+  // Node refuses a flag that it does not know, and this one differs between versions.
+  ...(process.versions.node.startsWith("20.") ? ["--interrupt-budget=2000000"] : []),
 ];
 
 export const precompiled = fileURLToPath(new URL("precompiled.cjs", import.meta.url));

@@ -1,8 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { expect, it, onTestFinished } from "vitest";
-import { cli, launch } from "../support/cli";
-import { nodeFlags } from "../support/node-flags";
+import { cliArgs, launch } from "../support/cli";
 import { makeProject } from "../support/project";
 import { until } from "../support/workspace";
 import { bundle, scripted, tool } from "./support";
@@ -43,7 +42,7 @@ it.skipIf(!isLinuxRoot)(
       workers: { far: { url, timeoutSeconds: 3 }, local: scripted({ tools: [tool("write")] }).entry },
     });
 
-    const run = runIn(near, ...nodeFlags, cli, "run", "Go", "--trust", "--approve", "*", "--json");
+    const run = runIn(near, ...cliArgs, "run", "Go", "--trust", "--approve", "*", "--json");
     run.child.stdin.end();
     await until(() => worker.output.stdout.includes("arrived"));
     cut();
