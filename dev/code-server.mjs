@@ -64,13 +64,13 @@ export async function installExtension({ profile, env, password, extension }) {
 }
 
 /** Serves an editor on loopback, keeping all its state in `profile`. */
-export async function startCodeServer({ profile, env, password, port, flags }) {
+export async function startCodeServer({ profile, env, password, port, flags, nodeFlags = [] }) {
   const isolated = keptIn(profile, password);
   const address = `127.0.0.1:${await freePort(port)}`;
   const quiet = ["--disable-telemetry", "--disable-update-check"];
   const server = startGroup(
     node,
-    [...isolated, `--bind-addr=${address}`, ...quiet, ...flags],
+    [...nodeFlags, ...isolated, `--bind-addr=${address}`, ...quiet, ...flags],
     serverEnvironment(env),
   );
   await untilListening(server);

@@ -5,30 +5,33 @@ import {
   mkdtempSync,
   readFileSync,
   realpathSync,
+  renameSync,
   rmSync,
   symlinkSync,
   writeFileSync,
 } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import type { Frame, FrameLocator } from "playwright-core";
 import type { TestContext } from "vitest";
 import { cache, root } from "../../dev/paths.mjs";
 import { chatControls } from "../support/chat-controls";
-import { startEditor } from "../support/editor";
+import { startEditor, type EditorOptions } from "../support/editor";
 import { startModel } from "../support/model-server";
 
 export type Desk = Awaited<ReturnType<typeof openDesk>>;
 
-export function copyExample() {
+/** With `quick`, its workers start from the bundles that bundle-workers.ts makes. */
+export function copyExample({ quick = false } = {}) {
   const base = realpathSync(mkdtempSync(join(tmpdir(), "holdfast-desk-")));
-  const folder = join(base, "support-desk");
+  const folder = join(base, "support desk");
   const data = join(base, "data");
   cpSync(join(root, "example"), folder, { recursive: true });
-  cpSync(join(root, "test", "editor", "lab-worker.mjs"), join(folder, "workers", "lab.mjs"));
+  cpSync(join(root, "test", "editor", "lab-worker.mjs"), join(folder, "workers", "lab-worker.mjs"));
   symlinkSync(join(root, "node_modules"), join(base, "node_modules"));
   const worker = (name: string, description: string) => ({
     command: "node",
-    args: [`workers/${name}.mjs`],
+    args: [quick ? join(cache, "workers", `${name}.mjs`) : `workers/${name}.mjs`],
     env: { DESK_DATA: data },
     description,
   });
@@ -38,9 +41,15 @@ export function copyExample() {
   };
   const configFile = join(folder, ".holdfast", "config.json");
 
+  /** In one step, since the editor might otherwise find the file empty, and so without workers. */
+  function saveConfiguration(text: string) {
+    writeFileSync(join(base, "config.json"), text);
+    renameSync(join(base, "config.json"), configFile);
+  }
+
   function configure({ lab = false, ...rest }: { lab?: boolean; [key: string]: unknown } = {}) {
-    const all = lab ? { ...workers, lab: worker("lab", "Awkward tools") } : workers;
-    writeFileSync(configFile, JSON.stringify({ workers: all, ...rest }, null, 2));
+    const all = lab ? { ...workers, lab: worker("lab-worker", "Awkward tools") } : workers;
+    saveConfiguration(JSON.stringify({ workers: all, ...rest }, null, 2));
   }
 
   /** What the workers themselves wrote down. */
@@ -52,27 +61,42 @@ export function copyExample() {
 
   configure({ lab: true });
   return {
+    base,
     folder,
     configFile,
     configure,
+    saveConfiguration,
     records,
     forgetRecords: () => rmSync(data, { recursive: true, force: true }),
     remove: () => rmSync(base, { recursive: true, force: true }),
   };
 }
 
-export async function openDesk({ withKey, trust }: { withKey: boolean; trust?: "ask" }) {
-  const example = copyExample();
+type DeskOptions = Omit<EditorOptions, "folder" | "env"> & { withKey: boolean; quick?: boolean };
+
+export async function openDesk({ withKey, quick, ...options }: DeskOptions) {
+  const example = copyExample({ quick });
   const model = await startModel();
   const env = { ANTHROPIC_BASE_URL: model.url, ...(withKey && { ANTHROPIC_API_KEY: model.key }) };
-  const editor = await startEditor({ folder: example.folder, env, trust });
-  const { page, chat } = editor;
+  const editor = await startEditor({ folder: example.folder, env, ...options });
+  const { page } = editor;
+  let chat: FrameLocator | Frame = editor.chat;
   page.setDefaultTimeout(30_000);
   return {
     ...example,
     ...editor,
     model,
+    chat: chat as FrameLocator | Frame,
     ...chatControls(chat),
+    /**
+     * Once the chat is open, spares every later step the search through two frames, which is most of its cost.
+     * After a reload it has to be called again.
+     */
+    async findChat() {
+      const input = await chatControls(editor.chat).input.elementHandle();
+      chat = (await input!.ownerFrame())!;
+      Object.assign(this, { chat }, chatControls(chat));
+    },
     notification: (text: string | RegExp) =>
       page.locator(".notification-list-item").filter({ hasText: text }),
     statusItem: (text: string) => page.locator(".statusbar-item:visible").filter({ hasText: text }),

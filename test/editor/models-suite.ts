@@ -1,6 +1,5 @@
 // Runs inside the extension host: the adapters' contract, against a provider that is registered here.
 import assert from "node:assert/strict";
-import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
 import { connectEditorModel } from "../../src/editor/models/editor-model";
 import { ask, pixel, user } from "../models/chat";
@@ -89,10 +88,6 @@ const ownChecks: typeof contract = {
 
 export async function checkEditorModels(): Promise<void> {
   await assert.rejects((await connectEditorModel({})).list(), { message: /no language model/ });
-  // The editor accepts a provider only for a vendor that some extension's manifest declares.
-  const manifest = vscode.Uri.joinPath(vscode.workspace.workspaceFolders![0]!.uri, "vendor.vsix");
-  await vscode.commands.executeCommand("workbench.extensions.installExtension", manifest);
-  while (!vscode.extensions.getExtension("tests.vendor")) await sleep(50);
   vscode.lm.registerLanguageModelChatProvider(vendor, provider);
 
   for (const [promise, check] of Object.entries({ ...contract, ...ownChecks })) {

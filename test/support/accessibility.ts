@@ -1,9 +1,9 @@
 import axe from "axe-core";
-import type { FrameLocator, Page } from "playwright-core";
+import type { Frame, FrameLocator, Page } from "playwright-core";
 
 /** Whatever axe-core finds in the chat's page, under all of its default rules or only those about colour. */
 export async function accessibilityFaults(
-  chat: FrameLocator | Page,
+  chat: Frame | FrameLocator | Page,
   rules: "all" | "colour" = "all",
 ): Promise<string[]> {
   const body = await chat.locator("body").elementHandle();

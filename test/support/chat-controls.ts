@@ -1,5 +1,5 @@
 // What a user does in the chat, the same whether it is in an editor or on a page of its own.
-import type { FrameLocator, Page } from "playwright-core";
+import type { Frame, FrameLocator, Page } from "playwright-core";
 import { vi } from "vitest";
 import { call } from "./model-server";
 
@@ -7,7 +7,7 @@ export function refund(order: number, amount: number, reason = "late") {
   return call("orders__issue_refund", { order_id: `ord_${order}`, amount, reason });
 }
 
-export function chatControls(chat: FrameLocator | Page) {
+export function chatControls(chat: Frame | FrameLocator | Page) {
   const input = chat.getByRole("textbox", { name: "Message" });
   const button = (name: string) => chat.getByRole("button", { name, exact: true });
   async function enter(text: string) {

@@ -1,4 +1,5 @@
 // Runs a suite inside the extension host, where it can call the `vscode` API, against the build in dist/.
+import { mkdirSync, writeFileSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { format } from "node:util";
@@ -12,7 +13,8 @@ interface HostOptions {
   /** A file that exports `run()`, which fails by throwing. Relative to the repository, or absolute. */
   suite: string;
   folder: string;
-  env?: Record<string, string>;
+  /** The manifest of another extension, which is installed beside Holdfast. */
+  beside: object;
 }
 
 interface HostResult {
@@ -22,9 +24,12 @@ interface HostResult {
 
 const timeLimitMs = 150_000;
 
-export async function runInHost({ suite, folder, env }: HostOptions): Promise<HostResult> {
-  const profile = createProfile(env);
+export async function runInHost({ suite, folder, beside }: HostOptions): Promise<HostResult> {
+  const profile = createProfile();
   try {
+    const other = join(profile.home, "extensions", "beside");
+    mkdirSync(other, { recursive: true });
+    writeFileSync(join(other, "package.json"), JSON.stringify(beside));
     // VS Code gives a file the API of the extension whose folder it is in.
     const bundle = join(root, ".cache", "suites", `${basename(suite)}.js`);
     await build({

@@ -6,28 +6,26 @@ import { join } from "node:path";
 import type { Page } from "playwright-core";
 import { installExtension } from "../../dev/code-server.mjs";
 import { cache, vsix } from "../../dev/paths.mjs";
-import { createProfile, serveToBrowser, type Profile } from "./editor-browser";
+import { createProfile, serveToBrowser, shortcuts, type Profile, type ServerOptions } from "./editor-browser";
 
 export { runInHost } from "./editor-host";
 
 export type Editor = Awaited<ReturnType<typeof startEditor>>;
 
-interface EditorOptions {
+export interface EditorOptions extends ServerOptions {
   folder: string;
   env?: Record<string, string>;
-  /** Leaves Workspace Trust on, so the editor opens with its question. */
-  trust?: "ask";
   /** User settings. */
   settings?: object;
 }
 
 const themes = { light: ".monaco-workbench.vs", dark: ".monaco-workbench.vs-dark" };
 
-export async function startEditor({ folder, env, trust, settings }: EditorOptions) {
+export async function startEditor({ folder, env, settings, ...options }: EditorOptions) {
   if (!existsSync(vsix)) throw new Error("There is no holdfast.vsix. Run `npm run package` first.");
   const profile = createProfile(env, settings);
   const session = await install(profile)
-    .then(() => serveToBrowser(profile, { trust }))
+    .then(() => serveToBrowser(profile, options))
     .catch((error) => {
       profile.remove();
       throw error;
@@ -89,10 +87,13 @@ async function install({ home, env }: Profile): Promise<void> {
 async function untilReady(page: Page): Promise<void> {
   await page.waitForFunction(() => performance.getEntriesByName("code/didLoadExtensions").length > 0, null, {
     timeout: 90_000,
+    polling: 200,
   });
 }
 
 async function runCommand(page: Page, title: string): Promise<void> {
+  const shortcut = Object.keys(shortcuts).indexOf(title);
+  if (shortcut >= 0) return pressFunctionKey(page, 13 + shortcut);
   await page.bringToFront();
   const palette = page.locator(".quick-input-box input");
   const match = page.locator(".quick-input-list .label-name").getByText(title, { exact: true }).first();
@@ -107,4 +108,13 @@ async function runCommand(page: Page, title: string): Promise<void> {
       if (await palette.isVisible()) await page.keyboard.press("Escape");
     }
   }
+}
+
+/** A real key would go to the chat if that had the focus, and reach the workbench some time later. */
+async function pressFunctionKey(page: Page, number: number): Promise<void> {
+  const isIgnored = await page.evaluate(
+    (key) => document.body.dispatchEvent(new KeyboardEvent("keydown", key)),
+    { code: `F${number}`, keyCode: 111 + number, bubbles: true, cancelable: true },
+  );
+  if (isIgnored) throw new Error(`The editor has no command on F${number}.`);
 }

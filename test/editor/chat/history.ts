@@ -1,10 +1,10 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { beforeEach, describe, expect, test } from "vitest";
 import { stateFolder } from "../../../src/app/locations";
 import { hang, text } from "../../support/model-server";
 import { refund } from "../../support/chat-controls";
-import { amountsPaid, answerToast, desk } from "./shared-desk";
+import { amountsPaid, answerToast, desk, startAfresh } from "../shared-desk";
 
 const chatsFolder = () => join(stateFolder(join(desk.home, ".holdfast"), desk.folder), "chats");
 const onOnly = (name: string) => desk.history.getByRole("button", { name, exact: true }).click();
@@ -21,6 +21,8 @@ function isOnDisk(words: string) {
 }
 
 describe("history", () => {
+  beforeEach(startAfresh);
+
   test("finds a chat by what was said, and renames, opens, exports and deletes it", async () => {
     desk.model.reply("A zeppelin would do.");
     await desk.say("How shall we ship it?");

@@ -1,11 +1,13 @@
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { call, hang } from "../../support/model-server";
 import { refund } from "../../support/chat-controls";
-import { amountsPaid, answerToast, desk, results } from "./shared-desk";
+import { amountsPaid, answerToast, desk, results, startAfresh } from "../shared-desk";
 
 describe("a held call", () => {
+  beforeEach(startAfresh);
+
   test("is declined from its notification, with the card's reason", async () => {
     desk.model.reply([refund(8841, 42)], "Understood.");
     await desk.say("Refund it");
@@ -87,11 +89,11 @@ describe("a held call", () => {
 
   test("waits while the configuration is faulty, which shows only until it is mended", async () => {
     const sound = readFileSync(desk.configFile, "utf8");
-    onTestFinished(() => writeFileSync(desk.configFile, sound));
+    onTestFinished(() => desk.saveConfiguration(sound));
     desk.model.reply([refund(8841, 1), refund(8842, 2)], "One of two.");
     await desk.say("Refund them");
     await desk.chat.getByRole("checkbox", { name: "ord_8842" }).uncheck();
-    writeFileSync(desk.configFile, sound.replace("{", '{ "rules": [{ "tool": '));
+    desk.saveConfiguration(sound.replace("{", '{ "rules": [{ "tool": '));
     await desk.chat.getByText("Held calls wait.").waitFor();
     await desk.statusItem("Holdfast configuration").waitFor();
     await desk.photograph("faulty-configuration");

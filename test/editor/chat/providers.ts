@@ -2,9 +2,10 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { holdfast } from "../../support/cli";
 import { startModel } from "../../support/model-server";
-import { desk, lastRequest } from "./shared-desk";
+import { desk, lastRequest, startAfresh } from "../shared-desk";
 
 test("a chat from a terminal keeps its own address in the editor, until the user moves it", async () => {
+  await startAfresh();
   const local = await startModel();
   onTestFinished(() => local.close());
   const { host } = new URL(local.url);

@@ -1,9 +1,11 @@
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { beforeEach, describe, expect, test } from "vitest";
 import { write } from "../../support/folders";
-import { desk, lastRequest } from "./shared-desk";
+import { desk, lastRequest, startAfresh } from "../shared-desk";
 
 describe("reading a reply", () => {
+  beforeEach(startAfresh);
+
   test("a place opens its file, code is inserted and copied, and a selection comes back", async () => {
     write(join(desk.folder, "lib", "total.txt"), "one\ntwo\nthree\n");
     desk.model.reply("See `total.txt:2`.\n\n```js\nconst added = 1;\n```\n\nThat is all.", "Seen.");
@@ -27,6 +29,7 @@ describe("reading a reply", () => {
     await desk.say("Explain");
     await desk.answered("Seen.");
     expect(lastRequest()).toMatch(/Attached: lib\/total\.txt:2\].{0,30}const added = 1;/);
+    await desk.command("File: Revert File");
     await desk.command("View: Close All Editors");
   });
 });

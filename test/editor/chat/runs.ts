@@ -1,9 +1,11 @@
-import { describe, expect, test } from "vitest";
+import { beforeEach, describe, expect, test } from "vitest";
 import { call } from "../../support/model-server";
 import { refund } from "../../support/chat-controls";
-import { amountsPaid, answerToast, desk, results } from "./shared-desk";
+import { amountsPaid, answerToast, desk, results, startAfresh } from "../shared-desk";
 
 describe("a run", () => {
+  beforeEach(startAfresh);
+
   test("fans out over workers, waits for a notification's approval, and fills the trees", async () => {
     const note = "ord_8841 was five days late.\nThe customer wants a refund.";
     desk.model.reply(

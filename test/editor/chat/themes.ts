@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { recordedThemes, themes, usedVariables } from "../../support/themes";
-import { desk } from "./shared-desk";
+import { desk } from "../shared-desk";
 
 test("the page's tests have the editor's own themes (to record them again, add --update)", async () => {
   const sections: string[] = [];

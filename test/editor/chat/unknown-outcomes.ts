@@ -1,8 +1,10 @@
-import { describe, expect, test } from "vitest";
+import { beforeEach, describe, expect, test } from "vitest";
 import { call } from "../../support/model-server";
-import { desk, lastRequest } from "./shared-desk";
+import { desk, lastRequest, startAfresh } from "../shared-desk";
 
 describe("a write with an unknown outcome", () => {
+  beforeEach(startAfresh);
+
   async function launch() {
     await desk.say("Launch it");
     await desk.button("Approve").click();
@@ -38,6 +40,7 @@ describe("a write with an unknown outcome", () => {
     await desk.complete("@prob", "@problems");
     await desk.button("Remove problems").waitFor();
     await desk.reload();
+    await desk.findChat();
     await desk.chat.getByRole("group", { name: "lab__launch: unknown" }).waitFor();
     expect(await desk.input.inputValue()).toBe("Half a thought @problems ");
     await desk.button("Remove problems").click();

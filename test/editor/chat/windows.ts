@@ -1,10 +1,11 @@
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { cache } from "../../../dev/paths.mjs";
 import { stateFolder } from "../../../src/app/locations";
 import { chatControls } from "../../support/chat-controls";
 import { write } from "../../support/folders";
 import { call, lastResults } from "../../support/model-server";
-import { desk } from "./shared-desk";
+import { desk } from "../shared-desk";
 
 describe("a window with no folder", () => {
   const home = () => join(desk.home, ".holdfast");
@@ -20,8 +21,9 @@ describe("a window with no folder", () => {
       join(stateFolder(home(), join(home(), "no-folder")), "ledger.jsonl"),
       [...lines.flat(), { damaged: true }].map((line) => `${JSON.stringify(line)}\n`).join(""),
     );
-    const mine = { command: "node", args: [join(desk.folder, "workers", "lab.mjs")] };
+    const mine = { command: "node", args: [join(cache, "workers", "lab-worker.mjs")] };
     write(join(home(), "config.json"), { workers: { mine } });
+    desk.model.reset();
     other = await desk.newWindow();
   });
 

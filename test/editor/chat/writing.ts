@@ -1,9 +1,11 @@
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { beforeEach, describe, expect, test } from "vitest";
 import { write } from "../../support/folders";
-import { amountsPaid, desk, lastRequest } from "./shared-desk";
+import { amountsPaid, desk, lastRequest, startAfresh } from "../shared-desk";
 
 describe("writing a message", () => {
+  beforeEach(startAfresh);
+
   test("@ attaches a file as it is at sending, a folder, the problems and a worker's resource", async () => {
     write(join(desk.folder, "policies", "refunds.txt"), "Refund within 30 days.\n");
     await desk.complete("@refunds.t", "@policies/refunds.txt");

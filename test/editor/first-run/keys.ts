@@ -49,7 +49,7 @@ test("a changed configuration shows what changed, and an edit during the review 
 test("a fault in the configuration shows in Problems and stops runs until it is mended", async () => {
   desk.configure({ lab: true });
   const sound = readFileSync(desk.configFile, "utf8");
-  writeFileSync(desk.configFile, sound.replace("{", '{\n  "rulez": [],'));
+  desk.saveConfiguration(sound.replace("{", '{\n  "rulez": [],'));
   await desk.command("Notifications: Clear All Notifications");
   await desk.button("Show Problems").click();
   await desk.row(/rulez.*line 2.*Holdfast/).waitFor();
@@ -57,7 +57,7 @@ test("a fault in the configuration shows in Problems and stops runs until it is 
   await desk.chat.getByRole("contentinfo").getByRole("alert").getByText("rulez").waitFor();
   expect(desk.model.requests).toHaveLength(1);
 
-  writeFileSync(desk.configFile, sound);
+  desk.saveConfiguration(sound);
   await desk.button("Show Problems").waitFor({ state: "hidden" });
   desk.model.reply("Still here.");
   await desk.input.press("Enter");

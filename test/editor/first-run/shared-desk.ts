@@ -4,7 +4,7 @@ import { openDesk, type Desk } from "../desk";
 export let desk: Desk;
 
 beforeAll(async () => {
-  desk = await openDesk({ withKey: false, trust: "ask" });
+  desk = await openDesk({ withKey: false, trust: "ask", typescript: true });
 });
 afterAll(() => desk?.close());
 afterEach((context) => desk.photographFailure(context));

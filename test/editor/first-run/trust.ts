@@ -7,6 +7,7 @@ const workers = () => desk.chat.getByRole("region", { name: "Workers" });
 test("an untrusted folder starts no worker and cannot be accepted", async () => {
   await desk.page.getByRole("button", { name: /^No, I don't trust/ }).click();
   await desk.command("Holdfast: Review Workspace Configuration");
+  await desk.findChat();
   await desk.button("Trust the Folder First").waitFor();
   expect(await desk.button("Accept").count()).toBe(0);
   await desk.say("/workers");

@@ -2,11 +2,10 @@ import { readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { cache } from "../../../dev/paths.mjs";
-import { chatControls } from "../../support/chat-controls";
 import { write } from "../../support/folders";
 import { call, lastResults } from "../../support/model-server";
 import { create, edit, read, shell } from "../../workspace/repository";
-import { editor, folder, model, notification } from "./shared-editor";
+import { desk, results, startAfresh } from "../shared-desk";
 
 const sum = "\uFEFFexports.sum = (a, b) => a - b;\r\n";
 const prices = Array.from({ length: 12 }, (_, index) => `export const price${index} = ${index};\n`).join("");
@@ -19,41 +18,28 @@ const files = {
   ".gitattributes": "* text\n",
 };
 
-const at = (name: string) => join(folder, name);
+const at = (name: string) => join(desk.folder, name);
 const text = (name: string) => readFileSync(at(name), "utf8");
-const results = () => lastResults(model.requests.at(-1)).map((result) => result.text);
-const controls = () => chatControls(editor.chat);
-const input = () => controls().input;
-const heldCard = () => controls().heldCard;
-const say = (request: string) => controls().say(request);
-const answered = (answer: string) => controls().answered(answer);
 const lenses = (name: string) =>
-  editor.page.locator(".codelens-decoration a:visible").filter({ hasText: new RegExp(`^${name}`) });
-const tab = (name: string) => editor.page.locator(".tabs-container .tab").filter({ hasText: name });
+  desk.page.locator(".codelens-decoration a:visible").filter({ hasText: new RegExp(`^${name}`) });
+const tab = (name: string) => desk.page.locator(".tabs-container .tab").filter({ hasText: name });
 
 async function photograph(name: string) {
   if (!process.env.SCREENSHOTS) return;
   for (const theme of ["dark", "light"] as const) {
-    await editor.setTheme(theme);
-    await editor.page.screenshot({ path: join(cache, "screenshots", `${name}-${theme}.png`) });
+    await desk.setTheme(theme);
+    await desk.page.screenshot({ path: join(cache, "screenshots", `${name}-${theme}.png`) });
   }
-}
-
-async function startAfresh() {
-  await say("/new");
-  await editor.chat.getByText("What needs doing?").waitFor();
-  if (await notification("").count()) await editor.command("Notifications: Clear All Notifications");
-  model.reset();
 }
 
 describe("files", () => {
   beforeAll(async () => {
     for (const [name, content] of Object.entries(files)) write(at(name), content);
-    await editor.command("Holdfast: Open Chat");
+    await desk.command("View: Close All Editors");
   });
 
   afterAll(async () => {
-    await editor.command("View: Close All Editors");
+    await desk.command("View: Close All Editors");
     await startAfresh();
   });
 
@@ -61,37 +47,37 @@ describe("files", () => {
 
   test("a run finds a failing test, fixes it unasked, and undo restores every byte", async () => {
     const runTests = `'${process.execPath}' sum.test.js`;
-    model.reply(
+    desk.model.reply(
       [shell(runTests), call("search_files", { pattern: "exports.sum" }), read("sum.js")],
       [edit("sum.js", "a - b", "a + b")],
       [shell(runTests, "workspace")],
       "The test passes.",
     );
-    await say("Fix the failing test");
-    await answered("The test passes.");
-    expect(lastResults(model.requests[1]).map((result) => result.text)).toEqual([
+    await desk.say("Fix the failing test");
+    await desk.answered("The test passes.");
+    expect(lastResults(desk.model.requests[1]).map((result) => result.text)).toEqual([
       expect.stringContaining("AssertionError"),
       expect.stringContaining("sum.js:1:exports.sum"),
       expect.stringContaining("a - b"),
     ]);
     expect([results(), text("sum.js")]).toEqual([["1 passed"], sum.replace("-", "+")]);
 
-    await editor.command("Holdfast: Undo Latest Run's Edits");
-    await notification("Undone by the user").waitFor();
+    await desk.command("Holdfast: Undo Latest Run's Edits");
+    await desk.notification("Undone by the user").waitFor();
     expect(Object.keys(files).map(text)).toEqual(Object.values(files));
     await photograph("undone");
-    await notification("Undone by the user").getByRole("button", { name: "Redo" }).click();
+    await desk.notification("Undone by the user").getByRole("button", { name: "Redo" }).click();
     await expect.poll(() => text("sum.js")).toContain("a + b");
   });
 
   test("hunks and files are kept or reverted in the diff editor", async () => {
-    model.reply(
+    desk.model.reply(
       [1, 5, 10].map((index) => edit("prices.js", `price${index} = ${index};`, `price${index} = 99;`)),
       "Raised.",
     );
-    await say("Raise three prices");
-    await answered("Raised.");
-    await editor.chat
+    await desk.say("Raise three prices");
+    await desk.answered("Raised.");
+    await desk.chat
       .getByRole("button", { name: /^(?!.*edit_file).*prices\.js/ })
       .last()
       .click();
@@ -102,29 +88,29 @@ describe("files", () => {
     const raised = () => text("prices.js").match(/\d+(?= = 99)/g);
     await lenses("Revert").last().click();
     await expect.poll(raised).toEqual(["1", "5"]);
-    await editor.chat.getByText("partly undone").waitFor();
+    await desk.chat.getByText("partly undone").waitFor();
     await lenses("Redo").waitFor();
     await photograph("reverted");
     await lenses("Redo").click();
     await expect.poll(raised).toEqual(["1", "5", "10"]);
-    await editor.page.getByRole("button", { name: "Revert File's Changes" }).click();
+    await desk.page.getByRole("button", { name: "Revert File's Changes" }).click();
     await tab("Holdfast's changes").waitFor({ state: "detached" });
     expect(text("prices.js")).toBe(prices.replace("price1 = 1", "price1 = 99"));
   });
 
   test("the hunk under the cursor is reverted from the left side, and rewritten lines are asked about", async () => {
-    const { page } = editor;
+    const { page } = desk;
     write(at("list.txt"), "one\ntwo\nthree\nfour\nfive\n");
-    model.reply(
+    desk.model.reply(
       [edit("list.txt", "one\n", "one\na\nb\nc\nd\n"), edit("list.txt", "four", "FOUR")],
       "Listed.",
     );
-    await say("Extend the list");
-    await answered("Listed.");
-    await editor.chat.getByRole("group", { name: "Changed files" }).getByText("list.txt").click();
+    await desk.say("Extend the list");
+    await desk.answered("Listed.");
+    await desk.chat.getByRole("group", { name: "Changed files" }).getByText("list.txt").click();
     await expect.poll(() => lenses("Keep").count()).toBe(2);
     await page.locator(".editor.original .view-line").getByText("four").click();
-    await editor.command("Holdfast: Revert Change at Cursor");
+    await desk.command("Holdfast: Revert Change at Cursor");
     await expect.poll(() => text("list.txt")).toBe("one\na\nb\nc\nd\ntwo\nthree\nfour\nfive\n");
 
     // In one step, since the diff closes if it finds the file empty.
@@ -135,45 +121,47 @@ describe("files", () => {
     if (process.env.SCREENSHOTS) await page.screenshot({ path: join(cache, "screenshots", "rewritten.png") });
     await page.getByRole("button", { name: "Keep My Lines" }).click();
     await expect.poll(() => text("list.txt")).toBe("one\nb, and mine\ntwo\nthree\nfour\nfive\n");
-    await notification("Reverted by the user").getByRole("button", { name: "Redo" }).click();
+    await desk.notification("Reverted by the user").getByRole("button", { name: "Redo" }).click();
     await expect.poll(() => text("list.txt")).toContain("a\nb, and mine\nc");
   });
 
   test("typing while a held edit and its diff appear neither approves nor edits", async () => {
-    model.reply([create(".gitattributes", "* text=auto\n")], "Left alone.");
-    await say("Normalise line endings");
-    const keepTyping = () => editor.page.keyboard.type("yes 1 ", { delay: 20 });
+    desk.model.reply([create(".gitattributes", "* text=auto\n")], "Left alone.");
+    await desk.say("Normalise line endings");
+    const keepTyping = () => desk.page.keyboard.type("yes 1 ", { delay: 20 });
     await keepTyping();
-    await heldCard().waitFor();
+    await desk.heldCard.waitFor();
     await keepTyping();
     // Activated without the pointer, so that only the diff could take the focus away.
-    await heldCard().getByRole("button", { name: /diff/i }).dispatchEvent("click");
+    await desk.heldCard.getByRole("button", { name: /diff/i }).dispatchEvent("click");
     await tab("(proposed)").waitFor();
     await keepTyping();
-    expect(await input().inputValue()).toBe("yes 1 ".repeat(3));
-    await editor.page.keyboard.press("Enter");
-    await editor.page.locator(".monaco-diff-editor").getByText("=auto").waitFor();
+    expect(await desk.input.inputValue()).toBe("yes 1 ".repeat(3));
+    await desk.page.keyboard.press("Enter");
+    await desk.page.locator(".monaco-diff-editor").getByText("=auto").waitFor();
     await photograph("held");
-    expect([text(".gitattributes"), model.requests.length]).toEqual(["* text\n", 1]);
-    await heldCard().getByRole("button", { name: "Decline", exact: true }).click();
-    await answered("Left alone.");
+    expect([text(".gitattributes"), desk.model.requests.length]).toEqual(["* text\n", 1]);
+    await desk.heldCard.getByRole("button", { name: "Decline", exact: true }).click();
+    await desk.answered("Left alone.");
   });
 
   test("new errors from the language server go back to the model", async () => {
-    model.reply([call("diagnostics", { path: "settings.json" })], "Clean.");
-    await say("Check the settings");
-    await answered("Clean.");
+    desk.model.reply([call("diagnostics", { path: "settings.json" })], "Clean.");
+    await desk.say("Check the settings");
+    await desk.answered("Clean.");
     expect(results()).toEqual(["The editor reports no errors or warnings."]);
-    model.reply([edit("settings.json", "1", "")], [call("diagnostics")], "Broken.");
-    await say("Break them");
-    await answered("Broken.");
-    expect(lastResults(model.requests.at(-2))[0]!.text).toContain("settings.json:1: error: Value expected");
+    desk.model.reply([edit("settings.json", "1", "")], [call("diagnostics")], "Broken.");
+    await desk.say("Break them");
+    await desk.answered("Broken.");
+    expect(lastResults(desk.model.requests.at(-2))[0]!.text).toContain(
+      "settings.json:1: error: Value expected",
+    );
     expect(results()[0]).toContain("settings.json:1: error");
   });
 
   test("unsaved text is read, searched and edited, and stays unsaved", async () => {
-    const { page } = editor;
-    await editor.command("Go to File...");
+    const { page } = desk;
+    await desk.command("Go to File...");
     await page.keyboard.type("notes.txt");
     await page.locator(".quick-input-list").getByText("notes.txt").first().click();
     const lines = page.locator(".editor-instance .view-lines").filter({ hasText: "a=" });
@@ -181,31 +169,31 @@ describe("files", () => {
     await page.keyboard.press("Control+End");
     await page.keyboard.type("b=2");
     await tab("notes.txt").and(page.locator(".dirty")).waitFor();
-    model.reply(
+    desk.model.reply(
       [edit("notes.txt", "a=1", "a=3"), read("notes.txt"), call("search_files", { pattern: "^[ab]=" })],
       "Edited.",
     );
-    await say("Set a to 3");
-    await answered("Edited.");
+    await desk.say("Set a to 3");
+    await desk.answered("Edited.");
     expect(results().slice(1)).toEqual(["a=3\nb=2", "notes.txt:1:a=3\nnotes.txt:2:b=2"]);
     expect([await lines.innerText(), text("notes.txt")]).toEqual([
       expect.stringMatching(/a=3\s+b=2|b=2\s+a=3/),
       "a=1\n",
     ]);
-    await editor.chat.getByText("+1 −1 in the editor, not saved yet").waitFor();
-    await editor.command("File: Save");
-    await editor.chat.getByRole("button", { name: "notes.txt +1 −1" }).waitFor();
+    await desk.chat.getByText("+1 −1 in the editor, not saved yet").waitFor();
+    await desk.command("File: Save");
+    await desk.chat.getByRole("button", { name: "notes.txt +1 −1" }).waitFor();
 
     await lines.click();
     await page.keyboard.press("Control+End");
     await page.keyboard.type("\nc=4");
     await tab("notes.txt").and(page.locator(".dirty")).waitFor();
-    const undo = editor.chat.getByRole("button", { name: "Undo", exact: true });
+    const undo = desk.chat.getByRole("button", { name: "Undo", exact: true });
     await undo.click();
-    await editor.chat.getByText("Undone in the editor, not saved yet").waitFor();
+    await desk.chat.getByText("Undone in the editor, not saved yet").waitFor();
     await photograph("unsaved");
-    await editor.command("File: Revert File");
-    await editor.chat.getByText("not saved yet").waitFor({ state: "detached" });
+    await desk.command("File: Revert File");
+    await desk.chat.getByText("not saved yet").waitFor({ state: "detached" });
     await undo.click();
     await expect.poll(() => text("notes.txt")).toBe("a=1\nb=2");
   });

@@ -4,14 +4,12 @@ import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { cache, root } from "../../../dev/paths.mjs";
 import { startProtected } from "../../fixtures/protected-worker";
-import { chatControls } from "../../support/chat-controls";
 import { write } from "../../support/folders";
 import { call } from "../../support/model-server";
-import { base, editor, folder, model, notification } from "./shared-editor";
+import { desk, startAfresh } from "../shared-desk";
 
 const booking = join(root, "test", "editor", "workers-booking.mjs");
-const workspaceFile = join(folder, ".holdfast", "config.json");
-const recordOf = (worker: string) => join(base, `${worker} record.jsonl`);
+const recordOf = (worker: string) => join(desk.base, `${worker} record.jsonl`);
 const launch = (worker: string, ...words: string[]) => ({
   command: "node",
   args: [booking, recordOf(worker), ...words],
@@ -24,18 +22,17 @@ function records(worker: string): Record<string, unknown>[] {
 }
 
 const answers = () => records("booking").flatMap(({ answer }) => answer ?? []);
-const row = (name: string | RegExp) => editor.page.getByRole("treeitem", { name });
-const picker = () => editor.page.locator(".quick-input-widget");
+const picker = () => desk.page.locator(".quick-input-widget");
 const pick = (label: string) =>
   picker()
     .locator(".label-name")
     .filter({ hasText: new RegExp(`^\\s*${label}$`) })
     .click();
-const clearNotifications = () => editor.command("Notifications: Clear All Notifications");
+const clearNotifications = () => desk.command("Notifications: Clear All Notifications");
 
 async function photograph(name: string) {
   if (!process.env.SCREENSHOTS) return;
-  await editor.page.screenshot({ path: join(cache, "screenshots", `workers-${name}.png`) });
+  await desk.page.screenshot({ path: join(cache, "screenshots", `workers-${name}.png`) });
 }
 
 async function type(prompt: string, text: string) {
@@ -46,24 +43,23 @@ async function type(prompt: string, text: string) {
 }
 
 async function pressOnRow(name: RegExp, action: string) {
-  await row(name).hover();
-  await row(name).getByRole("button", { name: action }).click();
+  await desk.row(name).hover();
+  await desk.row(name).getByRole("button", { name: action }).click();
 }
 
 async function say(text: string) {
-  const chat = chatControls(editor.chat);
-  await chat.button("Send").waitFor();
-  await chat.say(text);
+  await desk.button("Send").waitFor();
+  await desk.say(text);
 }
 
 async function accept() {
-  await editor.command("Holdfast: Review Workspace Configuration");
-  await editor.chat.getByRole("button", { name: "Accept", exact: true }).click();
+  await desk.command("Holdfast: Review Workspace Configuration");
+  await desk.chat.getByRole("button", { name: "Accept", exact: true }).click();
 }
 
 /** The editor draws only the lines in view, so the text is read from the clipboard. */
 async function readDocument(name: string) {
-  const { page } = editor;
+  const { page } = desk;
   await page.getByRole("tab", { name }).waitFor();
   await page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
   await page.evaluate(() => navigator.clipboard.writeText(""));
@@ -79,39 +75,40 @@ describe("workers", () => {
   let guarded: Awaited<ReturnType<typeof startProtected>>;
 
   beforeAll(async () => {
-    write(join(folder, ".vscode", "mcp.json"), {
+    await startAfresh();
+    write(join(desk.folder, ".vscode", "mcp.json"), {
       inputs: [{ id: "token", type: "promptString", description: "Booking token", password: true }],
       servers: { booking: { ...launch("booking", "${input:token}"), env: { TOKEN: "${input:token}" } } },
     });
-    write(workspaceFile, { workers: { booking: { effects: { "purge_*": "irreversible" } } } });
+    write(desk.configFile, { workers: { booking: { effects: { "purge_*": "irreversible" } } } });
     guarded = await startProtected();
-    await editor.command("Workers & Ledger: Focus on Workers View");
-    await editor.command("View: Toggle Maximized Panel");
+    await desk.command("Workers & Ledger: Focus on Workers View");
+    await desk.command("View: Toggle Maximized Panel");
   });
 
   afterAll(() => guarded?.remote.close());
 
   test("a password input is asked for only after acceptance, masked, and reaches the worker", async () => {
-    await row(/^booking, waiting/).waitFor();
-    expect(await notification("needs a value").count()).toBe(0);
+    await desk.row(/^booking, waiting/).waitFor();
+    expect(await desk.notification("needs a value").count()).toBe(0);
     await accept();
-    await row("booking, needs a value").waitFor();
-    await notification('"booking" needs a value').waitFor();
+    await desk.row("booking, needs a value").waitFor();
+    await desk.notification('"booking" needs a value').waitFor();
     expect(await picker().isVisible()).toBe(false);
-    await notification('"booking" needs a value').getByRole("button", { name: "Enter Value" }).click();
+    await desk.notification('"booking" needs a value').getByRole("button", { name: "Enter Value" }).click();
     await picker().locator("input[type=password]").waitFor();
     await type("Booking token", "first-password-canary");
-    await row("booking, connected · 5 tools · 1 left out").waitFor();
+    await desk.row("booking, connected · 5 tools · 1 left out").waitFor();
     expect(records("booking")).toMatchObject([{ token: "first-password-canary" }]);
   });
 
   test("a value can be entered again, which restarts the worker", async () => {
-    await editor.command("Holdfast: Enter Worker Inputs");
+    await desk.command("Holdfast: Enter Worker Inputs");
     await pick("booking");
     await type("Booking token", "second-password-canary");
     await expect.poll(() => records("booking").at(-1)).toMatchObject({ token: "second-password-canary" });
-    await row(/^booking, connected/).click();
-    await row(/^report, left out · It runs only as an MCP task/).waitFor();
+    await desk.row(/^booking, connected/).click();
+    await desk.row(/^report, left out · It runs only as an MCP task/).waitFor();
   });
 
   test("setting an effect says when a stricter glob wins or the edit waits", async () => {
@@ -120,29 +117,29 @@ describe("workers", () => {
     await picker().getByText("Only for what you can undo").waitFor();
     await photograph("effect");
     await pick("reversible");
-    await row("book, reversible").waitFor();
+    await desk.row("book, reversible").waitFor();
 
     await pressOnRow(/^purge_all/, "Set Tool Effect");
     await pick("read");
-    await notification('counts as irreversible: "purge_*"').waitFor();
+    await desk.notification('counts as irreversible: "purge_*"').waitFor();
 
     await clearNotifications();
-    const written = JSON.parse(readFileSync(workspaceFile, "utf8"));
-    write(workspaceFile, { ...written, maxSteps: 500 });
-    await notification("configuration has changed").waitFor();
+    const written = JSON.parse(readFileSync(desk.configFile, "utf8"));
+    write(desk.configFile, { ...written, maxSteps: 500 });
+    await desk.notification("configuration has changed").waitFor();
     await pressOnRow(/^book,/, "Set Tool Effect");
     await pick("read");
     // The editor shows no toast for the fourth notification in a burst.
-    await editor.command("Notifications: Show Notifications");
-    await notification("counts as irreversible until you accept").last().waitFor();
-    expect(await row("book, read").count()).toBe(0);
+    await desk.command("Notifications: Show Notifications");
+    await desk.notification("counts as irreversible until you accept").last().waitFor();
+    expect(await desk.row("book, read").count()).toBe(0);
     await accept();
-    await row("book, read").waitFor();
+    await desk.row("book, read").waitFor();
     await clearNotifications();
   });
 
   test("Add Worker splits a command line, and keeps a key in it out of the file", async () => {
-    await editor.command("Holdfast: Add Worker");
+    await desk.command("Holdfast: Add Worker");
     await type("The command that starts", 'node "unclosed');
     await type(
       "A quote is not closed",
@@ -153,43 +150,43 @@ describe("workers", () => {
     await picker().getByText("All my workspaces").waitFor();
     await photograph("add");
     await pick("This workspace");
-    await row(/^added, connected/).waitFor();
+    await desk.row(/^added, connected/).waitFor();
     expect(records("added")).toEqual([{ token: "pasted-key-canary", words: ["two words"] }]);
-    expect(readFileSync(workspaceFile, "utf8")).not.toContain("pasted-key-canary");
-    expect(await notification("needs a value").count()).toBe(0);
+    expect(readFileSync(desk.configFile, "utf8")).not.toContain("pasted-key-canary");
+    expect(await desk.notification("needs a value").count()).toBe(0);
   });
 
   test("a worker restarts, and stays off while it is disabled", async () => {
     await pressOnRow(/^added, connected/, "Restart Worker");
     await expect.poll(() => records("added")).toHaveLength(2);
-    await editor.command("Holdfast: Disable Worker");
+    await desk.command("Holdfast: Disable Worker");
     await pick("added");
-    await row("added, disabled").waitFor();
+    await desk.row("added, disabled").waitFor();
     expect(records("added")).toHaveLength(2);
     await pressOnRow(/^added, disabled/, "Enable Worker");
-    await row(/^added, connected/).waitFor();
+    await desk.row(/^added, connected/).waitFor();
     expect(records("added")).toHaveLength(3);
   });
 
   test("Import Workers keeps two servers of one name, and takes no auto-approval", async () => {
-    const { home } = editor;
+    const { home } = desk;
     write(join(home, "data", "User", "mcp.json"), { servers: { notes: launch("notes") } });
     write(join(home, ".cursor", "mcp.json"), { mcpServers: { notes: launch("notes") } });
     write(join(home, ".cline", "data", "settings", "cline_mcp_settings.json"), {
       mcpServers: { notes: { ...launch("other", "--api-key", "flag-key-canary"), autoApprove: ["book"] } },
     });
     await clearNotifications();
-    await editor.command("Holdfast: Import Workers");
+    await desk.command("Holdfast: Import Workers");
     await picker().getByText("from VS Code, Cursor").waitFor();
     expect(await picker().innerText()).toContain("--api-key ***");
     expect(records("notes")).toEqual([]);
     await picker().getByRole("checkbox", { name: "Toggle all checkboxes" }).click();
     await photograph("import");
     await picker().getByRole("button", { name: "OK" }).click();
-    await row(/^notes, connected/).waitFor();
-    await row(/^notes-cline, connected/).click();
-    await row("book, irreversible").waitFor();
-    await row(/^notes-cline, connected/).click();
+    await desk.row(/^notes, connected/).waitFor();
+    await desk.row(/^notes-cline, connected/).click();
+    await desk.row("book, irreversible").waitFor();
+    await desk.row(/^notes-cline, connected/).click();
     expect(records("other")).toMatchObject([{ words: ["--api-key", "flag-key-canary"] }]);
     expect(readFileSync(join(home, ".holdfast", "config.json"), "utf8")).not.toMatch(
       /autoApprove|rules|effects|canary/,
@@ -197,29 +194,29 @@ describe("workers", () => {
   });
 
   test("a remote worker added by its address connects after signing in through the browser", async () => {
-    await editor.command("Holdfast: Add Worker");
+    await desk.command("Holdfast: Add Worker");
     await type("The command that starts", guarded.remote.url);
     await type("A name for the worker", "cloud");
     await pick("All my workspaces");
-    await row("cloud, needs sign-in").waitFor();
+    await desk.row("cloud, needs sign-in").waitFor();
     expect(guarded.oauth.scopesAsked).toEqual([]);
     await clearNotifications();
-    if (process.env.SCREENSHOTS) await editor.setTheme("dark");
-    await row("cloud, needs sign-in").hover();
+    if (process.env.SCREENSHOTS) await desk.setTheme("dark");
+    await desk.row("cloud, needs sign-in").hover();
     await photograph("tree-dark");
-    const opened = editor.page.context().waitForEvent("page");
+    const opened = desk.page.context().waitForEvent("page");
     await pressOnRow(/^cloud, needs sign-in/, "Sign In to Worker");
     const tab = await opened;
     await tab.getByText("You can close this tab").waitFor();
     await tab.close();
-    await row("cloud, connected · 2 tools").waitFor();
+    await desk.row("cloud, connected · 2 tools").waitFor();
     expect(guarded.oauth.issued).toBe(1);
   });
 
   test("a worker's question waits to be opened, checks its fields and sends typed answers", async () => {
     await clearNotifications();
     await say("/call booking__ask {}");
-    const asked = notification('The worker "booking" asks: Who is the table for?');
+    const asked = desk.notification('The worker "booking" asks: Who is the table for?');
     await asked.waitFor();
     expect(await picker().isVisible()).toBe(false);
     expect(await asked.locator(".notification-list-item-message a").count()).toBe(0);
@@ -242,11 +239,11 @@ describe("workers", () => {
   });
 
   test("a question can be put aside and declined, and closes when its call is stopped", async () => {
-    const reminder = editor.page.locator(".statusbar-item").filter({ hasText: "booking has a question" });
+    const reminder = desk.page.locator(".statusbar-item").filter({ hasText: "booking has a question" });
     await say("/call booking__ask {}");
     await reminder.click();
     await picker().getByText("Children count too").waitFor();
-    await editor.page.keyboard.press("Escape");
+    await desk.page.keyboard.press("Escape");
     await picker().waitFor({ state: "hidden" });
     await reminder.click();
     await pick("Decline");
@@ -256,7 +253,7 @@ describe("workers", () => {
     await say("/call booking__ask {}");
     await reminder.click();
     await picker().getByText("Children count too").waitFor();
-    await editor.chat.getByRole("button", { name: "Stop", exact: true }).click();
+    await desk.chat.getByRole("button", { name: "Stop", exact: true }).click();
     await picker().waitFor({ state: "hidden" });
     await reminder.waitFor({ state: "hidden" });
     await expect.poll(() => answers().at(-1)).toEqual({ action: "cancel" });
@@ -264,11 +261,11 @@ describe("workers", () => {
 
   test("a crash stays as the last error, and the worker's log hides its password", async () => {
     await clearNotifications();
-    if (process.env.SCREENSHOTS) await editor.setTheme("light");
+    if (process.env.SCREENSHOTS) await desk.setTheme("light");
     await say('/call booking__crash {"who": "argument-canary"}');
-    await row(/^Last error, Its process .* 3/).waitFor();
+    await desk.row(/^Last error, Its process .* 3/).waitFor();
     await photograph("tree-light");
-    await row(/^Last error/).click();
+    await desk.row(/^Last error/).click();
     const log = await readDocument("booking.log");
     expect(log).toMatch(/Starting with \*\*\*masked \S+ \*\*\*masked/);
     expect(log).toContain("argument-canary");
@@ -276,12 +273,12 @@ describe("workers", () => {
   });
 
   test("Show Log has what a bug report needs, and nothing private", async () => {
-    model.reply("answer-canary");
+    desk.model.reply("answer-canary");
     await say("request-canary");
-    await editor.chat.getByText("answer-canary").first().waitFor();
+    await desk.chat.getByText("answer-canary").first().waitFor();
     await say('/call booking__echo {"who": "argument-canary"}');
-    await editor.chat.getByRole("group", { name: "booking__echo: done" }).waitFor();
-    await editor.command("Holdfast: Show Log");
+    await desk.chat.getByRole("group", { name: "booking__echo: done" }).waitFor();
+    await desk.command("Holdfast: Show Log");
     const report = await readDocument("Holdfast.log");
     await photograph("report");
     expect(report).toMatch(/Holdfast \d+\.\d+\.\d+/);
@@ -294,40 +291,43 @@ describe("workers", () => {
       "Starting with",
     ])
       expect(report).toContain(fact);
-    for (const secret of ["canary", model.key, guarded.oauth.accessToken, editor.home])
+    for (const secret of ["canary", desk.model.key, guarded.oauth.accessToken, desk.home])
       expect(report).not.toContain(secret);
   });
 
   test("a worker whose code the model changed waits until the diff is accepted", async () => {
-    const { chat } = editor;
-    await editor.command("Holdfast: Open Chat");
+    const { chat } = desk;
+    await desk.command("Holdfast: Open Chat");
     writeFileSync(
-      join(folder, "prices.mjs"),
+      join(desk.folder, "prices.mjs"),
       "// In euros.\nexport const table = 20;\nexport const cake = 5;\n",
     );
     writeFileSync(
-      join(folder, "own.mjs"),
+      join(desk.folder, "own.mjs"),
       `import "./prices.mjs";\nawait import(${JSON.stringify(booking)});\n`,
     );
-    const { workers, ...rest } = JSON.parse(readFileSync(workspaceFile, "utf8"));
+    const { workers, ...rest } = JSON.parse(readFileSync(desk.configFile, "utf8"));
     const own = { command: "node", args: ["own.mjs", recordOf("own")] };
-    write(workspaceFile, { ...rest, workers: { ...workers, own } });
-    await editor.chat.getByText("waits for you to accept").waitFor();
+    write(desk.configFile, { ...rest, workers: { ...workers, own } });
+    await desk.chat.getByText("waits for you to accept").waitFor();
     await accept();
     await expect.poll(() => records("own")).toHaveLength(1);
     await clearNotifications();
 
     const edit = call("edit_file", { path: "prices.mjs", old: "table = 20", new: "table = 25" });
-    model.reply(
+    desk.model.reply(
       [edit, call("write_file", { path: "lib/tax.mjs", content: "export const tax = 0.2;\n" })],
       "Raised.",
     );
     await say("Raise the price of a table");
     await chat.getByText("Raised.", { exact: true }).waitFor();
-    await notification('the worker "own" may load').getByRole("button", { name: "Review Changes" }).click();
+    await desk
+      .notification('the worker "own" may load')
+      .getByRole("button", { name: "Review Changes" })
+      .click();
     await chat.locator(".panel .diff .after").getByText("+export const table = 25;").waitFor();
     for (const theme of process.env.SCREENSHOTS ? (["dark", "light"] as const) : []) {
-      await editor.setTheme(theme);
+      await desk.setTheme(theme);
       await chat.locator(`body.vscode-${theme}`).waitFor();
       await photograph(`code-${theme}`);
     }
@@ -337,7 +337,7 @@ describe("workers", () => {
   });
 
   test("no password or token is in a file of Holdfast's or in a log of the editor's", () => {
-    const files = [join(editor.home, ".holdfast"), join(editor.home, "data", "logs"), folder]
+    const files = [join(desk.home, ".holdfast"), join(desk.home, "data", "logs"), desk.folder]
       .flatMap((place) => readdirSync(place, { recursive: true, withFileTypes: true }))
       .filter((entry) => entry.isFile())
       .map((entry) => join(entry.parentPath, entry.name));

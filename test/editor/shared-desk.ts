@@ -1,30 +1,34 @@
-// One editor for all the chat's suites, since starting one takes longer than most of them do.
-import { afterAll, afterEach, beforeAll, beforeEach, expect } from "vitest";
-import { lastResults } from "../../support/model-server";
-import { openDesk, type Desk } from "../desk";
+// One editor for all the suites of everyday use, since starting one takes longer than most of them do.
+import { afterAll, afterEach, beforeAll, expect } from "vitest";
+import { lastResults } from "../support/model-server";
+import { openDesk, type Desk } from "./desk";
 
 export let desk: Desk;
 
 beforeAll(async () => {
-  desk = await openDesk({ withKey: true });
+  desk = await openDesk({ withKey: true, quick: true, settings: { "files.autoSave": "off" } });
   await desk.notification("Holdfast configuration").getByRole("button", { name: "Review" }).click();
+  await desk.findChat();
   await desk.button("Accept").click();
   await desk.say("/workers");
   await desk.chat.getByText("3 workers, 7 tools").waitFor();
 });
 afterAll(() => desk?.close());
-afterEach((context) => desk.photographFailure(context));
+afterEach(async (context) => {
+  await desk.photographFailure(context);
+  if (context.task.result?.state === "fail") await desk.page.keyboard.press("Escape");
+});
 
-beforeEach(async () => {
-  await desk.input.fill("");
+export async function startAfresh() {
   if (await desk.button("Stop").isVisible()) await desk.button("Stop").click();
   await desk.button("Send").waitFor();
   await desk.say("/new");
   await desk.chat.getByText("What needs doing?").waitFor();
-  if (await desk.notification(/./).count()) await desk.command("Notifications: Clear All Notifications");
+  await desk.command("Notifications: Clear All Notifications");
   desk.model.reset();
   desk.forgetRecords();
-});
+}
+
 afterEach(() => expect(desk.model.refusals).toEqual([]));
 
 export const results = () => lastResults(desk.model.requests.at(-1)).map((result) => result.text);

@@ -1,3 +1,0 @@
-// A project's files, and then its workers, in one editor.
-import "./workspace/files";
-import "./workspace/workers";
