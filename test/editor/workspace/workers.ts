@@ -30,6 +30,13 @@ const pick = (label: string) =>
     .click();
 const clearNotifications = () => desk.command("Notifications: Clear All Notifications");
 
+/** The editor shows no toast for the fourth notification in a burst, and closes the centre whenever it empties. */
+async function findInCentre(text: string) {
+  const look = () =>
+    desk.command("Notifications: Show Notifications").then(() => desk.notification(text).count());
+  await expect.poll(look).toBeGreaterThan(0);
+}
+
 async function photograph(name: string) {
   if (!process.env.SCREENSHOTS) return;
   await desk.page.screenshot({ path: join(cache, "screenshots", `workers-${name}.png`) });
@@ -126,12 +133,11 @@ describe("workers", () => {
     await clearNotifications();
     const written = JSON.parse(readFileSync(desk.configFile, "utf8"));
     write(desk.configFile, { ...written, maxSteps: 500 });
-    await desk.notification("configuration has changed").waitFor();
+    await findInCentre("configuration has changed");
+    await clearNotifications();
     await pressOnRow(/^book,/, "Set Tool Effect");
     await pick("read");
-    // The editor shows no toast for the fourth notification in a burst.
-    await desk.command("Notifications: Show Notifications");
-    await desk.notification("counts as irreversible until you accept").last().waitFor();
+    await findInCentre("counts as irreversible until you accept");
     expect(await desk.row("book, read").count()).toBe(0);
     await accept();
     await desk.row("book, read").waitFor();
