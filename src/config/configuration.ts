@@ -1,3 +1,4 @@
+import { statSync } from "node:fs";
 import { join, relative } from "node:path";
 import { Emitter } from "../core/emitter";
 import { UsageError } from "../core/errors";
@@ -21,9 +22,10 @@ import {
 } from "../core/policy";
 import type { Effect, Tool } from "../core/tool";
 import type { SecretStore, WorkerSpec, WorkerStatus } from "../core/worker";
-import { stampOf } from "../system/files";
+import { orNothing, stampOf } from "../system/files";
 import { digest } from "../system/ids";
 import { Journal, unchanged } from "../system/journal";
+import { sleepNow } from "../system/waiting";
 import { guardClause, ofKind, type Clause, type ClauseOf } from "./clauses";
 import { compileCondition } from "./condition";
 import { workOutConsent } from "./consent";
@@ -34,6 +36,8 @@ import { readMcpFile } from "./mcp-file";
 import { defaultLimits, type ConfigLimits } from "./schema";
 import { findUnmatchedGlobs } from "./unmatched-globs";
 import { commandLineOf, workerSpec, type SpecContext } from "./worker-specs";
+
+const longestSaveMs = 500;
 
 export interface ConfigurationOptions {
   root: string;
@@ -64,6 +68,8 @@ export class Configuration {
   #accepted: Clause[] = [];
   /** Each says whether something that the last load looked at is still the same. */
   #checks: (() => boolean)[] = [];
+  /** The files that had something in them when last read. */
+  readonly #filled = new Set<string>();
   #loaded: Loaded;
   #turn?: NodeJS.Immediate;
 
@@ -200,6 +206,17 @@ export class Configuration {
     this.changed.fire();
   }
 
+  /** Editors save by emptying or removing a file and then writing it. Read in between, it would have no rules. */
+  #awaitSave(file: string): void {
+    const deadline = Date.now() + longestSaveMs;
+    const wasFilled = this.#filled.delete(file);
+    for (; Date.now() < deadline; sleepNow(5)) {
+      const stats = orNothing(() => statSync(file));
+      if (stats?.size) return void this.#filled.add(file);
+      if (!wasFilled && Math.abs(Date.now() - (stats?.mtimeMs ?? 0)) > longestSaveMs) return;
+    }
+  }
+
   #load(): Loaded {
     const options = this.#options;
     const checks: (() => boolean)[] = [];
@@ -209,10 +226,11 @@ export class Configuration {
       return seen;
     };
     const dependOn = (file: string): string => {
+      this.#awaitSave(file);
       watch(() => stampOf(file));
       return file;
     };
-    dependOn(this.#acceptances.file);
+    watch(() => stampOf(this.#acceptances.file));
     this.#acceptances.readNew(
       ({ clauses }) => (this.#accepted = clauses),
       () => (this.#accepted = []),

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { makePrivateFolder } from "./files";
 import { newId } from "./ids";
 import { isAlive, thisOwner } from "./owner";
+import { sleepNow } from "./waiting";
 
 const maxWaitMs = 30_000;
 const blockingMs = 10_000;
@@ -67,7 +68,7 @@ export function withLockNow<Result>(folder: string, name: string, work: () => Re
   while (!release) {
     if (Date.now() > deadline)
       throw new Error(`Another Holdfast process has kept the lock "${name}" in ${folder} for 10 seconds.`);
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1 + Math.random() * 10);
+    sleepNow(1 + Math.random() * 10);
     release = tryLock(folder, name);
   }
   try {

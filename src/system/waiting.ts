@@ -56,3 +56,8 @@ export class BatchTimer {
     this.#timer = undefined;
   }
 }
+
+/** Blocks the thread. Only for short waits in code that cannot be asynchronous. */
+export function sleepNow(ms: number): void {
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+}

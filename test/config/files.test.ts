@@ -1,5 +1,6 @@
-import { execFileSync } from "node:child_process";
-import { mkdirSync, readFileSync, statSync } from "node:fs";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import * as z from "zod";
@@ -38,6 +39,21 @@ function open(files: Record<string, string | Buffer | object>, options: Partial<
 test("the published JSON Schema is that of the code", async () => {
   const schema = { ...z.toJSONSchema(configSchema, { target: "draft-7" }), allowTrailingCommas: true };
   await expect(`${JSON.stringify(schema, null, 2)}\n`).toMatchFileSnapshot("../../media/config.schema.json");
+});
+
+test.each([
+  ["empties", (file: string) => write(file, "")],
+  ["removes", rmSync],
+])("the user's rules hold while an editor %s their file to save it", async (_how, begin) => {
+  const text = '{ "rules": [{ "tool": "a__purge", "then": "deny" }] }';
+  const { config } = open({ [`~/${own}`]: text });
+  const editor = spawn("sh", ["-c", 'echo; read _; sleep 0.02; echo "$1" > "$0"', config.files.user, text]);
+  await once(editor.stdout, "data");
+  begin(config.files.user);
+  editor.stdin.write("\n");
+  expect(config.current().policy.rules).toMatchObject([{ then: "deny" }]);
+  rmSync(config.files.user);
+  expect(config.current().policy.rules).toEqual([]);
 });
 
 describe.each([
