@@ -5,7 +5,7 @@ import { PNG } from "pngjs";
 import { describe, expect, test } from "vitest";
 import { toMarkdown } from "../../src/app/transcript";
 import { callsOf } from "../../src/core/view";
-import { cli, holdfast } from "../support/cli";
+import { cli, cliArgs, holdfast } from "../support/cli";
 import { parseLines, repository, write } from "../support/folders";
 import { makeProject, type Project } from "../support/project";
 import { connect, eras } from "../support/served";
@@ -288,7 +288,7 @@ test("Holdfast never becomes its own worker, but may be another workspace's", as
   const started = join(p.data, "started");
   const serve = (...more: string[]) => ({
     command: process.execPath,
-    args: [cli, "serve", "--trust", ...more],
+    args: [...cliArgs, "serve", "--trust", ...more],
   });
   write(
     join(p.root, "wrapper.cjs"),

@@ -5,7 +5,7 @@ import { basename, join } from "node:path";
 import { build } from "esbuild";
 import type { TestProject } from "vitest/node";
 import { cache, root } from "../../dev/paths.mjs";
-import { engineFlags, precompiled } from "./node-flags";
+import { commandFlags, precompiled } from "./node-flags";
 
 const sources = [
   "example/workers/orders.mjs",
@@ -17,7 +17,7 @@ const sources = [
 export async function setup(project: TestProject) {
   // Every project inherits this set-up, and once is enough.
   if (!project.isRootProject()) return;
-  execFileSync(process.execPath, [...engineFlags, precompiled]);
+  execFileSync(process.execPath, [...commandFlags, precompiled]);
   await Promise.all(
     sources.map((source) =>
       build({

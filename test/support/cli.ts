@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { parseLines, repository } from "./folders";
-import { nodeFlags } from "./node-flags";
+import { commandFlags, precompiled } from "./node-flags";
 import type { Project } from "./project";
 
 export const cli = join(repository, "dist/cli.js");
@@ -13,7 +13,8 @@ export const cli = join(repository, "dist/cli.js");
  * process and thread, so it starts from the snapshot of an empty program that precompiled.cjs makes with them.
  */
 export const cliArgs = [
-  ...nodeFlags,
+  ...commandFlags,
+  `--require=${precompiled}`,
   `--snapshot-blob=${join(repository, ".cache/compiled/node.blob")}`,
   cli,
 ];

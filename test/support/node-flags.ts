@@ -5,7 +5,7 @@ import { fileURLToPath } from "node:url";
  * compiling the sandbox's WebAssembly ahead, optimising code that is only warm,
  * and collecting garbage often and on other threads.
  */
-export const engineFlags = [
+export const nodeFlags = [
   "--wasm-lazy-compilation",
   "--wasm-tiering-budget=200000000",
   "--min-semi-space-size=16",
@@ -14,6 +14,14 @@ export const engineFlags = [
   ...(process.versions.node.startsWith("20.") ? ["--interrupt-budget=2000000"] : []),
 ];
 
-export const precompiled = fileURLToPath(new URL("precompiled.cjs", import.meta.url));
+/** A command line lives for a second or so, and repays neither an optimising compiler nor hashing every string anew. */
+export const commandFlags = [
+  ...nodeFlags,
+  "--no-opt",
+  "--no-wasm-dynamic-tiering",
+  "--no-wasm-tier-up",
+  "--hash-seed=1",
+  "--no-rehash-snapshot",
+];
 
-export const nodeFlags = [...engineFlags, `--require=${precompiled}`];
+export const precompiled = fileURLToPath(new URL("precompiled.cjs", import.meta.url));
