@@ -51,7 +51,7 @@ test.each([
   await once(editor.stdout, "data");
   begin(config.files.user);
   editor.stdin.write("\n");
-  expect(config.current().policy.rules).toMatchObject([{ then: "deny" }]);
+  expect(config.current().policy.rules).toMatchObject([{ action: "deny" }]);
   rmSync(config.files.user);
   expect(config.current().policy.rules).toEqual([]);
 });
