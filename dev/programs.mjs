@@ -1,5 +1,6 @@
 // Finding and running other programs. No package is imported here: this runs before `npm ci` has.
-import { spawnSync } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
 import { statSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { root } from "./paths.mjs";
@@ -42,6 +43,15 @@ export function run(command, args, options = {}) {
 
 export function runScript(name) {
   run(process.execPath, [join(root, "dev", name)]);
+}
+
+/** Starts a script now, and gives the function that waits for it. */
+export function startScript(name) {
+  const child = spawn(process.execPath, [join(root, "dev", name)], { cwd: root, stdio: "inherit" });
+  return async () => {
+    if (child.exitCode === null && child.signalCode === null) await once(child, "exit");
+    if (child.exitCode !== 0) throw new SetupError(`dev/${name} failed.`);
+  };
 }
 
 /** Ends this process with vitest's status. */

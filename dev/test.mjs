@@ -2,12 +2,16 @@
 import { findChromium } from "./chromium.mjs";
 import { ensureCodeServer } from "./code-server.mjs";
 import { canUseDesktop, fetchDesktop } from "./desktop.mjs";
-import { main, runScript, runVitest } from "./programs.mjs";
+import { main, runVitest, startScript } from "./programs.mjs";
 
 await main(async () => {
   findChromium();
-  ensureCodeServer();
-  runScript("package.mjs");
+  const untilPackaged = startScript("package.mjs");
+  try {
+    ensureCodeServer();
+  } finally {
+    await untilPackaged();
+  }
   // Fetched here, where no test's time limit is running, and tried only once.
   const editor = canUseDesktop() && (await fetchDesktop()) ? "desktop" : "code-server";
   const args = process.argv.slice(2);

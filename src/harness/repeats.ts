@@ -43,11 +43,12 @@ export class Repeats {
   /** Where `mayRepeat`, only an explicit key counts. */
   find(proposal: Proposal, mayRepeat: boolean): Precedents {
     const { tool, args, key, caller } = proposal;
+    const ledger = this.#ledger;
+    // Only once, or an outcome could arrive between two checks and escape both.
+    if (!proposal.isRead || key !== undefined) ledger.refresh();
     const made = this.#madeByEarlierRun(proposal) ?? this.#unheard(proposal, mayRepeat);
     if (made) return { duplicate: made, repeats: [] };
     if (mayRepeat && key === undefined) return { repeats: [] };
-    const ledger = this.#ledger;
-    ledger.refresh();
     const print = fingerprint(tool.name, args);
     const isSame = (entry: Entry): boolean => entry.fingerprint === print && wasSent(entry);
     const keyed = key === undefined ? [] : ledger.sentWithKey(key).filter(wasSent);
@@ -91,7 +92,6 @@ export class Repeats {
     mayRepeat: boolean,
   ): Entry | undefined {
     if (run.view.agent === undefined || isRead || approval) return undefined;
-    this.#ledger.refresh();
     const print = fingerprint(tool.name, args);
     const last = this.#ledger
       .ofAgent(originOf(run))
@@ -105,7 +105,6 @@ export class Repeats {
   /** A script that was left waiting and is run anew carries on: each of its earlier writes answers one call. */
   #madeByEarlierRun({ tool, args, isRead, caller: { run, script } }: Proposal): Entry | undefined {
     if (!script?.earlier || isRead) return undefined;
-    this.#ledger.refresh();
     const writes = this.#toCarryOver.get(script) ?? this.#writesOf(script.earlier, run, script.call);
     this.#toCarryOver.set(script, writes);
     for (const entry of writes.get(fingerprint(tool.name, args)) ?? [])

@@ -7,7 +7,8 @@ import { fileURLToPath } from "node:url";
  */
 export const nodeFlags = [
   "--wasm-lazy-compilation",
-  "--wasm-tiering-budget=200000000",
+  "--no-wasm-dynamic-tiering",
+  "--no-wasm-tier-up",
   "--min-semi-space-size=16",
   "--single-threaded-gc",
   // Node refuses a flag that it does not know, and this one differs between versions.
@@ -15,13 +16,6 @@ export const nodeFlags = [
 ];
 
 /** A command line lives for a second or so, and repays neither an optimising compiler nor hashing every string anew. */
-export const commandFlags = [
-  ...nodeFlags,
-  "--no-opt",
-  "--no-wasm-dynamic-tiering",
-  "--no-wasm-tier-up",
-  "--hash-seed=1",
-  "--no-rehash-snapshot",
-];
+export const commandFlags = [...nodeFlags, "--no-opt", "--hash-seed=1", "--no-rehash-snapshot"];
 
 export const precompiled = fileURLToPath(new URL("precompiled.cjs", import.meta.url));
