@@ -137,7 +137,7 @@ function describe(holds: Hold[], marks: Marks[]): string {
 
 /** Reasons that the row above has too are not said again. */
 function describeRow(
-  { tool, args, reasons, repeats, change }: Hold,
+  { tool, args, reasons, repeats, description, change }: Hold,
   { isUnticked, args: edited }: Choice,
   index: number,
   above: Hold | undefined,
@@ -152,6 +152,7 @@ function describeRow(
   );
   const diff = change && !edited ? [showChange(change)] : [];
   const chosen = [
+    ...(description && !edited ? [oneLine(description, 1_000)] : []),
     ...(edited ? [`Edited elsewhere. It was: ${showJson(args)}`] : []),
     ...(isUnticked ? ["Unticked elsewhere, so it will be declined."] : []),
   ];

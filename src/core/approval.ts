@@ -2,6 +2,7 @@ import type { EarlierRun } from "./call";
 import type { LedgerEntry } from "./ledger";
 import { showJson } from "./text";
 import type { Args, FileChange } from "./tool";
+import { undoWritesTool } from "./undoing";
 
 /** How long an approval waits for its call. */
 export const approvalLastsMs = 24 * 60 * 60 * 1000;
@@ -27,6 +28,10 @@ export interface Hold {
   script?: Omit<EarlierRun, "chat">;
   /** Why the call is held, as sentences. */
   reasons: string[];
+  /** What the guards say that `args` would do, such as "Changes 200 rows". Foreign text, and not true of an edit. */
+  description?: string;
+  /** An approval holds only while the guards say the same. Absent if one of them could not say. */
+  descriptionDigest?: string;
   /** Earlier sends that this call may repeat. Those that are `unknown` can be settled. */
   repeats: Repeat[];
   /** False when no grant could lift the hold, as when an `ask` rule made it. */
@@ -86,7 +91,10 @@ export interface Tick {
   approver?: string;
 }
 
-export interface Repeat extends Pick<LedgerEntry, "id" | "at" | "run" | "args" | "outcome" | "settledAt"> {
+export interface Repeat extends Pick<
+  LedgerEntry,
+  "id" | "at" | "run" | "args" | "outcome" | "settledAt" | "undone"
+> {
   sameArgs: boolean;
   /** The other workspace that sent it, which is the only place to settle it. */
   workspace?: string;
@@ -161,6 +169,7 @@ export function describeAsker({ origin, askedFrom }: Pick<Hold, "origin" | "aske
 export function nameOrigin(origin: string): string {
   const [, kind, name = ""] = /^(\w+):?(.*)$/s.exec(origin) ?? [];
   if (kind === "agent") return `the agent ${name}`;
+  if (name.startsWith(`${undoWritesTool}:`)) return "an undo";
   return { chat: "a chat", hand: "a person" }[kind ?? ""] ?? `the script ${name.replace(/:\w+$/, "")}`;
 }
 

@@ -94,7 +94,16 @@ export type RunEventBody =
   | { type: "files-changed"; files: ChangedFile[] }
   | { type: "call-held"; call: string; hold: Hold }
   | { type: "call-released"; call: string; args: Args }
-  | { type: "call-sent"; call: string; args: Args; entry?: string; authority?: Authority; nests?: boolean }
+  | {
+      type: "call-sent";
+      call: string;
+      args: Args;
+      entry?: string;
+      authority?: Authority;
+      nests?: boolean;
+      canUndo?: boolean;
+    }
+  | { type: "call-undone"; call: string }
   | { type: "call-progress"; call: string; text: string }
   | { type: "call-ended"; call: string; result: CallResult }
   | { type: "call-settled"; call: string; tool: string; outcome: Settlement }

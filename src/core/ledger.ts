@@ -32,6 +32,10 @@ export interface WriteIntent {
   /** As a hold's. */
   origin?: string;
   request?: string;
+  /** The guard that kept what it takes to undo this, and the name under which that is stored. */
+  kept?: { guard: string; name: string };
+  /** The entry that this write helps to undo. */
+  undoes?: string;
 }
 
 export interface LedgerEntry extends WriteIntent {
@@ -39,6 +43,8 @@ export interface LedgerEntry extends WriteIntent {
   outcome: Outcome | "running";
   /** When a person replaced `unknown` with what they found out. */
   settledAt?: number;
+  /** How far its guard's undo has come. `begun` can be carried on. */
+  undone?: "begun" | "wholly";
 }
 
 export type WriteFacts = Pick<

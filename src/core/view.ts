@@ -113,6 +113,8 @@ export interface CallView {
   progress?: string;
   result?: CallResult;
   settled?: Settlement;
+  /** A guard can undo this write, or has. */
+  undo?: "possible" | "done";
 }
 
 /** The fold from events to the view. It works in place, so an event costs the same in a long chat. */
@@ -152,6 +154,14 @@ export function typedIn({ text, items }: RunView): string[] {
 
 export function callsOf(run: RunView): CallView[] {
   return run.items.filter((item) => item.type === "call");
+}
+
+/** The writes of a run that took effect, and that a guard can undo or has undone. */
+export function guardedWritesOf(run: RunView): CallView[] {
+  return callsOf(run).filter(
+    ({ undo, result }) =>
+      undo === "done" || (undo && (result?.outcome === "done" || result?.outcome === "unknown")),
+  );
 }
 
 /** Whether Resume, Continue or Retry can carry this run on. Only a chat's latest run is ever resumed. */
@@ -216,7 +226,11 @@ function applyToCall(call: CallView, event: RunEvent): void {
         entry: event.entry,
         authority: event.authority,
         nests: event.nests,
+        undo: event.canUndo ? "possible" : undefined,
       });
+      break;
+    case "call-undone":
+      call.undo = "done";
       break;
     case "call-progress":
       call.progress = event.text;

@@ -27,7 +27,8 @@ export function announcement(
   const isOne = holds.length === 1;
   const call = `${first.tool} ${showJson(first.args, 1).replace(/\n */g, " ")}`;
   const asker = first.asker ? [`Asked by ${first.asker.name}.`] : [];
-  const whole = [...asker, ...first.reasons, call].join(" ");
+  const described = first.description ? [`${first.description.replace(/\.$/, "")}.`] : [];
+  const whole = [...asker, ...first.reasons, ...described, call].join(" ");
   const isWhole = whole.length <= maxCallLength && forNotification(whole) === whole && !first.change;
   const answers = isOne && isWhole && !first.planned && standsAlone(approvals, first) ? first : undefined;
   // Holdfast's own words come first, where no argument can imitate them or push them out of sight.

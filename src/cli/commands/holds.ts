@@ -20,8 +20,22 @@ export const holds: Subcommand = {
       await workspace.files.secrets.upToDate();
     }
     for (const hold of all) {
-      const { id, tool, args, key, reasons, origin, askedFrom, askedAt, request, chat, run } = hold;
-      const facts = { id, tool, args, key, reasons, origin, askedFrom, askedAt, request, chat, run };
+      const { id, tool, args, key, description, reasons, origin, askedFrom, askedAt, request, chat, run } =
+        hold;
+      const facts = {
+        id,
+        tool,
+        args,
+        key,
+        description,
+        reasons,
+        origin,
+        askedFrom,
+        askedAt,
+        request,
+        chat,
+        run,
+      };
       const shown = workspace.files.secrets.maskAll(facts);
       if (json) printJson(shown);
       else

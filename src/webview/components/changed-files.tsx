@@ -1,18 +1,26 @@
-// The files that a run has changed, with Undo and Redo.
+// The files that a run has changed and the writes that a guard can take back, with Undo and Redo.
 import type { ComponentChildren, JSX } from "preact";
 import { useState } from "preact/hooks";
 import { nameSome } from "../../core/policy";
 import { count, oneLine } from "../../core/text";
-import type { ChangedFile, RunView } from "../../core/view";
+import { guardedWritesOf, type ChangedFile, type RunView } from "../../core/view";
 import { send } from "../host";
 import { Button, Icon } from "./controls";
 
 /** A command can change thousands. */
 const shownAtFirst = 20;
 
-export function ChangedFiles({ run: { id: run, files, ending } }: { run: RunView }): JSX.Element {
+export function ChangedFiles({ run: view }: { run: RunView }): JSX.Element {
+  const { id: run, files, ending } = view;
+  const writes = guardedWritesOf(view);
+  const standing = writes.filter(({ undo }) => undo !== "done").length;
+  const title = [
+    files.length > 0 && `${count(files.filter(isOwn).length, "file")} changed`,
+    standing > 0 && `${count(standing, "write")} can be undone`,
+    writes.length > standing && `${count(writes.length - standing, "write")} undone`,
+  ];
   const [ticked, setTicked] = useState<string[]>([]);
-  const own = files.filter(({ apart, state }) => apart !== "only" && state !== "regenerated");
+  const own = files.filter(isOwn);
   const apart = files.filter((file) => file.apart);
   const regenerated = files
     .filter(({ state }) => state === "regenerated")
@@ -27,11 +35,11 @@ export function ChangedFiles({ run: { id: run, files, ending } }: { run: RunView
   }
 
   return (
-    <div class="card changes" role="group" aria-label="Changed files">
+    <div class="card changes" role="group" aria-label={files.length > 0 ? "Changed files" : "Writes"}>
       <header>
         <Icon name="diff-multiple" />
-        <h3>{count(own.length, "file")} changed</h3>
-        {canReverse && (
+        <h3>{title.filter(Boolean).join(", ")}</h3>
+        {(canReverse || (ending && standing > 0)) && (
           <Button look="link" onPress={undo}>
             Undo
           </Button>
@@ -63,6 +71,10 @@ export function ChangedFiles({ run: { id: run, files, ending } }: { run: RunView
       </Rows>
     </div>
   );
+}
+
+function isOwn({ apart, state }: ChangedFile): boolean {
+  return apart !== "only" && state !== "regenerated";
 }
 
 interface RowsProps {

@@ -78,6 +78,7 @@ export function HeldCall({ row, rows, byHand, isPaused, mark }: HeldProps): JSX.
 
   return (
     <>
+      <Description {...row} />
       <p class="muted">{withoutControls(row.reasons.join(" "))}</p>
       {wasUnticked && <p class="repeat warning">You unticked this call.</p>}
       <Repeats repeats={row.repeats} />
@@ -126,6 +127,16 @@ export function HeldCall({ row, rows, byHand, isPaused, mark }: HeldProps): JSX.
         <GrantChoice hold={row} hasOthers={others.length > 0} isPaused={isPaused} onGrant={approve} />
       )}
     </>
+  );
+}
+
+/** It is about the proposed arguments, so it is hidden once they are edited. */
+export function Description({ description, marks }: Row): JSX.Element | null {
+  if (!description || marks.args) return null;
+  return (
+    <p class="description">
+      <strong>{withoutControls(description)}</strong>
+    </p>
   );
 }
 

@@ -10,6 +10,7 @@ import { Button, Icon, isComposing, Refusal } from "./controls";
 import {
   Asker,
   ChangeDiff,
+  Description,
   HeldCall,
   HeldCard,
   ReasonInput,
@@ -221,7 +222,8 @@ function BatchRow(props: RowProps): JSX.Element {
   // The diff shows the proposed arguments, so it is hidden once they are edited.
   const change = marks.args ? undefined : row.change;
   const notes = notesOn(row, props.endsScript);
-  const hasMore = isOpen || ownReasons.length + repeats.length + notes.length > 0 || change || fault;
+  const hasMore =
+    isOpen || ownReasons.length + repeats.length + notes.length > 0 || change || fault || row.description;
   return (
     <tbody class={(isTicked && !isUnreached) || isOpen ? undefined : "unticked"}>
       <tr>
@@ -267,6 +269,7 @@ function BatchRow(props: RowProps): JSX.Element {
                 <HeldCall {...props} />
               ) : (
                 <>
+                  <Description {...row} />
                   {ownReasons.length > 0 && (
                     <p class={planned?.repeatsRow ? "repeat bad" : "muted"}>
                       {withoutControls(ownReasons.join(" "))}

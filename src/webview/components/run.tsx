@@ -4,7 +4,7 @@ import { memo } from "preact/compat";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Attachment, RunEnding } from "../../core/events";
 import { count, oneLine, showJson, withoutControls } from "../../core/text";
-import { canResume, type ProseView, type RunView } from "../../core/view";
+import { canResume, guardedWritesOf, type ProseView, type RunView } from "../../core/view";
 import { arrange, type RunPart } from "../call-groups";
 import { lookUp, send } from "../host";
 import { renderMarkdown } from "../markdown";
@@ -85,7 +85,7 @@ function RunBody({ run, isLatest, isOpenPlan, runningHere, holds = [], waiting }
     <article class={run.isSetAside ? "run set-aside" : "run"}>
       <UserMessage run={run} />
       {parts.map(draw)}
-      {run.files.length > 0 && <ChangedFiles run={run} />}
+      {(run.files.length > 0 || guardedWritesOf(run).length > 0) && <ChangedFiles run={run} />}
       {waiting && <Reviews holds={holds} waiting={waiting} />}
       {run.ending && !isLeftWaiting && <Ending run={run} ending={run.ending} isLatest={isLatest} />}
       {isOpenPlan && <PlanActions run={run.id} />}
