@@ -65,7 +65,10 @@ export async function startPostgres() {
   let log = "";
   server.stderr.on("data", (text) => (log += text));
   const ended = once(server, "exit");
-  stop = async () => void (await (server.kill("SIGQUIT"), ended));
+  stop = async () => {
+    server.kill("SIGQUIT");
+    await ended;
+  };
   await vi.waitUntil(() => log.includes("ready to accept") || server.exitCode !== null, {
     timeout: 60_000,
     interval: 10,
