@@ -38,8 +38,8 @@ class OwnProcessesFirst extends BaseSequencer {
 export default defineConfig({
   root: fileURLToPath(new URL("..", import.meta.url)),
   test: {
-    // Most tests wait for other processes part of the time, so it takes four to keep two cores busy.
-    maxWorkers: 4,
+    // Most tests wait for other processes part of the time, so three keep two cores busy.
+    maxWorkers: 3,
     execArgv: nodeFlags,
     globalSetup: ["test/support/bundle-workers.ts", "test/support/bin.ts"],
     sequence: { sequencer: OwnProcessesFirst },
