@@ -58,7 +58,7 @@ export class Chat {
   readonly #inbox: Inbox;
   readonly #records: CallRecords;
   readonly #secrets: Secrets;
-  /** Events that the disk has refused so far. They are written, in order, as soon as it takes them. */
+  /** Events that can wait a moment, or that the disk has refused so far. They are written in order. */
   readonly #unsaved: RunEvent[] = [];
   #current?: { abort: AbortController; ended?: Promise<unknown> };
 
@@ -271,6 +271,20 @@ export class Chat {
     const event = { ...body, run, at: Date.now() };
     const masked = withoutSecrets(event, this.#secrets);
     this.#unsaved.push(masked);
+    if (this.#current && this.#canWait(event)) setImmediate(() => this.#current && this.#save());
+    else this.#save();
+    this.#apply(isQuestion(event) ? event : masked);
+  }
+
+  /** A crash loses nothing by a read, so its sending and its result need not wait for the disk. */
+  #canWait(event: RunEvent): boolean {
+    if (event.type === "call-sent") return !event.entry && !event.nests;
+    const run = this.view.runs.at(-1);
+    const call = event.type === "call-ended" && run ? findCall(run, event.call) : undefined;
+    return call?.sentAt !== undefined && !call.entry && !call.nests;
+  }
+
+  #save(): void {
     try {
       for (let next = this.#unsaved[0]; next; next = this.#unsaved[0]) {
         this.#journal.append(next);
@@ -282,7 +296,6 @@ export class Chat {
         message: `The chat could not be saved, so the run was stopped: ${errorMessage(error)}`,
       });
     }
-    this.#apply(isQuestion(event) ? event : masked);
   }
 
   #apply(event: RunEvent): void {

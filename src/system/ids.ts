@@ -1,8 +1,10 @@
-import { createHash, randomBytes } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import { stringify } from "safe-stable-stringify";
 
 export function newId(): string {
-  return randomBytes(8).toString("hex");
+  // Node draws these in bulk, unlike random bytes. Both ends of one are wholly random.
+  const uuid = randomUUID();
+  return uuid.slice(0, 8) + uuid.slice(-8);
 }
 
 /** The same for equal JSON values, whatever the order of their keys. */

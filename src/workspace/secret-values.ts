@@ -15,8 +15,8 @@ import { parseEnvFile } from "../system/env-file";
 import { stampOf } from "../system/files";
 import type { FilesOptions } from "./options";
 import { PathPolicy } from "./path-policy";
-import { foldersAbove, isFile, pathsIn } from "./paths";
-import { gitFolders, isSecretFile, mayBeSecretFile } from "./sensitive-names";
+import { foldersAbove, isFile, namesIn } from "./paths";
+import { gitFolders, isSecretFile, isTellingName, mayBeSecretFile } from "./sensitive-names";
 
 /** The model may read these, and they often hold a token. */
 const configurationFiles = [
@@ -79,7 +79,7 @@ export class SecretValues extends Masker implements Secrets {
       this.#note([...secrets.map((entry) => entry.path), ...pathPolicy.secretPaths], pathPolicy);
       const inside = guarded.map(({ path }) => path).filter((path) => projectMarks.has(basename(path)));
       this.#otherConfiguration = [
-        ...[...new Set(inside.map((path) => dirname(path)))].flatMap(configurationOf),
+        ...[...new Set(inside.map((path) => dirname(path)))].flatMap((project) => configurationOf(project, namesIn(project))),
         ...pathPolicy.folders.flatMap((folder) => foldersAbove(folder)).map(gitConfiguration),
         join(pathPolicy.userHome, ".gitconfig"),
       ].filter(isFile);
@@ -99,15 +99,16 @@ export class SecretValues extends Masker implements Secrets {
     if (workers !== this.#workers) this.add(workers.flatMap(credentialsOfWorker));
     this.#workers = workers;
     const folders = [...new Set([root, ...(editor?.folders() ?? [])])];
-    const atTheTop = folders
-      .flatMap(pathsIn)
+    const listings = folders.map((folder) => ({ folder, names: namesIn(folder) }));
+    const atTheTop = listings
+      .flatMap(({ folder, names }) => names.filter(isTellingName).map((name) => join(folder, name)))
       .filter((path) => !this.#secretFiles.has(path) && isSecretFile(path))
       .filter((path) => !new PathPolicy(this.#options).globs.notSecret.matches(path));
     for (const path of [...atTheTop, ...workers.flatMap(({ envFiles = [] }) => envFiles)])
       this.#secretFiles.add(path);
     for (const path of this.#secretFiles) this.#read(path, (text) => inSecretFile(text, basename(path)));
     for (const path of [
-      ...folders.flatMap(configurationOf),
+      ...listings.flatMap(({ folder, names }) => configurationOf(folder, names)),
       ...this.#otherConfiguration,
       join(home, "config.json"),
     ])
@@ -185,8 +186,11 @@ export class SecretValues extends Masker implements Secrets {
   }
 }
 
-function configurationOf(project: string): string[] {
-  return [...configurationFiles.map((name) => join(project, name)), gitConfiguration(project)];
+/** This is asked before every result, so the project's listing spares looking for files that cannot be there. */
+function configurationOf(project: string, names: string[]): string[] {
+  const present = new Set(names.map((name) => name.toLowerCase()));
+  const files = configurationFiles.filter((name) => present.has(name.split("/")[0]!));
+  return [...files.map((name) => join(project, name)), ...(present.has(".git") ? [gitConfiguration(project)] : [])];
 }
 
 function gitConfiguration(repository: string): string {

@@ -189,3 +189,33 @@ test("a chat that goes on with nobody to ask leaves no question behind", async (
   await holdfast(t, "run", "--continue", "--trust");
   expect([t.asked(), t.arrivals(), t.model.requests.length]).toEqual([[], [], 2]);
 });
+
+test("two first runs of one script never share its approvals out, and wait for each other", async () => {
+  const t = await openNightly(`tools.a__read({ id: "start", until: "go" });
+    for (const id of ["x", "y", "z"]) try { tools.a__write({ id }, { key: id }) } catch {}`);
+  const wait = () => holdfast(t, "script", "night", "--trust", "--on-hold", "wait");
+  const first = wait();
+  await until(() => t.arrivals().length === 1);
+  const second = wait();
+  await until(() => t.arrivals().length === 2);
+  t.release("go");
+  const runsWith = (event: string) =>
+    filesUnder(t.state("errands")).filter((file) => file.endsWith(".jsonl") && readFileSync(file, "utf8").includes(event)).length;
+  await until(() => runsWith("plan-held") === 2);
+  const [x, y, z] = t.approvals.all().map(({ id }) => id);
+
+  // Only the second is awake for the first answers, and only the first for the last.
+  t.approvals.mark([], {});
+  first.child.kill("SIGSTOP");
+  t.approvals.answer(x!, { kind: "approve" });
+  t.approvals.answer(z!, { kind: "decline" });
+  await until(() => runsWith("plan-answered") === 1);
+  t.approvals.mark([], {});
+  second.child.kill("SIGSTOP");
+  first.child.kill("SIGCONT");
+  t.approvals.answer(y!, { kind: "approve" });
+  await until(() => first.child.exitCode !== null);
+  second.child.kill("SIGCONT");
+  await second;
+  expect(t.arrivedIds()).toEqual(["start", "start", "x", "y"]);
+});

@@ -48,7 +48,7 @@ export class Session implements Connection {
   /** Aborts, with an error as its reason, when the session is over. */
   readonly #ended = new AbortController();
   /** Aborts when the last open request ends, and with it the questions that those requests raised. */
-  #busy = new AbortController();
+  #busy?: AbortController;
   #link?: Link;
   #isRetired = false;
   #lastToken = 0;
@@ -258,15 +258,15 @@ export class Session implements Connection {
     this.#client.registerCapabilities({ elicitation: { form: {} } });
     this.#client.setRequestHandler("elicitation/create", ({ params }, { mcpReq: { signal } }) => {
       if (params.mode === "url") return { action: "decline" };
-      const unwanted = this.#open.size > 0 ? AbortSignal.any([signal, this.#busy.signal]) : signal;
-      return askUser(elicit, params, unwanted);
+      if (this.#open.size === 0) return askUser(elicit, params, signal);
+      this.#busy ??= new AbortController();
+      return askUser(elicit, params, AbortSignal.any([signal, this.#busy.signal]));
     });
   }
 
   #onIdle(): void {
-    // With no reason given, each abort would build an exception and its stack.
-    this.#busy.abort("idle");
-    this.#busy = new AbortController();
+    this.#busy?.abort("idle");
+    this.#busy = undefined;
     if (this.#isRetired) this.#close(new Error(closedByUs));
   }
 
