@@ -5,7 +5,7 @@ import type { WriteFacts } from "../core/ledger";
 import type { JsonSchema } from "../core/tool";
 import { orNothing, storedNames } from "../system/files";
 import { Journal } from "../system/journal";
-import { tryLock, withLockNow } from "../system/lock";
+import { isLocked, tryLock, withLockNow } from "../system/lock";
 
 /** A question and what has become of it, from when it is asked until its answer has been used. */
 export interface HoldRecord {
@@ -113,6 +113,10 @@ export class HoldStore {
 
   tryLock(name: string): (() => void) | undefined {
     return tryLock(this.#locks, name);
+  }
+
+  isLocked(name: string): boolean {
+    return isLocked(this.#locks, name);
   }
 
   close(): void {

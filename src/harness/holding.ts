@@ -61,6 +61,7 @@ export class Questions {
   readonly #waiters = new Map<string, Waiter>();
   /** The records that a call here has met, each with that call's outermost one. No second call may meet them. */
   readonly #met = new Map<string, { run: string; call: string }>();
+  readonly #claims = new Set<string>();
   readonly #askedBefore = new WeakSet<Proposal>();
   /** For each batch that has been asked about in this turn of the event loop, whether it was open before. */
   readonly #wasOpen = new Map<string, boolean>();
@@ -207,7 +208,15 @@ export class Questions {
   claim(run: Run, script: string): (() => void) | undefined {
     const origin = originOf(run);
     // A chat has a lock of its own.
-    return origin.startsWith("chat:") ? () => {} : this.#store.tryLock(`script-${digest([origin, script])}`);
+    if (origin.startsWith("chat:")) return () => {};
+    const lock = lockOf(origin, script);
+    const release = this.#store.tryLock(lock);
+    if (!release) return undefined;
+    this.#claims.add(lock);
+    return () => {
+      this.#claims.delete(lock);
+      release();
+    };
   }
 
   /** The tools of which a person has declined a call in an earlier run of this script. */
@@ -416,14 +425,24 @@ export class Questions {
 
   /** One process at a time acts on an approval. The ledger has the last word on whether it is spent. */
   #take({ hold, answer, answeredAt, approver, takenBy }: HoldRecord, run: Run): Tick | undefined {
-    if (!answer || (answer.kind === "approve" && this.#isTaken(takenBy))) return undefined;
+    if (!answer || (answer.kind === "approve" && (this.#isTaken(takenBy) || this.#isAnothersRow(hold)))) return undefined;
     this.#store.write({ type: "taken", id: hold.id, takenBy: this.#self });
     return { hold: { ...hold, chat: run.chat, run: run.id }, answer, answeredAt, approver };
+  }
+
+  /** A review goes on only with all of its answers, so two runs that began together must not share them out. */
+  #isAnothersRow({ planned, origin, script }: Hold): boolean {
+    const lock = planned && script && !origin.startsWith("chat:") ? lockOf(origin, script.print) : undefined;
+    return lock !== undefined && !this.#claims.has(lock) && this.#store.isLocked(lock);
   }
 
   #isTaken(takenBy = ""): boolean {
     return isAlive(takenBy.replace(/@.*/, ""));
   }
+}
+
+function lockOf(origin: string, script: string): string {
+  return `script-${digest([origin, script])}`;
 }
 
 /** Whoever makes the call again knows nothing of an edit, so the arguments count as they were asked. */
