@@ -45,6 +45,7 @@ export type Holds = Pick<
   Approvals,
   | "changed"
   | "marked"
+  | "grantFailed"
   | "pending"
   | "all"
   | "marksOf"

@@ -29,7 +29,11 @@ export class HeldCalls {
     const update = (): void => this.#update();
     const timer = setInterval(() => this.#all.length > 0 && this.#updateQuietly(), lookMs).unref();
     const sources = [workspace.holds.changed, workspace.holds.marked, open.runningChanged];
-    this.#stops = [...sources.map((source) => source.on(update)), () => clearInterval(timer)];
+    this.#stops = [
+      ...sources.map((source) => source.on(update)),
+      workspace.holds.grantFailed.on(showError),
+      () => clearInterval(timer),
+    ];
     update();
   }
 

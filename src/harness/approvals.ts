@@ -27,6 +27,8 @@ export class Approvals {
   readonly changed = new Emitter();
   /** A tick, an edit or a reason has changed. */
   readonly marked = new Emitter();
+  /** A grant that was given for a call of another process could not be saved. */
+  readonly grantFailed = new Emitter<string>();
   readonly questions: Questions;
   readonly #store: HoldStore;
   readonly #grants: Grants;
@@ -133,7 +135,11 @@ export class Approvals {
         });
         this.#lastGrant = { terms: granted, saved };
       }
-      this.questions.afterGrant(id, this.#lastGrant!.saved);
+      this.questions.afterGrant(
+        id,
+        this.#lastGrant!.saved,
+        (text) => isNewGrant && this.grantFailed.fire(text),
+      );
       return true;
     });
   }

@@ -183,11 +183,12 @@ export class Questions {
   }
 
   /** A call that was approved with a grant goes on only once that is saved, so that the next one is covered. */
-  afterGrant(id: string, saved: Promise<void>): void {
+  afterGrant(id: string, saved: Promise<void>, onFailure: (text: string) => void): void {
     const waiter = this.#waiters.get(id);
     const grantSaved = saved.catch((error: unknown) => {
       const text = `The grant could not be saved: ${errorMessage(error)}`;
-      waiter?.proposal.caller.run.emit({ type: "notice", text });
+      if (waiter) waiter.proposal.caller.run.emit({ type: "notice", text });
+      else onFailure(text);
     });
     if (waiter) waiter.grantSaved = grantSaved;
   }
@@ -425,7 +426,8 @@ export class Questions {
 
   /** One process at a time acts on an approval. The ledger has the last word on whether it is spent. */
   #take({ hold, answer, answeredAt, approver, takenBy }: HoldRecord, run: Run): Tick | undefined {
-    if (!answer || (answer.kind === "approve" && (this.#isTaken(takenBy) || this.#isAnothersRow(hold)))) return undefined;
+    if (!answer || (answer.kind === "approve" && (this.#isTaken(takenBy) || this.#isAnothersRow(hold))))
+      return undefined;
     this.#store.write({ type: "taken", id: hold.id, takenBy: this.#self });
     return { hold: { ...hold, chat: run.chat, run: run.id }, answer, answeredAt, approver };
   }

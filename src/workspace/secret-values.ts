@@ -79,7 +79,9 @@ export class SecretValues extends Masker implements Secrets {
       this.#note([...secrets.map((entry) => entry.path), ...pathPolicy.secretPaths], pathPolicy);
       const inside = guarded.map(({ path }) => path).filter((path) => projectMarks.has(basename(path)));
       this.#otherConfiguration = [
-        ...[...new Set(inside.map((path) => dirname(path)))].flatMap((project) => configurationOf(project, namesIn(project))),
+        ...[...new Set(inside.map((path) => dirname(path)))].flatMap((project) =>
+          configurationOf(project, namesIn(project)),
+        ),
         ...pathPolicy.folders.flatMap((folder) => foldersAbove(folder)).map(gitConfiguration),
         join(pathPolicy.userHome, ".gitconfig"),
       ].filter(isFile);
@@ -190,7 +192,10 @@ export class SecretValues extends Masker implements Secrets {
 function configurationOf(project: string, names: string[]): string[] {
   const present = new Set(names.map((name) => name.toLowerCase()));
   const files = configurationFiles.filter((name) => present.has(name.split("/")[0]!));
-  return [...files.map((name) => join(project, name)), ...(present.has(".git") ? [gitConfiguration(project)] : [])];
+  return [
+    ...files.map((name) => join(project, name)),
+    ...(present.has(".git") ? [gitConfiguration(project)] : []),
+  ];
 }
 
 function gitConfiguration(repository: string): string {

@@ -1,5 +1,5 @@
 // What may happen between the night on which a call is parked and the run that finds its answer.
-import { readFileSync, rmSync } from "node:fs";
+import { mkdirSync, readFileSync, rmSync } from "node:fs";
 import { expect, test, vi } from "vitest";
 import { script, writeFiles } from "../scripts/support";
 import { holdfast, holdfastOnTerminal, isAtPrompt } from "../support/cli";
@@ -147,6 +147,17 @@ test("a grant that is given in a review is saved", async () => {
   expect((await holdfast(t, "grants", "--json")).lines()).toHaveLength(1);
 });
 
+test("a review says so when its grant cannot be saved", async () => {
+  const t = await openNightly('tools.a__write({ id: "x" });');
+  await t.nightly();
+  await t.workspace.close();
+  const review = holdfastOnTerminal(t, "review");
+  await until(() => isAtPrompt(review.output));
+  mkdirSync(t.state("grants.jsonl"));
+  review.child.stdin.write("a\n");
+  expect((await review).stdout).toContain("The grant could not be saved");
+});
+
 test("a script that needs approval itself, with a held read, a nested script, twin rows and a guard, asks each once", async () => {
   const rules = ["script__night", "a__read"].map((tool) => ({ tool, then: "ask" }));
   const t = await openNightly(
@@ -200,7 +211,9 @@ test("two first runs of one script never share its approvals out, and wait for e
   await until(() => t.arrivals().length === 2);
   t.release("go");
   const runsWith = (event: string) =>
-    filesUnder(t.state("errands")).filter((file) => file.endsWith(".jsonl") && readFileSync(file, "utf8").includes(event)).length;
+    filesUnder(t.state("errands")).filter(
+      (file) => file.endsWith(".jsonl") && readFileSync(file, "utf8").includes(event),
+    ).length;
   await until(() => runsWith("plan-held") === 2);
   const [x, y, z] = t.approvals.all().map(({ id }) => id);
 

@@ -57,6 +57,7 @@ export const review: Subcommand = {
         '"review" needs a terminal, and has answered nothing. To allow calls with nobody there, write a rule.',
       );
     if (workspace.holds.all().length === 0) report(nothingWaits);
+    workspace.holds.grantFailed.on(report);
     let hasLeft = false;
     const open = (): Hold[] => (hasLeft ? [] : workspace.holds.all());
     for (let [first] = open(); first; [first] = open()) {
