@@ -89,6 +89,7 @@ export const bundles = {
   holdfast: { entry: "src/scripts/api/fakes.ts", ...node, minify: false },
   "host-proxy": { entry: "src/workspace/shell/host-proxy.ts", ...inEditor },
   relay: { entry: "src/workspace/shell/relay.ts", ...node },
+  "stamps-thread": { entry: "src/workspace/undo/stamps-thread.ts", ...node },
   confine: {
     entry: "src/workspace/shell/confine.ts",
     ...node,

@@ -61,7 +61,7 @@ export class CommandUndo implements CommandCovers {
     this.#options = options;
     this.#changes = changes;
     this.#workerCode = workerCode;
-    this.#snapshot = new Snapshot(join(options.folder, "snapshot"));
+    this.#snapshot = new Snapshot(join(options.folder, "snapshot"), options.assets);
   }
 
   whyHold(): string | undefined {

@@ -19,6 +19,7 @@ import {
   type Entry,
 } from "./entries";
 import { isChangedSince, racyMs, regeneratedTest } from "./regenerated";
+import { hasStamp, mayBeMissing, StampChecker, type Batch, type Stamp } from "./stamps";
 
 const megabyte = 2 ** 20;
 const maxFileBytes = 100 * megabyte;
@@ -28,12 +29,13 @@ const tooMuch = "The workspace has over 4 GB, or a million files, outside its de
 /** Smaller files go into one pack, since making a file costs far more than copying these bytes. */
 const maxPackedBytes = megabyte / 4;
 const entriesInALine = 1_000;
+/** Other work waits while a batch is checked. */
+const filesInABatch = 500;
 export const snapshotKeptForMs = 30 * 24 * 60 * 60 * 1000;
 
 interface Known {
   entry: Entry;
-  /** The inode, size, mtime and ctime. The last is negative if it was too recent to vouch for the contents. */
-  stamp?: [number, number, number, number];
+  stamp?: Stamp;
   /** Where its bytes are in the pack. */
   at?: number;
   /** Why its contents are not in the snapshot. */
@@ -75,11 +77,15 @@ export class Snapshot {
   readonly #left = new Map<string, Known["left"]>();
   /** Each stored content, with its place if it is in the pack. */
   readonly #stored = new Map<string, number | undefined>();
+  /** Each folder's children again, sorted for a quick scan. */
+  readonly #batches = new Map<string, { batches: Batch[]; others: string[] }>();
+  readonly #checker: StampChecker;
   #totals = { stored: 0, live: 0, lines: 0 };
   #packing?: { descriptor: number; size: number };
 
-  constructor(folder: string) {
+  constructor(folder: string, assets: string) {
     this.#folder = folder;
+    this.#checker = new StampChecker(join(assets, "stamps-thread.js"));
     this.#index = new Journal(join(folder, "index.jsonl"));
     this.#pack = join(folder, "pack");
     this.#large = new SavedFiles(join(folder, "large"));
@@ -191,6 +197,34 @@ export class Snapshot {
 
   close(): void {
     this.#index.close();
+    this.#checker.close();
+  }
+
+  #batchesIn(folder: string): { batches: Batch[]; others: string[] } {
+    let made = this.#batches.get(folder);
+    if (made) return made;
+    this.#batches.set(folder, (made = { batches: [], others: [] }));
+    const plain: [string, Stamp][] = [];
+    for (const path of this.#children.get(folder) ?? []) {
+      const { entry, stamp, left } = this.#known.get(path)!;
+      if (entry.kind !== "folder" && stamp && stamp[3] > 0 && !left && !isRaw(path)) plain.push([path, stamp]);
+      else made.others.push(path);
+    }
+    for (let from = 0; from < plain.length; from += filesInABatch) {
+      const part = plain.slice(from, from + filesInABatch);
+      const stamps = new Float64Array(4 * part.length);
+      part.forEach(([, stamp], at) => stamps.set(stamp, 4 * at));
+      made.batches.push({ files: part.map(([path]) => path), stamps });
+    }
+    return made;
+  }
+
+  /** In the order in which a scan comes to them. */
+  #batchesBelow(tops: string[]): Batch[] {
+    const folders = [...tops];
+    for (const folder of folders)
+      for (const path of this.#batchesIn(folder).others) if (this.#children.has(path)) folders.push(path);
+    return folders.flatMap((folder) => this.#batchesIn(folder).batches);
   }
 
   #leftAs(why: Known["left"]): string[] {
@@ -203,12 +237,13 @@ export class Snapshot {
     const found = new Map<string, Known | undefined>();
     const isRegenerated = regeneratedTest();
     const racyFrom = Date.now() - racyMs;
+    const isUnchanged = this.#checker.begin(only ? [] : this.#batchesBelow(folders));
     const forget = (path: string): void => {
       if (this.#known.has(path)) found.set(path, undefined);
       this.#children.get(path)?.forEach(forget);
     };
 
-    const lookAtFolder = (path: string, stats: fs.Stats, old?: Known): Iterable<string> => {
+    const lookAtFolder = (path: string, stats: fs.Stats, old?: Known): (string | Batch)[] => {
       const children = this.#children.get(path) ?? new Set<string>();
       const entry: Entry = { kind: "folder", mode: modeOf(stats) };
       const isKnown = old?.entry.kind === "folder";
@@ -218,7 +253,10 @@ export class Snapshot {
         children.forEach(forget);
         return [];
       }
-      if (isKnown && hasStamp(old, stats)) return children;
+      if (isKnown && hasStamp(stats, old.stamp)) {
+        const { batches, others } = this.#batchesIn(path);
+        return [...batches, ...others];
+      }
       const paths = listFolder(path)?.filter((each) => !isSkipped(each, home));
       found.set(
         path,
@@ -230,7 +268,7 @@ export class Snapshot {
     };
 
     /** Gives the paths inside it that are to be looked at. */
-    const look = (path: string): Iterable<string> | undefined => {
+    const look = (path: string): (string | Batch)[] | undefined => {
       const old = this.#known.get(path);
       let stats: fs.Stats | undefined;
       try {
@@ -247,7 +285,7 @@ export class Snapshot {
         leaveFolder(dirname(path));
         return undefined;
       }
-      if (old && stats && hasStamp(old, stats) && (!old.left || this.#isStillLeft(path, old, scope)))
+      if (old && stats && hasStamp(stats, old.stamp) && (!old.left || this.#isStillLeft(path, old, scope)))
         return undefined;
       forget(path);
       const read = stats && this.#read(path, stats, scope);
@@ -281,15 +319,17 @@ export class Snapshot {
       return !left;
     };
 
-    const queue: Iterable<string>[] = [
+    const queue: (string | Batch)[][] = [
       only?.filter((path) => isInside(path) && isReachable(path)) ?? folders,
     ];
     let [seen, pauseAt] = [0, performance.now() + 20];
     for (const paths of queue) {
-      for (const path of paths) {
-        const inside = look(path);
+      for (const each of paths) {
+        const isPath = typeof each === "string";
+        const inside = isPath ? look(each) : isUnchanged(each) ? undefined : each.files;
         if (inside) queue.push(inside);
-        if ((++seen % 256 !== 0 && !found.has(path)) || performance.now() < pauseAt) continue;
+        seen += isPath ? 1 : inside ? 0 : each.files.length;
+        if (performance.now() < pauseAt) continue;
         scope.onProgress?.(seen);
         await nextTurn();
         pauseAt = performance.now() + 20;
@@ -352,7 +392,7 @@ export class Snapshot {
 
   #catchUp(): void {
     const startOver = (): void => {
-      for (const each of [this.#known, this.#children, this.#left, this.#stored]) each.clear();
+      for (const each of [this.#known, this.#children, this.#batches, this.#left, this.#stored]) each.clear();
       this.#totals = { stored: 0, live: 0, lines: 0 };
     };
     // A first snapshot that was given up has left contents that no index names.
@@ -366,6 +406,7 @@ export class Snapshot {
     this.#totals.lines += entries.length;
     for (const [path, known] of entries) {
       const [old, folder] = [this.#known.get(path), dirname(path)];
+      this.#batches.delete(folder);
       this.#totals.live += savedSize(known) - savedSize(old);
       if (known?.left) this.#left.set(path, known.left);
       else this.#left.delete(path);
@@ -382,8 +423,6 @@ export class Snapshot {
   }
 }
 
-const mayBeMissing = { throwIfNoEntry: false };
-
 /** Undo never touches the user's git. */
 function isSkipped(path: string, home: string): boolean {
   return path === home || path.endsWith(`${sep}.git`);
@@ -397,14 +436,10 @@ function listFolder(folder: string): string[] | undefined {
   return names?.map((name) => prefix + name);
 }
 
-function stampOf(stats: fs.Stats, racyFrom: number): Known["stamp"] {
+function stampOf(stats: fs.Stats, racyFrom: number): Stamp {
   // A file that is not read has only its stamp to show a change by.
   const isRacy = isChangedSince(stats, racyFrom) && stats.size <= maxFileBytes;
   return [stats.ino, stats.size, stats.mtimeMs, isRacy ? -stats.ctimeMs : stats.ctimeMs];
-}
-
-function hasStamp({ stamp }: Known, { ino, size, mtimeMs, ctimeMs }: fs.Stats): boolean {
-  return stamp?.[3] === ctimeMs && stamp[0] === ino && stamp[1] === size && stamp[2] === mtimeMs;
 }
 
 function isSame(was: Known | undefined, is: Known | undefined): boolean {
