@@ -212,6 +212,8 @@ export class Configuration {
     const wasFilled = this.#filled.delete(file);
     for (; Date.now() < deadline; sleepNow(5)) {
       const stats = orNothing(() => statSync(file));
+      // The sandbox's placeholder for a missing file, whose going is no save.
+      if (stats?.isDirectory()) return;
       if (stats?.size) return void this.#filled.add(file);
       if (!wasFilled && Math.abs(Date.now() - (stats?.mtimeMs ?? 0)) > longestSaveMs) return;
     }

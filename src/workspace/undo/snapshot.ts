@@ -207,7 +207,8 @@ export class Snapshot {
     const plain: [string, Stamp][] = [];
     for (const path of this.#children.get(folder) ?? []) {
       const { entry, stamp, left } = this.#known.get(path)!;
-      if (entry.kind !== "folder" && stamp && stamp[3] > 0 && !left && !isRaw(path)) plain.push([path, stamp]);
+      if (entry.kind !== "folder" && stamp && stamp[3] > 0 && !left && !isRaw(path))
+        plain.push([path, stamp]);
       else made.others.push(path);
     }
     for (let from = 0; from < plain.length; from += filesInABatch) {
