@@ -7,19 +7,34 @@ let environment: Cel.Environment | undefined;
 
 /** Compiles a rule's `when`. Throws if it is no condition; the result throws when it cannot be evaluated. */
 export function compileCondition(source: string): (args: Args) => boolean {
-  const { valid, type, error } = cel().check(source);
+  const evaluate = compile(source, ["bool"], "true or false");
+  return (args) => {
+    const result = evaluate(args);
+    if (typeof result !== "boolean") throw new Error("It gave neither true nor false.");
+    return result;
+  };
+}
+
+/** The same for a budget's `of`. What it gives depends on the arguments, and may be no number. */
+export function compileAmount(source: string): (args: Args) => unknown {
+  const evaluate = compile(source, ["double", "int"], "a number");
+  return (args) => {
+    const result = evaluate(args);
+    return typeof result === "bigint" ? Number(result) : result;
+  };
+}
+
+function compile(source: string, types: string[], wanted: string): (args: Args) => unknown {
+  const { valid, type = "", error } = cel().check(source);
   if (!valid) throw new Error(summary(error));
-  if (type !== "bool" && type !== "dyn") throw new Error(`It gives ${type}, not true or false`);
+  if (!types.includes(type) && type !== "dyn") throw new Error(`It gives ${type}, not ${wanted}`);
   const evaluate = cel().parse(source);
   return (args) => {
-    let result: unknown;
     try {
-      result = evaluate({ args });
+      return evaluate({ args }) as unknown;
     } catch (failure) {
       throw new Error(`${summary(failure)}.`);
     }
-    if (typeof result !== "boolean") throw new Error("It gave neither true nor false.");
-    return result;
   };
 }
 

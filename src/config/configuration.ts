@@ -8,6 +8,7 @@ import {
   awaitsAcceptance,
   describeProblem,
   type Acceptance,
+  type Budget,
   type CodeReview,
   type Denials,
   type FileGlobs,
@@ -27,8 +28,8 @@ import { digest } from "../system/ids";
 import { Journal, unchanged } from "../system/journal";
 import { sleepNow } from "../system/waiting";
 import { guardClause, ofKind, type Clause, type ClauseOf } from "./clauses";
-import { compileCondition } from "./condition";
-import { workOutConsent } from "./consent";
+import { compileAmount, compileCondition } from "./condition";
+import { isBareBudget, workOutConsent } from "./consent";
 import { addWorkers, readHoldfastFile, setEffect } from "./holdfast-file";
 import { findImportable, isSameProgram } from "./importable";
 import { inputKey, Inputs } from "./inputs";
@@ -331,9 +332,10 @@ function load(context: LoadContext): Loaded {
   const prices = ofKind(clauses, "price").map(({ glob, value: price }) => ({ glob, price }));
   const policy: Policy = {
     rules: [
-      ...ofKind(clauses, "rule").map((clause) => toRule(clause, context)),
+      ...ofKind(clauses, "rule").flatMap((clause) => (isBareBudget(clause) ? [] : toRule(clause, context))),
       ...denials.flatMap(({ rules }) => rules),
     ],
+    budgets: ofKind(clauses, "rule").flatMap((clause) => toBudget(clause, context) ?? []),
     guards: guards.filter(({ file }) => ofKind(clauses, "guard").some(({ place }) => place.file === file)),
     hosts: ofKind(clauses, "host").map(({ value }) => value),
     maxParallel: limits.maxParallel,
@@ -365,9 +367,16 @@ function describeFault(problems: Problem[]): string | undefined {
 }
 
 function toRule({ value, place: { file, line } }: ClauseOf<"rule">, { root, files }: LoadContext): Rule {
-  const { when, then: action, ...rest } = value;
+  const { when, then: action, budget, ...rest } = value;
   const detail = `${file === files.user ? file : relative(root, file)}:${line}`;
-  return { ...rest, action, when: when ? compileCondition(when) : undefined, source: { by: "rule", detail } };
+  return { ...rest, action, hasBudget: budget !== undefined, when: when ? compileCondition(when) : undefined, source: { by: "rule", detail } };
+}
+
+function toBudget(clause: ClauseOf<"rule">, context: LoadContext): Budget | undefined {
+  const { tool, when, command, budget: terms } = clause.value;
+  if (!terms) return undefined;
+  const key = digest([tool, when, command, terms.of]).slice(0, 16);
+  return { rule: toRule(clause, context), terms, key, measure: terms.of ? compileAmount(terms.of) : undefined };
 }
 
 function fileGlobsOf(clauses: Clause[], denials: Denials[]): FileGlobs {
@@ -389,7 +398,8 @@ function limitsOf(clauses: Clause[]): ConfigLimits {
 function asksForCommands(clause: Clause): boolean {
   if (clause.kind === "ask-for-commands") return true;
   const isStrictRule = clause.kind === "rule" && clause.value.then !== "allow";
-  const glob = isStrictRule ? clause.value.tool : clause.kind === "guard" && clause.value.guards;
+  const hasBudget = clause.kind === "rule" && clause.value.budget !== undefined;
+  const glob = isStrictRule || hasBudget ? clause.value.tool : clause.kind === "guard" && clause.value.guards;
   if (!glob || matchesGlob(glob, "shell")) return false;
   return matchesGlob(glob, "edit_file") || matchesGlob(glob, "write_file");
 }

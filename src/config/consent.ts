@@ -1,8 +1,9 @@
 import { relative } from "node:path";
+import { describeBudget } from "../core/budget";
 import type { Acceptance, AcceptanceItem } from "../core/policy";
 import { showJson } from "../core/text";
 import { digest } from "../system/ids";
-import { ofKind, type Clause } from "./clauses";
+import { ofKind, type Clause, type ClauseOf } from "./clauses";
 import type { ConfigLimits } from "./schema";
 
 interface ClauseSets {
@@ -82,6 +83,11 @@ function loosens(clause: Clause, { own, ownLimits }: ClauseSets): boolean {
   return clause.kind !== "ask-for-commands";
 }
 
+/** The limit of a rule whose permission is not in force. It still binds grants, `--approve` and other rules. */
+export function isBareBudget({ value }: ClauseOf<"rule">): boolean {
+  return value.budget !== undefined && value.then === "ask";
+}
+
 /** The part of a clause that only restricts, and so applies without being accepted. */
 function restrictionsIn(clause: Clause): Clause[] {
   if (clause.kind === "guard") {
@@ -93,6 +99,8 @@ function restrictionsIn(clause: Clause): Clause[] {
   if (clause.kind === "options")
     return clause.value.exclusive ? [{ ...clause, value: { exclusive: true } }] : [];
   if (clause.kind === "ask-for-commands") return [clause];
+  if (clause.kind === "rule" && clause.value.budget)
+    return [{ ...clause, value: { ...clause.value, then: "ask", repeatable: undefined } }];
   if (clause.kind === "effect" && clause.value === "irreversible") return [clause];
   if (clause.kind === "files") return clause.list === "secret" || clause.list === "protected" ? [clause] : [];
   if (clause.kind !== "rule" || clause.value.then === "allow") return [];
@@ -122,6 +130,8 @@ function title(clause: Clause, root: string): string {
     case "effect":
       return `Run "${clause.glob}" of worker "${clause.worker}" without asking ${from}`;
     case "rule":
+      if (clause.value.budget)
+        return `Allow "${clause.value.tool}", up to ${describeBudget(clause.value.budget)} ${from}`;
       return `${clause.value.then === "allow" ? "Allow" : "Let repeat"} "${clause.value.tool}" ${from}`;
     case "options":
       return `Change the settings of your own worker "${clause.worker}" ${from}`;
@@ -142,6 +152,8 @@ function title(clause: Clause, root: string): string {
 
 function removalTitle(clause: Clause): string {
   if (clause.kind === "guard") return `Stop guarding "${clause.value.guards ?? "*"}" with "${clause.name}"`;
+  if (clause.kind === "rule" && clause.value.budget)
+    return `Drop the budget of ${describeBudget(clause.value.budget)} on "${clause.value.tool}"`;
   if (clause.kind === "rule") return `Drop a rule on "${clause.value.tool}"`;
   if (clause.kind === "files") return `Stop treating "${clause.value}" as ${clause.list}`;
   if (clause.kind === "launch")

@@ -9,7 +9,7 @@ import { encodeLike } from "../system/encoding";
 import { makePrivateFolder, readSmallFile } from "../system/files";
 import { replaceFile } from "../system/replace-file";
 import { launchClause, type Clause, type ParsedConfigFile } from "./clauses";
-import { compileCondition } from "./condition";
+import { compileAmount, compileCondition } from "./condition";
 import { JsonFile } from "./json-file";
 import { configSchema, defaultLimits, type Config, type ConfigLimits } from "./schema";
 
@@ -37,6 +37,14 @@ export function readHoldfastFile(file: string): ParsedConfigFile {
   }
 
   for (const [index, value] of (config?.rules ?? []).entries()) {
+    if (value.budget && value.then !== "allow")
+      json.report(["rules", index, "budget"], 'Only a rule with "then": "allow" can have a budget.');
+    try {
+      if (value.budget?.of) compileAmount(value.budget.of);
+    } catch (error) {
+      json.report(["rules", index, "budget", "of"], `"of" is not a valid amount: ${errorMessage(error)}.`);
+      continue;
+    }
     try {
       if (value.when) compileCondition(value.when);
       clauses.push({ kind: "rule", value, place: json.placeOf(["rules", index]) });

@@ -14,13 +14,13 @@ export function findUnmatchedGlobs(clauses: Clause[], tools: Tool[], workers: Wo
     const warning = { ...clause.place, severity: "warning" } as const;
     const unmatched = whyUnmatched(clause, tools, workers);
     if (unmatched) return [{ ...warning, message: unmatched, weakensGate: tightens(clause) }];
-    const flaw = clause.kind === "rule" && conditionFlaw(clause, tools, workers);
-    return flaw ? [{ ...warning, message: `The condition cannot work. ${flaw}`, weakensGate: true }] : [];
+    const flaw = clause.kind === "rule" && ruleFlaw(clause, tools, workers);
+    return flaw ? [{ ...warning, message: flaw, weakensGate: true }] : [];
   });
 }
 
 function tightens(clause: Clause): boolean {
-  if (clause.kind === "rule") return clause.value.then !== "allow";
+  if (clause.kind === "rule") return clause.value.budget !== undefined || clause.value.then !== "allow";
   return clause.kind === "guard" || clause.value === "irreversible";
 }
 
@@ -63,17 +63,30 @@ function mayMatchOfflineWorker(glob: string, workers: WorkerStatus[]): boolean {
     .some((prefix) => start.startsWith(prefix) || (start !== glob && prefix.startsWith(start)));
 }
 
-function conditionFlaw(
-  { value }: ClauseOf<"rule">,
+function ruleFlaw({ value }: ClauseOf<"rule">, tools: Tool[], workers: WorkerStatus[]): string | undefined {
+  const { tool, when, budget } = value;
+  const inCondition = expressionFlaw(when, tool, tools, workers);
+  if (inCondition) return `The condition cannot work. ${inCondition}`;
+  const inAmount = expressionFlaw(budget?.of, tool, tools, workers);
+  if (inAmount) return `The budget cannot work. ${inAmount}`;
+  const isAboutReads = (): boolean => matching(tool, tools).every(({ effect, assess }) => effect === "read" && !assess);
+  return budget && !mayMatchOfflineWorker(tool, workers) && isAboutReads()
+    ? `The budget cannot work. It counts writes, and "${tool}" matches only reads or scripts.`
+    : undefined;
+}
+
+function expressionFlaw(
+  source: string | undefined,
+  glob: string,
   tools: Tool[],
   workers: WorkerStatus[],
 ): string | undefined {
-  if (!value.when) return undefined;
-  const { paths, flaws } = outlineCondition(value.when);
-  if (flaws.length > 0 || mayMatchOfflineWorker(value.tool, workers)) return flaws[0];
-  const inputs = matching(value.tool, tools).map(({ inputSchema: root }) => ({ root, parts: [root] }));
+  if (!source) return undefined;
+  const { paths, flaws } = outlineCondition(source);
+  if (flaws.length > 0 || mayMatchOfflineWorker(glob, workers)) return flaws[0];
+  const inputs = matching(glob, tools).map(({ inputSchema: root }) => ({ root, parts: [root] }));
   const unknown = paths.findLast((path) => !acceptsPath(path, inputs));
-  return unknown && `No tool that "${value.tool}" matches declares args.${unknown.join(".")}.`;
+  return unknown && `No tool that "${glob}" matches declares args.${unknown.join(".")}.`;
 }
 
 /** Whether any of the inputs can hold this path. `parts` describe the value that it starts from. */

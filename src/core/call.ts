@@ -1,3 +1,4 @@
+import { describeUse, type BudgetUse } from "./budget";
 import type { RunEnding, RunEventBody } from "./events";
 import type { Args, Tool, ToolResult } from "./tool";
 import type { RunView } from "./view";
@@ -54,6 +55,8 @@ export interface Authority {
   detail?: string;
   /** The tick in a script's review that this used up. */
   tick?: string;
+  /** The budget that this left nearest to its end. */
+  budget?: BudgetUse;
 }
 
 export interface Caller {
@@ -121,6 +124,8 @@ export interface Lookahead {
 }
 
 interface PlannedWrite extends Pick<Call, "tool" | "args" | "key"> {
+  /** The id that its call has, or will have. */
+  id?: string;
   /** If it is declined, the script does not go on to the end of the plan. */
   stopsScript?: boolean;
 }
@@ -160,7 +165,7 @@ export interface Gate {
   forecast(plan: ScriptPlan, caller: Caller): Forecast[];
 }
 
-export function describeAuthority({ by, detail }: Authority): string {
+export function describeAuthority({ by, detail, budget }: Authority): string {
   const words = {
     person: "approved by a person",
     rule: `allowed by the rule at ${detail}`,
@@ -168,5 +173,5 @@ export function describeAuthority({ by, detail }: Authority): string {
     "--approve": `allowed by --approve ${detail}`,
     reversible: "reversible, so not asked",
   };
-  return words[by];
+  return budget ? `${words[by]} (budget: ${describeUse(budget)})` : words[by];
 }

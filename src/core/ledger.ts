@@ -23,6 +23,8 @@ export interface WriteIntent {
   /** In the ledger, secrets are masked and a file's text is a digest. */
   args: Args;
   authority: Authority;
+  /** What it took from each budget that covered its tool, by `Budget.key`. */
+  charges?: Record<string, number>;
   /** The hold whose approval this has spent, and the login of the person who gave that. */
   hold?: string;
   approver?: string;

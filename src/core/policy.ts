@@ -1,3 +1,4 @@
+import type { BudgetTerms } from "./budget";
 import type { Authority, Caller, Gate } from "./call";
 import { count, oneLine } from "./text";
 import type { Args, CommandLine } from "./tool";
@@ -24,6 +25,8 @@ export interface Rule {
   action: "deny" | "reject" | "ask" | "allow";
   reason?: string;
   repeatable?: boolean;
+  /** Its limit is among the policy's `budgets`. It allows no read, since no ledger could count that. */
+  hasBudget?: boolean;
   /**
    * Another agent's denial of an `mcp__` tool. It covers only workers' tools, and no served call,
    * since it may be there to force that agent's calls through the gate.
@@ -32,9 +35,20 @@ export interface Rule {
   source: Authority;
 }
 
+/** A limit on the writes that match a rule and that no person approved, whatever lets them through. */
+export interface Budget {
+  rule: Rule;
+  terms: BudgetTerms;
+  /** Evaluates `of`, and throws if it cannot. */
+  measure?: (args: Args) => unknown;
+  /** The same for budgets that count the same calls in the same way, whatever their limit or place. */
+  key: string;
+}
+
 /** What the gate obeys at this moment. */
 export interface Policy {
   rules: Rule[];
+  budgets: Budget[];
   /** Those that the user has accepted. Any other counts among the rules, as `ask`. */
   guards: Guard[];
   /** Such as `pypi.org` or `*.example.com`. A worker's read may be given an address on one of them. */

@@ -15,6 +15,8 @@ import { shorten, showJson } from "../core/text";
 import type { Assessment, Tool } from "../core/tool";
 import { checkArguments } from "../schema/arguments";
 import { digest } from "../system/ids";
+import type { Budgets } from "./budgets";
+import type { Charges } from "./claims";
 import type { Grants } from "./grants";
 import type { Entry, Ledger } from "./ledger";
 import { assess, notRun, risksOf, type Grounds, type Proposal } from "./proposal";
@@ -39,13 +41,14 @@ export type Ruling =
   | { kind: "futile"; why: string }
   | { kind: "hold"; grounds: Grounds }
   /** A read needs nobody's authority. */
-  | { kind: "send"; authority?: Authority };
+  | { kind: "send"; authority?: Authority; charges?: Charges };
 
 export interface RulingParts {
   policy(): Policy;
   registry: Registry;
   repeats: Repeats;
   grants: Grants;
+  budgets: Budgets;
   ledger: Ledger;
 }
 
@@ -97,7 +100,8 @@ export function decide(parts: RulingParts, proposal: Proposal): Ruling {
   const grantedHosts = (): string[] => (proposal.isRead ? parts.grants.hostsForReads(chat) : []);
   const hosts = isIrreversible ? [] : unnamedHosts(proposal, () => [...policy.hosts, ...grantedHosts()]);
   const granted = assessment.effect === "read" ? [] : parts.grants.rulesFor(tool, chat);
-  const judgement = judge([...rulesBinding(caller, policy.rules), ...granted], tool, args, assessment);
+  const binding = rulesBinding(caller, policy.rules).filter(({ hasBudget }) => !(hasBudget && proposal.isRead));
+  const judgement = judge([...binding, ...granted], tool, args, assessment);
 
   // Repeats are looked for first: after a write has run, a rule's condition often no longer holds for it.
   const mayRepeat = !isIrreversible || judgement.repeatable || assessment.repeatable === true;
@@ -129,7 +133,11 @@ export function decide(parts: RulingParts, proposal: Proposal): Ruling {
   if (approval && !isStale && wasShownAll(approval, assessment, precedents, commandHosts)) {
     return { kind: "send", authority: { by: "person", tick: approval.planned && approval.id } };
   }
-  return sendOrHold(proposal, judgement, precedents, hosts, commandHosts);
+  const { reasons, charges, use: budget } = parts.budgets.cost(policy.budgets, proposal);
+  judgement.ask.push(...reasons);
+  const ruling = sendOrHold(proposal, judgement, precedents, hosts, commandHosts);
+  if (ruling.kind !== "send" || !charges) return ruling;
+  return { ...ruling, charges, authority: ruling.authority && { ...ruling.authority, budget } };
 }
 
 function standingApproval(ledger: Ledger, { approval }: Proposal): Hold | undefined {

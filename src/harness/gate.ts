@@ -197,11 +197,15 @@ export class CallGate implements Gate {
     const { script, run } = proposal.caller;
     const review = script && (this.#reviews.get(script) ?? new ScriptReview(this.#parts, script, run));
     if (review) this.#reviews.set(script, review);
+    const claims = this.#parts.budgets.claimsOf(run);
+    proposal.claim = { claims, call: call.id };
     const pending = new PendingCall(this.#parts, { gate: this, call, proposal, place, review });
     this.#pending.add(pending);
     return pending.complete().finally(() => {
       this.#pending.delete(pending);
       review?.release(proposal);
+      // It set part of a budget aside and was not sent, so a held call may now fit.
+      if (claims.end(call.id) && !place.signal.aborted) this.#parts.questions.reconsider();
     });
   }
 }
@@ -268,9 +272,10 @@ class PendingCall {
       if (refusal) return refusal;
       if (proposal.marks !== marks) return this.#actOn(decide(this.#parts, proposal));
     }
+    const awaitsReview = ruling.kind === "send" && !this.#hasAskedReview && review?.hasRowFor(proposal);
+    proposal.claim?.claims.set(this.id, ruling.kind === "send" && !awaitsReview ? ruling.charges : undefined);
     // If a script's review listed this write, the person's answer there counts, even if a rule now allows it.
-    if (ruling.kind === "send" && !this.#hasAskedReview && review?.hasRowFor(proposal))
-      return this.#useReviewAnswer(review);
+    if (awaitsReview) return this.#useReviewAnswer(review!);
     // A person can be asked at once, unless earlier calls may yet change the diff.
     if (ruling.kind === "hold" && (place.hasTurn || !ruling.grounds.change))
       return this.#hold(ruling.grounds);
@@ -324,6 +329,12 @@ class PendingCall {
     const rejection = await this.#parts.batches.together(call.batch, check);
     if (rejection ?? place.signal.aborted) return this.#unlessConfigurationIsFaulty(rejection);
 
+    // The calls beside this one may have claimed part of a budget meanwhile, or given it back.
+    if (this.#parts.policy().budgets.length > 0) {
+      const ruling = decide(this.#parts, proposal);
+      if (ruling.kind !== "hold") return undefined;
+      grounds = ruling.grounds;
+    }
     this.#wasHeld = true;
     // The call is asked about again, so an earlier approval must no longer count.
     if (proposal.approval) this.#parts.questions.close([proposal.approval.id]);

@@ -5,6 +5,7 @@ import type { Secrets } from "../core/masker";
 import type { Policy, Rule } from "../core/policy";
 import type { Tool } from "../core/tool";
 import { Approvals } from "./approvals";
+import { Budgets } from "./budgets";
 import { CallGate } from "./gate";
 import { Grants } from "./grants";
 import { Batches } from "./holding";
@@ -35,6 +36,8 @@ export class Harness {
   readonly others: OtherWorkspaces;
   readonly grants: Grants;
   readonly records: Records;
+  /** A line on how much is spent of each budget that outlasts a run. */
+  readonly describeBudgets: () => string[];
   readonly tools: () => Tool[];
   /** With nobody there to mend a faulty configuration, calls are denied and do not wait for that. */
   isAttended = true;
@@ -63,8 +66,11 @@ export class Harness {
     const lanes = new Lanes(() => configured().maxParallel);
     const others = (this.others = new OtherWorkspaces(folder));
     const repeats = new Repeats(ledger, others);
+    const budgets = new Budgets(ledger);
+    this.describeBudgets = () => budgets.describe(policy().budgets);
     this.gate = new CallGate({
       policy,
+      budgets,
       registry,
       repeats,
       grants,

@@ -33,6 +33,14 @@ export interface Entry extends LedgerEntry, Sender {
   isUnheard?: true;
 }
 
+/** How far a reader of `recent` has come. */
+export interface LedgerMark {
+  entries: number;
+  revised: number;
+  /** How often the ledger has been read from its start. */
+  readings: number;
+}
+
 export function fingerprint(tool: string, args: Args): string {
   return digest([tool, args]);
 }
@@ -58,6 +66,9 @@ export class Ledger {
   /** The ids of outcomes whose intent is missing. */
   readonly #orphans = new Set<string>();
   readonly #acknowledged = new Set<string>();
+  /** An entry is added each time that it turns out not to have been sent, or to have been sent after all. */
+  readonly #revised: Entry[] = [];
+  #readings = 0;
   readonly #onlyKeyed: boolean;
 
   /** With `onlyKeyed`, writes that have no key take no memory. */
@@ -70,6 +81,17 @@ export class Ledger {
   /** Oldest first. */
   entries(): readonly Entry[] {
     return this.#entries;
+  }
+
+  /**
+   * The entries from this time on, for a running sum. Given its last mark, only those that are new since, or whose
+   * outcome has changed to or from `not-run`, unless it has to start anew.
+   */
+  recent(from: number, last?: LedgerMark): { entries: Entry[]; mark: LedgerMark; isAnew: boolean } {
+    const mark = { entries: this.#entries.length, revised: this.#revised.length, readings: this.#readings };
+    if (last?.readings !== mark.readings)
+      return { entries: this.#entries.filter(({ at }) => at >= from), mark, isAnew: true };
+    return { entries: [...this.#entries.slice(last.entries), ...this.#revised.slice(last.revised)], mark, isAnew: false };
   }
 
   get(id: string): Entry | undefined {
@@ -232,7 +254,8 @@ export class Ledger {
   }
 
   #forget(): void {
-    this.#entries.length = 0;
+    this.#entries.length = this.#revised.length = 0;
+    this.#readings += 1;
     const indexes = [this.#byChat, this.#byKey, this.#open, this.#ofScripts, this.#scripts, this.#orphans];
     for (const each of [...indexes, this.#doubtsByChat, this.#byHold, this.#ofAgents]) each.clear();
   }
@@ -253,6 +276,7 @@ export class Ledger {
     const entry = this.#onlyKeyed && line.type === "outcome" ? this.#open.get(line.id) : this.get(line.id);
     if (!entry && !this.#onlyKeyed) this.#orphans.add(line.id);
     if (!entry) return;
+    if ((entry.outcome === "not-run") !== (line.outcome === "not-run")) this.#revised.push(entry);
     entry.outcome = line.outcome;
     if (line.type === "settled") entry.settledAt = line.at;
     else if (line.isUnheard) entry.isUnheard = true;

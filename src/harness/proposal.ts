@@ -4,6 +4,7 @@ import type { Secrets } from "../core/masker";
 import { errorMessage, oneLine } from "../core/text";
 import { textResult, type Args, type Assessment, type Tool, type ToolResult } from "../core/tool";
 import { digest } from "../system/ids";
+import type { Claims } from "./claims";
 
 /** Why a call is held, as a person is shown it. */
 export type Grounds = Pick<
@@ -33,6 +34,8 @@ export interface Proposal {
   caution?: string;
   /** See `Call.doubt`. */
   doubt?: string;
+  /** Where it sets its part of a budget aside, and under which id. */
+  claim?: { claims: Claims; call: string };
 }
 
 /** Whose calls a run makes: see `Hold.origin`. */

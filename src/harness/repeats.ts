@@ -9,7 +9,7 @@ import { originOf, type Proposal } from "./proposal";
 
 const twinsShown = 5;
 /** How long a served agent's writes count as repeats on its other connections. */
-const agentRemembersMs = 60 * 60 * 1000;
+export const agentRemembersMs = 60 * 60 * 1000;
 
 /** What the ledger says of a write. The first field that is set decides. */
 export interface Precedents {

@@ -5,10 +5,11 @@ import { resultText } from "../core/tool";
 import { callsOf, findCall } from "../core/view";
 import { newId } from "../system/ids";
 import { untilAborted } from "../system/waiting";
-import { admit, decide, type RulingParts } from "./decide";
+import { admit, decide, type Ruling, type RulingParts } from "./decide";
 import type { Question, Questions, Setback } from "./holding";
 import { fingerprint, type Ledger } from "./ledger";
 import type { Grounds, Proposal } from "./proposal";
+import { wasSent } from "./repeats";
 
 const unusedNamed = 10;
 
@@ -125,7 +126,7 @@ export class ScriptReview {
       const place = { call, batch, planned: { cutShort: plan.cutShort, repeatsRow, stopsScript } };
       // A row stays open even if its reasons change, since the real call is ruled on again.
       const isCurrent = (): boolean =>
-        ["hold", "await-configuration", "await-identical"].includes(decide(this.#parts, proposal).kind);
+        ["hold", "await-configuration", "await-identical"].includes(decideAndClaim(this.#parts, proposal).kind);
       return { proposal, grounds, place, signal: caller.signal, isCurrent };
     });
     const answers = this.#parts.questions.ask(questions, (holds) =>
@@ -155,9 +156,12 @@ export class ScriptReview {
 
   /** The plan's held writes, with any waiting call that the plan missed, less those that have a tick. */
   #unanswered(plan: ScriptPlan, caller: Caller): PlannedRow[] {
+    // The script's allowed writes have gone on leaving while the plan was made.
+    const left = new Set(this.#parts.ledger.ofChat(this.#run.chat).flatMap((entry) => (wasSent(entry) ? entry.call : [])));
+    const writes = plan.writes.filter(({ id = "" }) => !left.has(id));
     // Planned writes may come from nested scripts with other lists of tools, so `mayUse` is checked only on
     // the real call.
-    const planned = forecastRows(this.#parts, plan, { ...caller, mayUse: () => true }).flatMap(
+    const planned = forecastRows(this.#parts, { writes }, { ...caller, mayUse: () => true }).flatMap(
       ({ row }) => row ?? [],
     );
     const known = new Set(planned.map(({ print }) => print));
@@ -167,7 +171,7 @@ export class ScriptReview {
         grounds,
         print: fingerprint(proposal.tool.name, proposal.args),
       }))
-      .filter(({ print }) => !known.has(print));
+      .filter(({ print, proposal }) => !known.has(print) && decideAndClaim(this.#parts, proposal).kind !== "send");
     const answered = Array.from(this.#ticks.values(), ({ print }) => print);
     return [...missed, ...planned].filter(({ print }) => {
       const index = answered.indexOf(print);
@@ -219,6 +223,13 @@ export function setbackOf(run: Run, call: string, isDone: boolean): Setback | un
   return !isDone && results.some(({ outcome }) => outcome === "failed") ? "failure" : undefined;
 }
 
+/** A write that may go unasked sets its part of any budget aside, so that the next finds only the rest. */
+function decideAndClaim(parts: RulingParts, proposal: Proposal): Ruling {
+  const ruling = decide(parts, proposal);
+  if (ruling.kind === "send") proposal.claim?.claims.set(proposal.claim.call, ruling.charges);
+  return ruling;
+}
+
 /** What the gate would say of each of a plan's writes, as things stand. */
 export function forecastRows(
   parts: RulingParts,
@@ -227,9 +238,12 @@ export function forecastRows(
 ): (Forecast & { row?: PlannedRow })[] {
   const prints = new Set<string>();
   const keys = new Set<string | undefined>();
-  return writes.map((write): Forecast & { row?: PlannedRow } => {
+  const claims = parts.budgets.claimsOf(caller.run).forForecast();
+  return writes.map((write, index): Forecast & { row?: PlannedRow } => {
     const { tool, args, key, stopsScript } = write;
     const admission = admit(parts, write, caller);
+    const call = write.id ?? String(index);
+    if (admission.kind === "admit") admission.proposal.claim = { claims, call };
     const ruling = admission.kind === "admit" ? decide(parts, admission.proposal) : admission;
     if (ruling.kind === "refuse")
       return { tool, args, verdict: ruling.result.verdict ?? "DENY", reasons: [resultText(ruling.result)] };
@@ -248,6 +262,7 @@ export function forecastRows(
     prints.add(print);
     keys.add(key);
     const flag = repeatsRow ? ["This repeats an earlier write in this list."] : [];
+    claims.set(call, ruling.kind === "send" ? ruling.charges : undefined);
     if (ruling.kind === "send") return { tool, args, verdict: "RUN", reasons: flag };
     const grounds = { ...ruling.grounds, reasons: [...flag, ...ruling.grounds.reasons] };
     return {

@@ -6,7 +6,7 @@ import type { Guard } from "../core/policy";
 import { errorMessage } from "../core/text";
 import { textResult, type ToolResult } from "../core/tool";
 import { newId } from "../system/ids";
-import { decide, type RulingParts } from "./decide";
+import { decide, type Ruling, type RulingParts } from "./decide";
 import { guardsOf } from "./guards";
 import type { Questions } from "./holding";
 import { fingerprint } from "./ledger";
@@ -71,7 +71,7 @@ async function sendWrite(parts: SendingParts, sending: Sending): Promise<CallRes
 function lastRuling(
   parts: SendingParts,
   { proposal, guards }: Sending,
-): { authority?: Authority } | undefined {
+): Extract<Ruling, { kind: "send" }> | undefined {
   const ruling = decide(parts, proposal);
   const wasChecked = (guard: Guard): boolean => guards.some((each) => each.digest === guard.digest);
   return ruling.kind === "send" && guardsOf(parts.policy().guards, proposal).every(wasChecked)
@@ -89,6 +89,8 @@ function intentIfCleared(
   const { tool, args, key, caller, approval } = proposal;
   // With no authority, the configuration has made it a read since it was asked.
   const authority = ruling.authority ?? { by: "reversible" };
+  // From here on the ledger counts it.
+  proposal.claim?.claims.end(call);
   return {
     id: newId(),
     at: Date.now(),
@@ -99,6 +101,7 @@ function intentIfCleared(
     script,
     fingerprint: fingerprint(tool.name, args),
     authority,
+    charges: ruling.charges,
     ...(authority.by === "person" && { hold: approval?.id, approver: approval?.approver }),
   };
 }

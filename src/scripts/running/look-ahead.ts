@@ -76,13 +76,14 @@ export async function lookAhead(group: ScriptGroup, invocation: Invocation): Pro
   // Find the writes that stop the script if the user declines them. Each try plays the whole script again,
   // so past a limit a write is assumed to behave like the last one that was tried with the same tool.
   const deadline = Date.now() + tryDeclinesForMs;
+  const lastOf = (list: ScriptPlan["writes"]): string => digest({ ...list.at(-1), id: undefined });
   const stopsByTool = new Map<string, boolean>();
   for (const [index, write] of writes.slice(0, -1).entries()) {
     const isWithinLimit = index < (Date.now() < deadline ? declinesTried.most : declinesTried.least);
     if (isWithinLimit || !stopsByTool.has(write.tool)) {
       const tried = await dryRun(index);
       const isShorter = tried.ending.kind !== "touched" && tried.writes.length < writes.length;
-      stopsByTool.set(write.tool, isShorter && digest(tried.writes.at(-1)) !== digest(writes.at(-1)));
+      stopsByTool.set(write.tool, isShorter && lastOf(tried.writes) !== lastOf(writes));
     }
     if (stopsByTool.get(write.tool)) write.stopsScript = true;
   }
@@ -175,9 +176,9 @@ class DryRun {
   }
 
   /** Lists a write. The clock readings before it are recorded, so that the real run computes the same arguments. */
-  #plan({ tool, args, key }: Call): string | undefined {
+  #plan({ id, tool, args, key }: Call): string | undefined {
     const { group, plan, readings: taken, declined } = this.#state;
-    plan.writes.push({ tool, args, key });
+    plan.writes.push({ id, tool, args, key });
     if (declined === undefined)
       for (const [call, readings] of taken.splice(0)) group.recording.add(call, { readings });
     if (declined !== plan.writes.length - 1) return undefined;
