@@ -369,14 +369,25 @@ function describeFault(problems: Problem[]): string | undefined {
 function toRule({ value, place: { file, line } }: ClauseOf<"rule">, { root, files }: LoadContext): Rule {
   const { when, then: action, budget, ...rest } = value;
   const detail = `${file === files.user ? file : relative(root, file)}:${line}`;
-  return { ...rest, action, hasBudget: budget !== undefined, when: when ? compileCondition(when) : undefined, source: { by: "rule", detail } };
+  return {
+    ...rest,
+    action,
+    hasBudget: budget !== undefined,
+    when: when ? compileCondition(when) : undefined,
+    source: { by: "rule", detail },
+  };
 }
 
 function toBudget(clause: ClauseOf<"rule">, context: LoadContext): Budget | undefined {
   const { tool, when, command, budget: terms } = clause.value;
   if (!terms) return undefined;
   const key = digest([tool, when, command, terms.of]).slice(0, 16);
-  return { rule: toRule(clause, context), terms, key, measure: terms.of ? compileAmount(terms.of) : undefined };
+  return {
+    rule: toRule(clause, context),
+    terms,
+    key,
+    measure: terms.of ? compileAmount(terms.of) : undefined,
+  };
 }
 
 function fileGlobsOf(clauses: Clause[], denials: Denials[]): FileGlobs {

@@ -69,7 +69,9 @@ const workerSchema = launchSchema
   .refine(({ command, url }) => !(command && url), 'Give either "command" or "url", not both');
 
 const budgetSchema = z.strictObject({
-  of: text.optional().describe("A CEL amount over `args`, such as args.amount. Without it, calls are counted."),
+  of: text
+    .optional()
+    .describe("A CEL amount over `args`, such as args.amount. Without it, calls are counted."),
   max: z.number().min(0),
   per: z.enum(["run", "hour", "day"]).describe("One run, or the last 60 minutes or 24 hours."),
 });
@@ -81,7 +83,9 @@ const ruleSchema = z.strictObject({
     .enum(["deny", "reject", "ask", "allow"])
     .describe("The strictest matching rule wins, in this order."),
   reason: z.string().optional().describe("Told to the model and the user."),
-  budget: budgetSchema.optional().describe("Limits what an `allow` rule lets through. Past it, you are asked."),
+  budget: budgetSchema
+    .optional()
+    .describe("Limits what an `allow` rule lets through. Past it, you are asked."),
   repeatable: z.boolean().optional().describe("The same call may run again without a warning."),
   command: z
     .string()

@@ -69,7 +69,8 @@ function ruleFlaw({ value }: ClauseOf<"rule">, tools: Tool[], workers: WorkerSta
   if (inCondition) return `The condition cannot work. ${inCondition}`;
   const inAmount = expressionFlaw(budget?.of, tool, tools, workers);
   if (inAmount) return `The budget cannot work. ${inAmount}`;
-  const isAboutReads = (): boolean => matching(tool, tools).every(({ effect, assess }) => effect === "read" && !assess);
+  const isAboutReads = (): boolean =>
+    matching(tool, tools).every((each) => each.effect === "read" && each.assess === undefined);
   return budget && !mayMatchOfflineWorker(tool, workers) && isAboutReads()
     ? `The budget cannot work. It counts writes, and "${tool}" matches only reads or scripts.`
     : undefined;

@@ -196,4 +196,3 @@ function useOf({ terms }: Budget, spent: bigint): BudgetUse {
   const left = toUnits(terms.max) - spent;
   return { ...terms, spent: fromUnits(spent), left: left > 0n ? fromUnits(left) : 0 };
 }
-

@@ -46,4 +46,3 @@ export class Claims {
       this.#totals.set(key, (this.#totals.get(key) ?? 0n) + sign * toUnits(amount));
   }
 }
-

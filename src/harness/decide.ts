@@ -100,7 +100,9 @@ export function decide(parts: RulingParts, proposal: Proposal): Ruling {
   const grantedHosts = (): string[] => (proposal.isRead ? parts.grants.hostsForReads(chat) : []);
   const hosts = isIrreversible ? [] : unnamedHosts(proposal, () => [...policy.hosts, ...grantedHosts()]);
   const granted = assessment.effect === "read" ? [] : parts.grants.rulesFor(tool, chat);
-  const binding = rulesBinding(caller, policy.rules).filter(({ hasBudget }) => !(hasBudget && proposal.isRead));
+  const binding = rulesBinding(caller, policy.rules).filter(
+    ({ hasBudget }) => !(hasBudget && proposal.isRead),
+  );
   const judgement = judge([...binding, ...granted], tool, args, assessment);
 
   // Repeats are looked for first: after a write has run, a rule's condition often no longer holds for it.

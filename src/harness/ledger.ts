@@ -91,7 +91,11 @@ export class Ledger {
     const mark = { entries: this.#entries.length, revised: this.#revised.length, readings: this.#readings };
     if (last?.readings !== mark.readings)
       return { entries: this.#entries.filter(({ at }) => at >= from), mark, isAnew: true };
-    return { entries: [...this.#entries.slice(last.entries), ...this.#revised.slice(last.revised)], mark, isAnew: false };
+    return {
+      entries: [...this.#entries.slice(last.entries), ...this.#revised.slice(last.revised)],
+      mark,
+      isAnew: false,
+    };
   }
 
   get(id: string): Entry | undefined {

@@ -126,7 +126,9 @@ export class ScriptReview {
       const place = { call, batch, planned: { cutShort: plan.cutShort, repeatsRow, stopsScript } };
       // A row stays open even if its reasons change, since the real call is ruled on again.
       const isCurrent = (): boolean =>
-        ["hold", "await-configuration", "await-identical"].includes(decideAndClaim(this.#parts, proposal).kind);
+        ["hold", "await-configuration", "await-identical"].includes(
+          decideAndClaim(this.#parts, proposal).kind,
+        );
       return { proposal, grounds, place, signal: caller.signal, isCurrent };
     });
     const answers = this.#parts.questions.ask(questions, (holds) =>
@@ -157,7 +159,9 @@ export class ScriptReview {
   /** The plan's held writes, with any waiting call that the plan missed, less those that have a tick. */
   #unanswered(plan: ScriptPlan, caller: Caller): PlannedRow[] {
     // The script's allowed writes have gone on leaving while the plan was made.
-    const left = new Set(this.#parts.ledger.ofChat(this.#run.chat).flatMap((entry) => (wasSent(entry) ? entry.call : [])));
+    const left = new Set(
+      this.#parts.ledger.ofChat(this.#run.chat).flatMap((entry) => (wasSent(entry) ? entry.call : [])),
+    );
     const writes = plan.writes.filter(({ id = "" }) => !left.has(id));
     // Planned writes may come from nested scripts with other lists of tools, so `mayUse` is checked only on
     // the real call.
@@ -171,7 +175,9 @@ export class ScriptReview {
         grounds,
         print: fingerprint(proposal.tool.name, proposal.args),
       }))
-      .filter(({ print, proposal }) => !known.has(print) && decideAndClaim(this.#parts, proposal).kind !== "send");
+      .filter(
+        ({ print, proposal }) => !known.has(print) && decideAndClaim(this.#parts, proposal).kind !== "send",
+      );
     const answered = Array.from(this.#ticks.values(), ({ print }) => print);
     return [...missed, ...planned].filter(({ print }) => {
       const index = answered.indexOf(print);

@@ -49,7 +49,12 @@ test("cents add up exactly", () => {
     { seed: 1 },
   );
   expect(toUnits(0.1 * 3)).toBe(toUnits(0.3));
-  expect([-0, 5e-324, 2 ** 53 - 1, 1e308].map(toUnits).map(fromUnits)).toEqual([0, 1e-24, 2 ** 53 - 1, 1e308]);
+  expect([-0, 5e-324, 2 ** 53 - 1, 1e308].map(toUnits).map(fromUnits)).toEqual([
+    0,
+    1e-24,
+    2 ** 53 - 1,
+    1e308,
+  ]);
 });
 
 test("past a budget, or with no amount, no other rule and no --approve lets a call through", async () => {
@@ -106,7 +111,10 @@ test("editing a rule fills no budget, though the ledger has the arguments masked
   expect(await verdicts({ note: secret }, { note: `${"x".repeat(28)}1D` })).toBe("RUN RUN");
   expect(JSON.stringify(readLines(project.state("ledger.jsonl")))).not.toContain(secret);
   expect(await verdicts({ note: "seven1D" })).toBe("HOLD");
-  configure({ tool: "b", then: "deny" }, rule({ of, max: 60 }, { tool: "a__w*", when: `args.note.contains("1D")` }));
+  configure(
+    { tool: "b", then: "deny" },
+    rule({ of, max: 60 }, { tool: "a__w*", when: `args.note.contains("1D")` }),
+  );
   expect(await verdicts({ note: "seven1D" }, { note: "six 1D" })).toBe("HOLD RUN");
 });
 
@@ -183,8 +191,14 @@ test.each([
     const rules = withRules(rule({ max: 40 }, { when: "args.id <= 20" }));
     const t = await openScripts({ "scripts/main.ts": main }, rules);
     await t.ready();
-    const { writes } = await previewScript(t.workspace, findScript(t.workspace, "main"), {}, new AbortController().signal);
-    const forecast = (wanted: string) => writes.flatMap(({ verdict, args }) => (verdict === wanted ? args.id : []));
+    const { writes } = await previewScript(
+      t.workspace,
+      findScript(t.workspace, "main"),
+      {},
+      new AbortController().signal,
+    );
+    const forecast = (wanted: string) =>
+      writes.flatMap(({ verdict, args }) => (verdict === wanted ? args.id : []));
     expect(forecast("RUN")).toEqual([10, 11, 12, 7]);
     const running = t.start("main");
     expect((await t.review(3, [0, 1])).map(({ args }) => args.id)).toEqual(forecast("HOLD"));
