@@ -221,8 +221,9 @@ export class Chat {
    * there is none.
    */
   #deliverDuringCalls(): void {
-    if (this.#inbox.isEmpty) return;
-    if (this.view.runs.at(-1)?.kind === "call" || this.history.unansweredCalls().length > 0) this.#deliver();
+    const kind = this.view.runs.at(-1)?.kind;
+    if (kind === "served" || this.#inbox.isEmpty) return;
+    if (kind === "call" || this.history.unansweredCalls().length > 0) this.#deliver();
   }
 
   #deliver(): void {
