@@ -3,6 +3,7 @@ import "./styles/base.css";
 import "./styles/layout.css";
 import "./styles/composer.css";
 import "./styles/prose.css";
+import "./styles/fields.css";
 import "./styles/cards.css";
 import "./styles/reviews.css";
 import "./styles/panels.css";

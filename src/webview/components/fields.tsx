@@ -1,0 +1,125 @@
+// A call's arguments as people read them. Nothing is left out or reordered, so a person can approve from these.
+import highlighter from "highlight.js/lib/common";
+import type { JSX } from "preact";
+import { useMemo } from "preact/hooks";
+import { isObject, parseOrNothing } from "../../core/json";
+import { showJson } from "../../core/text";
+import type { Args } from "../../core/tool";
+
+/** Past these, a value is shown as JSON, which is as exact and much cheaper to draw. */
+const deepest = 3;
+const mostMembers = 100;
+const mostHighlighted = 20_000;
+/** A longer text goes under its label, where it has the whole width. */
+const longestBeside = 48;
+
+/**
+ * What draws as nothing or as a plain space, or turns the text around: all but tabs, line feeds, spaces, and the
+ * selector and joiner inside an emoji.
+ */
+const unseen =
+  /((?![\t\n ]|(?<=\p{ExtPict})\uFE0F|(?<=\p{ExtPict}[\uFE0F\p{EMod}]?)\u200D\p{ExtPict})[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{DI}\u2800])/gu;
+const unseenTitle = "A character that cannot be seen";
+
+function nameOf(character: string): string {
+  if (character === "\r") return "CR";
+  return `U+${character.codePointAt(0)!.toString(16).toUpperCase().padStart(4, "0")}`;
+}
+
+/** Text with each character that cannot be seen drawn as a mark. */
+export function Exact({ text }: { text: string }): JSX.Element {
+  return (
+    <span class="exact">
+      {text.split(unseen).map((part, index) =>
+        index % 2 === 0 ? (
+          part
+        ) : (
+          <span key={index} class="escape" title={unseenTitle}>
+            {nameOf(part)}
+          </span>
+        ),
+      )}
+    </span>
+  );
+}
+
+/** One value. A string has quotes only where it could be taken for another value, as `"42"` or `"a "` could. */
+export function Value({ value }: { value: unknown }): JSX.Element {
+  if (typeof value !== "string") {
+    return (
+      <code class="literal">
+        <Exact text={showJson(value)} />
+      </code>
+    );
+  }
+  const isPlain = value !== "" && value === value.trim() && parseOrNothing(value) === undefined;
+  return <Exact text={isPlain ? value : `"${value}"`} />;
+}
+
+/** Highlighted, with the same marks as `Exact`. */
+export function Code({ text, language }: { text: string; language: string }): JSX.Element {
+  const html = useMemo(() => {
+    if (text.length > mostHighlighted || !highlighter.getLanguage(language)) return undefined;
+    return highlighter
+      .highlight(text, { language, ignoreIllegals: true })
+      .value.replace(
+        unseen,
+        (found) => `<span class="escape" title="${unseenTitle}">${nameOf(found)}</span>`,
+      );
+  }, [text, language]);
+  return (
+    <pre class="code source">
+      {html === undefined ? <Exact text={text} /> : <span dangerouslySetInnerHTML={{ __html: html }} />}
+    </pre>
+  );
+}
+
+/** Each argument beside or under its name, in the order in which they are sent. */
+export function Fields({ args, depth = 0 }: { args: Args; depth?: number }): JSX.Element {
+  return (
+    <dl class="fields">
+      {Object.entries(args).map(([name, value]) => (
+        <div key={name} class={isSql(name, value) || !isShort(value) ? "long" : undefined}>
+          <dt>
+            <Value value={name} />
+          </dt>
+          <dd>
+            {isSql(name, value) ? (
+              <Code text={value} language="sql" />
+            ) : (
+              <Member value={value} depth={depth} />
+            )}
+          </dd>
+        </div>
+      ))}
+    </dl>
+  );
+}
+
+function Member({ value, depth }: { value: unknown; depth: number }): JSX.Element {
+  if (typeof value !== "object" || value === null || isShort(value)) return <Value value={value} />;
+  if (depth >= deepest || Object.keys(value).length > mostMembers) return <Value value={value} />;
+  if (isObject(value)) return <Fields args={value} depth={depth + 1} />;
+  return (
+    <ol>
+      {Object.values(value).map((member, index) => (
+        <li key={index}>
+          <Member value={member} depth={depth + 1} />
+        </li>
+      ))}
+    </ol>
+  );
+}
+
+function isShort(value: unknown): boolean {
+  if (typeof value === "string") return value.length <= longestBeside && !value.includes("\n");
+  return isObject(value) ? Object.keys(value).length === 0 : showJson(value).length <= longestBeside;
+}
+
+const startOfSql =
+  /^[\s(]*(--|\/\*|(select|insert|update|delete|with|create|alter|drop|truncate|merge|grant|revoke|explain|begin|pragma)\s)/i;
+
+export function isSql(name: string, value: unknown): value is string {
+  if (typeof value !== "string") return false;
+  return /sql$/i.test(name) || (/(query|statement)$/i.test(name) && startOfSql.test(value));
+}
