@@ -194,6 +194,7 @@ export class Workspace {
       this.problemsChanged.fire();
     };
     applyConfiguration();
+    void this.files.tidy();
     this.config.changed.on(applyConfiguration);
     this.files.workerCode.changed.on(() => this.config.changed.fire());
     for (const { changed } of [this.workers, this.scripts]) {

@@ -10,6 +10,7 @@ import { SecretValues } from "./secret-values";
 import { SeenFiles } from "./seen-files";
 import { gitFolders } from "./sensitive-names";
 import { Jobs } from "./shell/jobs";
+import { releasePlaceholders } from "./shell/protected-files";
 import { Shell } from "./shell/shell";
 import { editFile, writeFile } from "./tools/editing";
 import { jobTool } from "./tools/job";
@@ -95,12 +96,18 @@ export class Files {
     return paths.map((path) => pathPolicy.label(path));
   }
 
+  /** Removes the placeholders of commands that were killed. After a failure, the next command tries again. */
+  tidy(): Promise<void> {
+    return releasePlaceholders(this.#options.folder).catch(() => {});
+  }
+
   /** Ends every command and job. */
   async close(): Promise<void> {
     this.workerCode.close();
     this.secrets.close();
     await Promise.all([this.jobs.close(), this.#shell.close()]);
     await this.commands.close();
+    await this.tidy();
   }
 }
 

@@ -16,7 +16,14 @@ import { stampOf } from "../system/files";
 import type { FilesOptions } from "./options";
 import { PathPolicy } from "./path-policy";
 import { foldersAbove, isFile, namesIn } from "./paths";
-import { gitFolders, isSecretFile, isTellingName, mayBeSecretFile } from "./sensitive-names";
+import {
+  gitFolders,
+  isInDependencies,
+  isSecretFile,
+  isTellingName,
+  mayBeSecretFile,
+} from "./sensitive-names";
+import { secretsFound } from "./shell/confinement";
 
 /** The model may read these, and they often hold a token. */
 const configurationFiles = [
@@ -74,23 +81,35 @@ export class SecretValues extends Masker implements Secrets {
     this.#isSearchWaiting = true;
     const look = async (): Promise<void> => {
       this.#isSearchWaiting = false;
-      const pathPolicy = new PathPolicy(this.#options);
-      const { secrets, protected: guarded } = await pathPolicy.survey(this.#closed.signal, false);
-      this.#note([...secrets.map((entry) => entry.path), ...pathPolicy.secretPaths], pathPolicy);
-      const inside = guarded.map(({ path }) => path).filter((path) => projectMarks.has(basename(path)));
-      this.#otherConfiguration = [
-        ...[...new Set(inside.map((path) => dirname(path)))].flatMap((project) =>
-          configurationOf(project, namesIn(project)),
-        ),
-        ...pathPolicy.folders.flatMap((folder) => foldersAbove(folder)).map(gitConfiguration),
-        join(pathPolicy.userHome, ".gitconfig"),
-      ].filter(isFile);
-      this.readChanged();
+      await this.find();
     };
     this.#search = Promise.resolve(this.#search)
       .then(look)
       .catch(() => {});
     this.firstSearch ??= this.#search;
+  }
+
+  /** Searches now, and lists the secret files. */
+  async find(signal = this.#closed.signal, withDependencies = false): Promise<string[]> {
+    const pathPolicy = new PathPolicy(this.#options);
+    const survey = await pathPolicy.survey(signal, withDependencies);
+    const isOwn = (path: string): boolean => !withDependencies || !isInDependencies(pathPolicy.label(path));
+    this.#note(
+      [...survey.secrets.map(({ path }) => path).filter(isOwn), ...pathPolicy.secretPaths],
+      pathPolicy,
+    );
+    const inside = survey.protected
+      .map(({ path }) => path)
+      .filter((path) => projectMarks.has(basename(path)));
+    this.#otherConfiguration = [
+      ...[...new Set(inside.map((path) => dirname(path)))].flatMap((project) =>
+        configurationOf(project, namesIn(project)),
+      ),
+      ...pathPolicy.folders.flatMap((folder) => foldersAbove(folder)).map(gitConfiguration),
+      join(pathPolicy.userHome, ".gitconfig"),
+    ].filter(isFile);
+    this.readChanged();
+    return secretsFound(survey, pathPolicy);
   }
 
   /** Reads, if they have changed, the secret files already found and those at the top of each folder. */

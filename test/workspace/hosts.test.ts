@@ -86,6 +86,18 @@ test("a command with no hosts is told which it could not reach, even if its line
   expect(search!.text).not.toContain("hosts");
 });
 
+test("a command with no hosts is told each name that it looked up, though it prints none", async () => {
+  const t = await openRepository();
+  const lookUp = `(async () => { for (const name of ["b.test", "c.test", "localhost"]) console.log(await dns.promises.lookup(name, 4).then((found) => found.address, () => "")) })()`;
+  const [result] = await t.steps([shell(`curl -s a.test; curl -s a.test; node -e '${lookUp}'`)]);
+  expect(result!.text.match(/(?<=refused to connect to )\S+(?=\. )/g)?.sort()).toEqual([
+    "a.test",
+    "b.test",
+    "c.test",
+  ]);
+  expect(result!.text).toMatch(/^127\.0\.0\.1$/m);
+});
+
 test("where the sandbox cannot be given a network, a command with hosts is held as unconfined", async () => {
   const project = await makeProject({ config: { hosts: ["registry.test"] } });
   const real = execFileSync("sh", ["-c", "command -v bwrap"], { encoding: "utf8" }).trim();

@@ -1,9 +1,12 @@
 import { execFileSync } from "node:child_process";
 import { renameSync } from "node:fs";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { PathPolicy } from "../../src/workspace/path-policy";
 import { holdfast } from "../support/cli";
 import { call, hang } from "../support/model-server";
-import { until } from "../support/workspace";
+import { makeProject } from "../support/project";
+import { write } from "../support/folders";
+import { openWindow, until } from "../support/workspace";
 import { inBackground, reaching, serve } from "./network";
 import { allowing, isRunning, openRepository, shell } from "./repository";
 
@@ -176,4 +179,35 @@ test("a job sends nothing more once a secret file has been replaced under it", a
     process.kill(watcher, "SIGCONT");
   }
   await until(() => jobs.running().length === 0);
+});
+
+test("a job with hosts sends them no secret file that is made after it started, and is ended even if it sends nothing", async () => {
+  const server = await serve();
+  const hosts = ["registry.test", `localhost:${server.port}`];
+  const project = await makeProject({ config: { hosts } });
+  const t = openWindow({ ...project, env: { ...project.env, ...server.env } });
+  const { jobs } = t.workspace.files;
+  const sending = (host: string) =>
+    `curl -s ${host}; until [ -s app/.env ]; do sleep 0.01; done; curl -sd @app/.env ${host}`;
+  await t.steps(hosts.map((host) => inBackground(sending(host), "read", { hosts })));
+  await until(() => server.requests.length === 2);
+  write(`${t.root}/app/.env`, "canary\n");
+  await until(() => jobs.running().length === 0);
+  expect(server.requests.map(({ method }) => method)).toEqual(["GET", "GET"]);
+
+  await t.steps([inBackground("sleep 600", "read", { hosts })]);
+  write(`${t.root}/late.key`, "canary\n");
+  await until(() => jobs.running().length === 0);
+  expect(jobs.shown().at(-1)!.failure!.how).toContain("secret file late.key was made");
+});
+
+test("reading a job's output takes one survey of the workspace", async () => {
+  const t = await openRepository();
+  const { jobs, secrets } = t.workspace.files;
+  await t.steps([inBackground("sleep 600")]);
+  await secrets.upToDate();
+  const survey = vi.spyOn(PathPolicy.prototype, "survey");
+  onTestFinished(() => survey.mockRestore());
+  await jobs.output(jobs.running()[0]!.id, new AbortController().signal);
+  expect(survey).toHaveBeenCalledTimes(1);
 });

@@ -13,7 +13,8 @@ import { confinementFor, type ConfinedAccess } from "../../src/workspace/shell/c
 import { wrap } from "../../src/workspace/shell/wrap";
 import { holdfast } from "../support/cli";
 import { write } from "../support/folders";
-import { until } from "../support/workspace";
+import { openWindow, until } from "../support/workspace";
+import { inBackground } from "./network";
 import { allowing, openRepository, shell } from "./repository";
 
 const onLinux = test.runIf(process.platform === "linux");
@@ -55,45 +56,47 @@ onLinux("/tmp is private, and caches last, start from the user's, and are the wo
   expect((await holdfast({ root: data, env }, "call", "shell", args)).status).toBe(1);
 });
 
-onLinux("placeholders are no change to git, and those of a killed command go with the next", async () => {
-  const { env, data: root } = await openRepository();
-  const git = (...args: string[]) => execFileSync("git", args, { cwd: root, env, encoding: "utf8" });
-  write(join(root, ".gitignore"), "started\n.gitignore\n");
-  git("init", "-b", "main");
-  const call = (command: string, access: string) =>
-    holdfast({ root, env }, "--approve", "shell", "call", "shell", JSON.stringify({ command, access }));
-  const running = call(waitFor("never"), "workspace");
-  await until(() => existsSync(join(root, "started")));
-  expect(git("status", "--short")).toBe("");
-  expect(await call("true", "read")).toMatchObject({
-    status: 0,
-    stderr: expect.not.stringContaining(".mcp.json"),
-  });
-  const parents = execFileSync("ps", ["-A", "-o", "pid=,ppid="], { encoding: "utf8" })
-    .trim()
-    .split("\n")
-    .map((row) => row.trim().split(/ +/).map(Number));
-  const tree = (id: number): number[] => [
-    id,
-    ...parents.filter(([, parent]) => parent === id).flatMap(([child]) => tree(child!)),
-  ];
-  const ids = tree(running.child.pid!);
-  for (const signal of ["SIGSTOP", "SIGKILL"]) {
-    for (const id of ids) {
-      try {
-        process.kill(id, signal);
-      } catch {
-        // It has ended already.
+onLinux(
+  "placeholders are no change to git, and those of a killed command go when the workspace is opened",
+  async () => {
+    const { env, data: root, project } = await openRepository();
+    const git = (...args: string[]) => execFileSync("git", args, { cwd: root, env, encoding: "utf8" });
+    write(join(root, ".gitignore"), "started\n.gitignore\n");
+    git("init", "-b", "main");
+    const call = (command: string, access: string) =>
+      holdfast({ root, env }, "--approve", "shell", "call", "shell", JSON.stringify({ command, access }));
+    const running = call(waitFor("never"), "workspace");
+    await until(() => existsSync(join(root, "started")));
+    expect(git("status", "--short")).toBe("");
+    expect(await call("true", "read")).toMatchObject({
+      status: 0,
+      stderr: expect.not.stringContaining(".mcp.json"),
+    });
+    const parents = execFileSync("ps", ["-A", "-o", "pid=,ppid="], { encoding: "utf8" })
+      .trim()
+      .split("\n")
+      .map((row) => row.trim().split(/ +/).map(Number));
+    const tree = (id: number): number[] => [
+      id,
+      ...parents.filter(([, parent]) => parent === id).flatMap(([child]) => tree(child!)),
+    ];
+    const ids = tree(running.child.pid!);
+    for (const signal of ["SIGSTOP", "SIGKILL"]) {
+      for (const id of ids) {
+        try {
+          process.kill(id, signal);
+        } catch {
+          // It has ended already.
+        }
       }
     }
-  }
-  await running;
-  await until(async () => {
-    await call("true", "read");
-    return readdirSync(root).length === 3;
-  });
-  expect(readdirSync(root).sort()).toEqual([".git", ".gitignore", "started"]);
-});
+    await running;
+    await until(() => !ids.some((id) => existsSync(`/proc/${id}/cwd`)));
+    expect([existsSync(join(root, ".mcp.json")), git("status", "--short", "-uall")]).toEqual([true, ""]);
+    openWindow({ ...project, root });
+    expect(readdirSync(root).sort()).toEqual([".git", ".gitignore", "started"]);
+  },
+);
 
 onLinux("the result names what was hidden or in the way, and how to allow it", async () => {
   const files = { "app/.env": "canary", "deploy/.vscode/tasks.json": "", "../data/sdk/a.h": "", "a.txt": "" };
@@ -135,43 +138,80 @@ onLinux("a secret that is saved by renaming during a command is not shown", asyn
   expect((await running)[0]!.text).toMatch(/^(?!.*plain).*was ended, because \.env was replaced/s);
 });
 
-onLinux("a secret that is removed and written again, perhaps to the same inode, is not shown", async () => {
-  const { steps, put, at, has } = await openRepository({ ".env": "old" });
-  const line =
-    "touch started; while [ -e .env ]; do :; done; mv started gone; until grep -s plain .env; do :; done";
-  const running = steps([shell(line, "workspace")]);
+/** Pausing the watcher of the command that runs in `root` stretches the moment before it can end that command. */
+async function unwatched(root: string, work: () => Promise<unknown>) {
+  const rows = execFileSync("ps", ["-A", "-o", "pid=,args="], { encoding: "utf8" });
+  const [watcher] = [...rows.matchAll(/^ *(\d+) .*\/confine\.js$/gm)]
+    .map(([, id]) => Number(id))
+    .filter((id) => orNothing(() => readlinkSync(`/proc/${id}/cwd`)) === root);
+  process.kill(watcher!, "SIGSTOP");
+  await work().finally(() => process.kill(watcher!, "SIGCONT"));
+}
+
+onLinux.each([
+  ["reads it, perhaps at the same inode", "cat .env"],
+  ["gives it an ordinary name", "mv .env notes; cat notes"],
+])("a secret that is removed and written again is not shown by a command that %s", async (_name, use) => {
+  const { steps, put, at, has, root } = await openRepository({ ".env": "old" });
+  const line = `touch started; until grep -qs plain .env; do :; done; ${use}; mv started done`;
+  const running = steps([shell(line, "workspace")], [shell("cat notes")]);
   await until(() => has("started"));
-  rmSync(at(".env"));
-  await until(() => has("gone"));
-  put(".env", "plain words");
-  expect((await running)[0]!.text).toMatch(/^(?!.*plain).*was ended, because \.env was replaced/s);
+  await unwatched(root, async () => {
+    rmSync(at(".env"));
+    put(".env", "plain words");
+    await until(() => has("done"));
+  });
+  const told = (await running).map(({ text }) => text).join();
+  expect(told).toMatch(/^(?!.*plain).*was ended, because \.env was replaced/s);
 });
 
-onLinux("what a command copied of a secret before it could be ended is out of reach afterwards", async () => {
-  const { steps, put, at, has, text } = await openRepository({ ".env": "old" });
-  const copy = 'cp .env "$XDG_CACHE_HOME/copy"; cp .env whole; grep KEY .env > part; touch copied';
-  const running = steps([
-    shell(`touch started; until grep -q plain .env; do :; done; ${copy}; sleep 600`, "workspace"),
+onLinux(
+  "all that a command wrote while it could read a secret is set aside, but not git's checkout",
+  async () => {
+    const t = await openRepository({ ".env": "old", early: "", tracked: "one", mine: "" });
+    const { steps, put, at, has, text, git, workspace } = t;
+    git("init", "-b", "main");
+    git("add", "tracked");
+    git("commit", "-m", "One");
+    put("tracked", "two");
+    const copy =
+      'gzip < .env > "$XDG_CACHE_HOME/copy"; base64 .env > coded; ln -s "$(rev .env)" link; touch "$(rev .env)"';
+    const line = `touch started; until grep -q plain .env; do :; done; ${copy}; rm started; sleep 600`;
+    const running = steps([shell(line, "workspace")]);
+    await until(() => has("started"));
+    await unwatched(t.root, async () => {
+      put("../data/new", "plain words\n");
+      renameSync(at("../data/new"), at(".env"));
+      git("checkout", "tracked");
+      put("mine", "Saved at the same time");
+      await until(() => !has("started"));
+    });
+    expect((await running)[0]!.text).toMatch(/^(?!.*nialp).*Moved aside.*4 files/s);
+    const run = t.lastRun();
+    const [after] = await steps([shell('find * "$XDG_CACHE_HOME" ! -type d')]);
+    expect([after!.text, text("tracked"), has(".env")]).toEqual(["early\ntracked", "one", true]);
+
+    const { changes } = workspace.files;
+    await changes.keep(
+      run,
+      at("mine"),
+      changes.review(run, at("mine")).hunks.map(({ id }) => id),
+    );
+    expect(text("mine")).toBe("Saved at the same time");
+  },
+);
+
+onLinux("caches that outgrow their limit lose the largest, once no command uses them", async () => {
+  const { steps, workspace } = await openRepository();
+  const fill = "mkdir -p big/shut small; truncate -s 11G big/shut/sparse; chmod 0 big/shut; chmod 555 big";
+  const listing = shell('ls "$XDG_CACHE_HOME"');
+  const [, , shared] = await steps([
+    inBackground("sleep 600"),
+    shell(`cd "$XDG_CACHE_HOME"; ${fill}`),
+    listing,
   ]);
-  await until(() => has("started"));
-  // Pausing the command's watcher stretches the moment.
-  const rows = execFileSync("ps", ["-A", "-o", "pid=,args="], { encoding: "utf8" });
-  const [watcher] = [...rows.matchAll(/^ *(\d+) \S+ \S+\/confine\.js$/gm)]
-    .map(([, id]) => Number(id))
-    .filter((id) => orNothing(() => readlinkSync(`/proc/${id}/cwd`)) === at("."));
-  process.kill(watcher!, "SIGSTOP");
-  try {
-    put("../data/new", "NAME=plain words\nAPI_KEY=canary-4f9a81c7d2\n");
-    renameSync(at("../data/new"), at(".env"));
-    put("mine.txt", "Saved at the same time");
-    await until(() => has("copied"));
-  } finally {
-    process.kill(watcher!, "SIGCONT");
-  }
-  expect((await running)[0]!.text).toMatch(/Moved aside.*: part, whole\./);
-  const [after] = await steps([shell('cat whole part "$XDG_CACHE_HOME/copy"')]);
-  expect(after!.text).not.toMatch(/plain|API_KEY/);
-  expect([text("mine.txt"), has(".env")]).toEqual(["Saved at the same time", true]);
+  await workspace.files.jobs.close();
+  expect([shared!.text, (await steps([listing]))[0]!.text]).toEqual(["big\nsmall", "small"]);
 });
 
 test("what a command wrote through a hard link is undone under the file's other names too", async () => {

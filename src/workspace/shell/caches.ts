@@ -19,6 +19,8 @@ const mavenRecords = /^(_remote\.repositories|resolver-status\.properties|.*\.(l
 /** Tools write these in place, which they could not do through a link. */
 const rewritten = /^(maven-metadata.*|config\.json|FETCH_HEAD|.*-SNAPSHOT.*)$/;
 
+export const cachesIn = (stateFolder: string): string => join(followLinks(stateFolder), "caches");
+
 /** Makes the caches ready, and returns the variables that lead tools to them. `own` is a folder for this command. */
 export function prepareCaches(
   { folder, home, builds }: Caches,

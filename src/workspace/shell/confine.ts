@@ -12,10 +12,15 @@ import { errorMessage } from "../../core/text";
 import { orNothing } from "../../system/files";
 import { untilAborted } from "../../system/waiting";
 import { PathPolicy } from "../path-policy";
+import { isFile, isFolder } from "../paths";
+import { dropChangedCaches, useCaches } from "./cache-limit";
+import { cachesIn } from "./caches";
 import type { ConfineRequest } from "./confinement";
 import { behindRelay } from "./connect";
-import { copiesOf } from "./copies";
+import { writtenBetween } from "./copies";
 import { inBash } from "./invocation";
+import { hearLookups } from "./lookups";
+import { refusedHosts } from "./network-hints";
 import { makePlaceholders, releasePlaceholders, removeCopies, watchProtected } from "./protected-files";
 import { explainRefusals } from "./refusals";
 import { saveRefs } from "./repositories";
@@ -40,24 +45,36 @@ async function run(
 ): Promise<number> {
   const base = realpathSync(mkdtempSync(join(tmpdir(), "holdfast-")));
   process.on("exit", () => orNothing(() => rmSync(base, { recursive: true, force: true })));
-  const { line, mounts, shows, used, tmp, caches } = await wrap(request, pathPolicy, base);
+  const { network } = request;
+  const onLookup = (name: string): void => {
+    // At once, since a job's output is read while it runs.
+    if (!watch?.exposed().length) process.stderr.write(`\n[${refusedHosts([name])}]\n`);
+  };
+  const hasProxy = network && "hasProxy" in network && network.hasProxy;
+  const lookups = request.linux && !hasProxy ? await hearLookups(base, onLookup) : undefined;
+  const { line, mounts, shows, used, tmp } = await wrap(request, pathPolicy, base, lookups);
   if (stopping.aborted) return 1;
   const { input, ...shell } = inBash(request.bash, line);
   const { command, args } = behindRelay(request, shell, 4);
   const onExposed = (path: string): void => {
     child.kill("SIGKILL");
     notes.push(
-      `The command was ended, because ${pathPolicy.label(path)} was replaced or opened from outside, and the sandbox could no longer guard it. Run it again.`,
+      `The command was ended, because ${pathPolicy.label(path)} was replaced, removed or opened from outside, and the sandbox could no longer guard it. Run it again.`,
     );
   };
   // Before the mounts are made, so that no replacement falls between the two.
-  const exposed = mounts ? watchMounts(mounts.guarded, shows, onExposed) : () => [];
-  if (request.network && "relayFolder" in request.network) {
-    const secrets = request.unreadable.filter((path) => mounts?.guarded.includes(path));
-    const identities = secrets.map((path) => [path, fileIdentity(path)]);
-    writeFileSync(secretsList(request.network.relayFolder), JSON.stringify(identities));
-  }
-  const startedAt = Date.now();
+  const hidden = new Set(request.unreadable);
+  const guards = (mounts?.guarded ?? []).map((path) => ({
+    path,
+    identity: fileIdentity(path),
+    mustStay: hidden.has(path) && pathPolicy.contains(path) && (isFile(path) || isFolder(path)),
+  }));
+  const watch = mounts && watchMounts(guards, shows, onExposed);
+  if (network && "relayFolder" in network)
+    writeFileSync(
+      secretsList(network.relayFolder),
+      JSON.stringify(guards.filter(({ path }) => hidden.has(path))),
+    );
   const child = spawn(command, args, {
     env: request.env,
     stdio: ["pipe", "pipe", "pipe", mounts ? "pipe" : "ignore"],
@@ -70,7 +87,7 @@ async function run(
   for (const stream of [child.stdout, child.stderr]) {
     stream?.on("data", (chunk: Buffer) => {
       // The command may have read an exposed file before it could be ended.
-      if (exposed().length > 0) return;
+      if (watch?.exposed().length) return;
       tail = Buffer.concat([tail, chunk.subarray(-explainedBytes)]).subarray(-explainedBytes);
       if (!process.stdout.write(chunk, () => stream.resume())) stream.pause();
     });
@@ -81,13 +98,15 @@ async function run(
   const [code, signal] = (await once(child, "exit")) as [number | null, NodeJS.Signals];
   // On Linux nothing outlives the sandbox, so the wait is only for a slow reader.
   await untilAborted(closed, AbortSignal.timeout(mounts ? 10 * lastOutputMs : lastOutputMs));
-  const unguarded = exposed();
-  if (unguarded.length > 0) {
-    const secrets = unguarded.filter((path) => request.unreadable.includes(path));
-    const written = [caches, ...(request.before ? pathPolicy.folders : [])];
+  const endedAt = Date.now();
+  if (watch?.exposed().length) {
     try {
-      const copies = copiesOf(secrets, startedAt, written, pathPolicy);
-      notes.push(...removeCopies(copies, pathPolicy, request.asideFolder));
+      if (watch.exposed().some((path) => hidden.has(path))) {
+        const since = watch.guardedAt();
+        const copies = request.before ? await writtenBetween(since, endedAt, request, pathPolicy) : [];
+        notes.push(...removeCopies(copies, request.asideFolder));
+        dropChangedCaches(cachesIn(request.workspace.folder), since);
+      }
     } catch (error) {
       notes.push(...failed(error));
     }
@@ -123,6 +142,7 @@ async function main(): Promise<number> {
   });
   const notes: string[] = [];
   let setAside: (() => Promise<string[]>) | undefined;
+  const trimCaches = useCaches(cachesIn(folder));
   try {
     const hazards = access === "repository" ? saveRefs(git.repositories, folder) : () => [];
     const unwritable =
@@ -132,6 +152,7 @@ async function main(): Promise<number> {
   } finally {
     notes.push(...((await setAside?.().catch(failed)) ?? []));
     if (linux) notes.push(...((await releasePlaceholders(folder).catch(failed)) ?? []));
+    notes.push(...((await Promise.resolve().then(trimCaches).catch(failed)) ?? []));
     await new Promise((resolve) => process.stdout.write("", resolve));
     await new Promise((resolve) =>
       process.stderr.write(notes.map((note) => `\n[${note}]`).join(""), resolve),

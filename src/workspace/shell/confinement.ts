@@ -93,9 +93,7 @@ export async function confinementFor(
 ): Promise<Confinement & { secrets: string[] }> {
   const { folders, userHome } = pathPolicy;
   const survey = await pathPolicy.survey(signal);
-  const secrets = [...survey.secrets.map(({ path }) => path), ...pathPolicy.secretPaths].filter((path) =>
-    existsSync(path),
-  );
+  const secrets = secretsFound(survey, pathPolicy);
   // macOS refuses the connection, wherever a socket is.
   const sockets = process.platform === "linux" ? survey.sockets : [];
   const outside = systemAndToolchains(pathPolicy, env);
@@ -181,6 +179,12 @@ export async function confinementFor(
       ),
     },
   };
+}
+
+export function secretsFound(survey: FileSurvey, pathPolicy: PathPolicy): string[] {
+  return [...survey.secrets.map(({ path }) => path), ...pathPolicy.secretPaths].filter((path) =>
+    existsSync(path),
+  );
 }
 
 export function closedFolders({ secrets }: FileSurvey): string[] {

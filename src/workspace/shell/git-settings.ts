@@ -18,6 +18,8 @@ export interface Git {
 export interface Tracked {
   path: string;
   /** As the index has it. 0 if git does not know. */
+  /** Of its blob. */
+  id: string;
   size: number;
   isProgram: boolean;
 }
@@ -100,9 +102,10 @@ export function trackedFiles(git: Git, top: string, paths: string[]): Tracked[] 
     "--",
     ...only,
   ]);
-  return [...listed.matchAll(/(\d{6}) \w+ \d\t([^\0]*)\0[^\0]*?size: (\d+)/g)].map(
-    ([, mode, name, size]) => ({
+  return [...listed.matchAll(/(\d{6}) (\w+) \d\t([^\0]*)\0[^\0]*?size: (\d+)/g)].map(
+    ([, mode, id, name, size]) => ({
       path: join(top, name!),
+      id: id!,
       size: Number(size),
       isProgram: mode === "100755",
     }),

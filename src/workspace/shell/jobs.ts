@@ -1,6 +1,7 @@
 import { lstatSync } from "node:fs";
 import { basename } from "node:path";
 import { finished } from "node:stream/promises";
+import { setTimeout as sleep } from "node:timers/promises";
 import { Emitter } from "../../core/emitter";
 import type { RunningJob } from "../../core/job";
 import { count, oneLine } from "../../core/text";
@@ -22,6 +23,8 @@ const mostRunning = 16;
 const mostEnded = 32;
 const mostFailuresShown = 3;
 const lastOutputMs = 500;
+/** A job with hosts is also checked for new secrets while it sends nothing, for a twentieth of the time at most. */
+const lookEveryMs = 1_000;
 /** `wait` alone always succeeds, which would hide a crash. */
 const waitForAll = 'wait $!; status=$?; wait; exit "$status"';
 const printedAddress = /\b(https?):\/\/(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\]):(\d{2,5})(?=\D)/g;
@@ -63,6 +66,8 @@ export class Jobs {
   readonly #jobs = new Map<string, Job>();
   readonly #shell: Shell;
   readonly #secrets: SecretValues;
+  #lastLook: Promise<unknown> = Promise.resolve();
+  #nextLook?: Promise<void>;
 
   constructor(shell: Shell, secrets: SecretValues) {
     this.#shell = shell;
@@ -90,12 +95,19 @@ export class Jobs {
 
   /** Gives the job's id, which no job of an earlier window has had. */
   async start(request: JobRequest, { signal }: CallContext): Promise<string> {
-    const child = await this.#launch(request, signal).catch(async (error: unknown) => {
+    const id = newId().slice(0, 6);
+    const maySend = async (): Promise<boolean> => {
+      await this.#look();
+      const job = this.#jobs.get(id);
+      return job !== undefined && !job.hasSeenSecret;
+    };
+    const network = { ...request.network, maySend };
+    const child = await this.#launch({ ...request, network }, signal).catch(async (error: unknown) => {
       await request.covered?.end();
       throw error;
     });
     const job: Job = {
-      id: newId().slice(0, 6),
+      id,
       command: request.command,
       child,
       output: new JobOutput(),
@@ -104,9 +116,10 @@ export class Jobs {
     };
     job.ended = this.#follow(job, request);
     const ended = [...this.#jobs.values()].filter(({ ending }) => ending);
-    for (const { id } of ended.slice(0, -mostEnded)) this.#jobs.delete(id);
+    for (const old of ended.slice(0, -mostEnded)) this.#jobs.delete(old.id);
     for (const earlier of ended) if (earlier.command === job.command) earlier.failure = undefined;
     this.#jobs.set(job.id, job);
+    if (child.hidden && network.hosts.length > 0) void this.#keepLooking(job);
     this.changed.fire();
     if (!signal.aborted) return job.id;
     await this.stop(job.id);
@@ -132,15 +145,14 @@ export class Jobs {
     await job.child.network?.refresh();
     // Taken first, so that it holds nothing of a file that the search comes too early for.
     const [text, status] = [job.output.text(job.ending !== undefined), describe(job)];
-    if (job.child.hidden) await this.#endThoseThatSee(await this.#shell.findSecrets(signal));
+    // This also learns what to mask, since it may have made a secret file, and printed it too.
+    const found = await this.#secrets.find(signal, job.child.hidden !== undefined);
+    await this.#endThoseThatSee(found);
     if (job.hasSeenSecret) {
       const incomplete =
         "Its output is not shown, since it could read a secret file that was made while it ran.";
       return { ...dataResult("", `[${describe(job)} ${incomplete}]`), incomplete };
     }
-    // It may have made a secret file, and printed it too.
-    this.#secrets.search();
-    await untilAborted(this.#secrets.upToDate(), signal);
     const notes = [...this.#hindrances(job, text), text ? status : `No output. ${status}`];
     return {
       ...dataResult(text, ...notes.map((each) => `[${each}]`)),
@@ -153,6 +165,28 @@ export class Jobs {
       (job) => `${describe(job)} Its line: ${oneLine(job.command, 2_000)}`,
     );
     return dataResult(lines.join("\n"), lines.length === 0 && "[There are no jobs.]");
+  }
+
+  /**
+   * Looks for new secrets, but not in dependencies, where a job that installs would be ended for a package's samples.
+   * The search begins after this call, so it finds any file that the job had read by then. Callers share it.
+   */
+  #look(): Promise<void> {
+    this.#lastLook = (this.#nextLook ??= this.#lastLook.then(async () => {
+      this.#nextLook = undefined;
+      await this.#endThoseThatSee(await this.#secrets.find());
+    })).catch(() => {});
+    return this.#nextLook;
+  }
+
+  async #keepLooking(job: Job): Promise<void> {
+    for (let tookMs = 0; ;) {
+      await sleep(Math.max(lookEveryMs, 20 * tookMs), undefined, { ref: false });
+      if (job.endedAt) return;
+      const start = performance.now();
+      await this.#look().catch(() => {});
+      tookMs = performance.now() - start;
+    }
   }
 
   /** A running sandbox cannot be made to hide more, and a later command could ask the job for the file. */

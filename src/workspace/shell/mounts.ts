@@ -3,12 +3,15 @@ import { existsSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
 import { foldersAbove, isFolder, subpathOf, upwardsFrom } from "../paths";
 import type { Confinement } from "./confinement";
+import { nscdSocket } from "./lookups";
 
 export interface View extends Confinement {
   /** The private folder that takes the place of /tmp. */
   tmp: string;
   /** For a path, the file or folder that is shown in its place. Every hidden file has one. */
   standIns: Map<string, string>;
+  /** The socket that hears which names the command looks up. */
+  lookups?: string;
 }
 
 export interface Mounts {
@@ -102,6 +105,9 @@ export function mountsFor(view: View): Mounts {
     } else continue;
     mounted.set(path, kind);
   }
+  // Where the system's own /var is shown, there is no making a place for it.
+  const isFree = !shows(nscdSocket) && !links.some((link) => subpathOf(link, nscdSocket) !== undefined);
+  if (view.lookups && isFree) args.push("--ro-bind", view.lookups, nscdSocket);
   return {
     args: [...args, ...emptied.flatMap((path) => ["--remount-ro", path])],
     table: table.join(""),

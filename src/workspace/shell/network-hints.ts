@@ -1,5 +1,5 @@
-// A command that passes no proxy meets an empty network, where nothing sees what it tried to reach. So that is read
-// from its complaints.
+// A command that passes no proxy meets an empty network, and lookups.ts does not hear of all that it tried to reach.
+// So that is also read from its complaints.
 import { nameSome } from "../../core/policy";
 
 const soundsOffline =
@@ -18,6 +18,10 @@ interface Ending {
   mirrors: () => string[];
   /** A sentence for each job that has failed. */
   failedJobs: string[];
+}
+
+export function refusedHosts(hosts: string[]): string {
+  return `The sandbox refused to connect to ${nameSome(hosts)}. Add what is needed to \`hosts\`.`;
 }
 
 export function networkHint({ output, hasFailed, mirrors, failedJobs }: Ending): string | undefined {

@@ -7,10 +7,10 @@ import { createServer, type Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { Emitter } from "../../core/emitter";
 import { isNearby, localPortOf } from "../../core/hosts";
-import { nameSome } from "../../core/policy";
 import { oneLine } from "../../core/text";
 import { newId } from "../../system/ids";
 import { untilAborted } from "../../system/waiting";
+import { refusedHosts } from "./network-hints";
 import {
   controlSocket,
   dialFile,
@@ -32,6 +32,8 @@ export interface NetworkRequest {
   hosts: string[];
   isJob: boolean;
   reachesJobs: boolean;
+  /** Is asked before each piece that the command sends to its hosts. */
+  maySend?: () => Promise<boolean>;
 }
 
 /** What the sandbox needs to know. */
@@ -111,7 +113,7 @@ export class CommandNetwork {
   }
 
   async open(env: NodeJS.ProcessEnv, hasRelay: boolean): Promise<void> {
-    const { hosts, isJob } = this.#request;
+    const { hosts, isJob, maySend } = this.#request;
     const ports = hosts.flatMap((host) => localPortOf(host) ?? []);
     const token = hasRelay ? undefined : newId();
     const refused = (host: string, why?: string): void =>
@@ -120,26 +122,38 @@ export class CommandNetwork {
       hosts.length > 0
         ? (await import("./host-proxy")).createProxy({ hosts, env, token, refused })
         : undefined;
+    const kept = async (opening: Promise<Listener>): Promise<Listener> => {
+      const listener = await opening;
+      this.#listeners.push(listener);
+      return listener;
+    };
     if (token) {
-      const listener = proxy && (await listen(proxy, { host: "127.0.0.1", port: 0 }));
-      if (listener) this.#listeners.push(listener);
+      const at = { host: "127.0.0.1", port: 0 };
+      const inner = proxy && (await kept(listen(proxy, at)));
+      const listener =
+        inner && maySend ? await kept(forward(at, () => dialLoopback(inner.port), { maySend })) : inner;
       this.access = { ports, mayListen: isJob, proxy: listener && { port: listener.port, token } };
       return;
     }
     // Every sandbox has a /dev of its own, so no setting can show these sockets to a command.
     const folder = (this.#folder = mkdtempSync("/dev/shm/holdfast-network-"));
     this.access = { relayFolder: folder, hasProxy: proxy !== undefined };
-    if (proxy) this.#listeners.push(await listen(proxy, { path: (this.#orders.proxy = `${folder}/proxy`) }));
+    if (proxy) {
+      const [inner, checked] = [`${folder}/proxy`, `${folder}/checked`];
+      await kept(listen(proxy, { path: inner }));
+      if (maySend) await kept(forward({ path: checked }, () => dialFile(inner), { maySend }));
+      this.#orders.proxy = maySend ? checked : inner;
+    }
     for (const port of ports) {
       const path = (this.#orders.forward[port] = `${folder}/out-${port}`);
       const dial = (): Socket =>
         dialLoopback(port).once("error", (error) => {
           if (error instanceof AggregateError) refused(`localhost:${port}`, "nothing listens there");
         });
-      this.#listeners.push(await forward({ path }, dial));
+      await kept(forward({ path }, dial, { maySend }));
     }
     const control = createServer((socket) => (this.#control ? socket.destroy() : this.#attend(socket)));
-    this.#listeners.push(await listen(control, { path: controlSocket(folder) }));
+    await kept(listen(control, { path: controlSocket(folder) }));
   }
 
   offers(): [port: number, socket: string][] {
@@ -159,8 +173,7 @@ export class CommandNetwork {
   /** For the result: the connections that were refused. */
   notes(): string[] {
     const hosts = [...this.#unnamed].map((host) => (isNearby(host) ? host : host.replace(/:(80|443)$/, "")));
-    const unnamed = `The sandbox refused to connect to ${nameSome(hosts)}. Add what is needed to \`hosts\`.`;
-    return [...(hosts.length > 0 ? [unnamed] : []), ...this.#faults];
+    return [...(hosts.length > 0 ? [refusedHosts(hosts)] : []), ...this.#faults];
   }
 
   /** Gives the relay the jobs' ports, and waits to hear of its own. */

@@ -2,7 +2,7 @@
 // Placeholders prevent that for known paths, and any other such file is moved away afterwards.
 import * as fs from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { errorMessage } from "../../core/text";
+import { count, errorMessage } from "../../core/text";
 import { hasCode, makePrivateFolder, orNothing, readText } from "../../system/files";
 import { newId } from "../../system/ids";
 import { withLock } from "../../system/lock";
@@ -28,14 +28,14 @@ const placeholderFiles = new Map([
 export function makePlaceholders(stateFolder: string, paths: string[]): Promise<string[]> {
   const lists = join(stateFolder, "placeholders");
   return withLock(join(stateFolder, "locks"), "placeholders", () => {
-    const made: string[] = [];
-    const guarded = paths.map((path) => {
-      const first = [path, ...foldersAbove(path)].findLast((each) => !isFolder(each)) ?? path;
-      if (!fs.existsSync(first) && create(first)) made.push(first);
-      return first;
-    });
+    const guarded = paths.map(
+      (path) => [path, ...foldersAbove(path)].findLast((each) => !isFolder(each)) ?? path,
+    );
+    const missing = [...new Set(guarded)].filter((path) => !fs.existsSync(path));
+    // Listed before they are made, in case this process is killed in between.
     makePrivateFolder(lists);
-    fs.writeFileSync(join(lists, thisOwner()), made.join("\0"));
+    fs.writeFileSync(join(lists, thisOwner()), missing.join("\0"));
+    missing.forEach(create);
     return guarded;
   });
 }
@@ -65,15 +65,9 @@ function isEmpty(path: string): boolean {
 }
 
 /** Where this fails, the command can create nothing either. */
-function create(path: string): boolean {
+function create(path: string): void {
   const text = placeholderFiles.get(basename(path));
-  try {
-    if (text === undefined) fs.mkdirSync(path);
-    else fs.writeFileSync(path, text, { flag: "wx" });
-    return true;
-  } catch {
-    return false;
-  }
+  orNothing(() => (text === undefined ? fs.mkdirSync(path) : fs.writeFileSync(path, text, { flag: "wx" })));
 }
 
 const maxNamed = 20;
@@ -143,21 +137,13 @@ export function watchProtected(
   };
 }
 
-/** Takes copies of a secret out of every later command's reach, and says so. Those in caches are deleted. */
-export function removeCopies(copies: string[], pathPolicy: PathPolicy, asideFolder?: string): string[] {
-  const moved: string[] = [];
-  for (const path of copies.filter((each) => !hasLinkAbove(each))) {
-    if (pathPolicy.contains(path)) {
-      move(path, placeFor(path, asideFolder));
-      moved.push(pathPolicy.label(path));
-    } else {
-      makeAccessible(dirname(path));
-      fs.rmSync(path, { force: true });
-    }
-  }
-  return moved.length > 0
+/** Takes what may be copies of a secret out of every later command's reach. Even their names could spell it. */
+export function removeCopies(copies: string[], asideFolder?: string): string[] {
+  for (const path of copies)
+    if (!hasLinkAbove(path) && fileIdentity(path)) move(path, placeFor(path, asideFolder));
+  return copies.length > 0
     ? [
-        `Moved aside, since they got a secret's text in that moment: ${listSome(moved)}. They are among the run's changed files, where the user's Keep puts them back.`,
+        `Moved aside, as written while the command could read a secret: ${count(copies.length, "file")}. Tell the user, who may have saved some. They are among the run's changed files, where Keep puts them back.`,
       ]
     : [];
 }
@@ -209,7 +195,7 @@ function restore(link: string, target: string): void {
   fs.symlinkSync(target, link);
 }
 
-function makeAccessible(folder: string): void {
+export function makeAccessible(folder: string): void {
   try {
     if (!isLink(folder) && isFolder(folder)) fs.chmodSync(folder, fs.statSync(folder).mode | 0o700);
   } catch {

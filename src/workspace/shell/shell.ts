@@ -111,10 +111,6 @@ export class Shell {
     return child;
   }
 
-  async findSecrets(signal: AbortSignal): Promise<string[]> {
-    return (await confinementFor("read", new PathPolicy(this.#options), this.#options.env, signal)).secrets;
-  }
-
   async stop(child: Supervised): Promise<void> {
     await child.stop();
     this.#started.delete(child);

@@ -1,6 +1,7 @@
 // Plumbing for both ends of a confined command's connections.
 import { once } from "node:events";
 import { connect, createServer, type ListenOptions, type Server, type Socket } from "node:net";
+import { Transform } from "node:stream";
 
 /** What Holdfast tells a relay. */
 export interface RelayOrders {
@@ -25,7 +26,7 @@ export interface RelayReport {
 export const proxyPort = 63_128;
 
 export const controlSocket = (folder: string): string => `${folder}/control`;
-/** Lists the secret files that the command is kept from, each with its `fileIdentity`. */
+/** Lists the secret files that the command is kept from, each as a `Guard`. */
 export const secretsList = (folder: string): string => `${folder}/secrets`;
 /** Leads to a port that a job listens on. */
 export const offeredSocket = (folder: string, port: number): string => `${folder}/in-${port}`;
@@ -70,20 +71,41 @@ export async function listen(server: Server, at: ListenOptions): Promise<Listene
   return { port: typeof address === "object" ? (address?.port ?? 0) : 0, close };
 }
 
-/** Joins each connection to one that `dial` makes. `watch` is given the caller's end first. */
+interface Checks {
+  /** Is given the caller's end first. */
+  watch?: (near: Socket) => void;
+  /** Each piece that the caller sends waits for this. Unless it gives true, the connection is cut. */
+  maySend?: () => Promise<boolean>;
+}
+
+/** Joins each connection to one that `dial` makes. */
 export function forward(
   at: ListenOptions,
   dial: () => Socket,
-  watch?: (near: Socket) => void,
+  { watch, maySend }: Checks = {},
 ): Promise<Listener> {
   const server = createServer({ allowHalfOpen: true, noDelay: true }, (near) => {
     const far = dial().on("error", () => near.destroy());
+    const cut = (): void => [near, far].forEach((end) => end.destroy());
+    const sent = maySend ? near.pipe(heldFor(maySend)).on("error", cut) : near;
     // After an orderly close, the last bytes may still be on their way out.
-    near.once("close", () => (near.readableEnded ? far.destroySoon() : far.destroy()));
+    near.once("close", () => {
+      if (!near.readableEnded) far.destroy();
+      else if (sent.readableEnded) far.destroySoon();
+      else sent.once("end", () => far.destroySoon());
+    });
     watch?.(near);
-    near.pipe(far).pipe(near);
+    sent.pipe(far).pipe(near);
   });
   return listen(server, at);
+}
+
+function heldFor(maySend: () => Promise<boolean>): Transform {
+  return new Transform({
+    transform(piece: Buffer, _encoding, done) {
+      maySend().then((may) => (may ? done(null, piece) : done(new Error("It may not be sent."))), done);
+    },
+  });
 }
 
 /** Takes the port on both loopback addresses, since `localhost` means either. Fails if one of them is in use. */
@@ -92,9 +114,9 @@ export async function forwardLoopback(
   dial: () => Socket,
   watch?: (near: Socket) => void,
 ): Promise<Listener> {
-  const first = await forward({ host: "127.0.0.1", port }, dial, watch);
+  const first = await forward({ host: "127.0.0.1", port }, dial, { watch });
   try {
-    const second = await forward({ host: "::1", port: first.port }, dial, watch);
+    const second = await forward({ host: "::1", port: first.port }, dial, { watch });
     return { port: first.port, close: () => [first, second].forEach((each) => each.close()) };
   } catch (error) {
     // Not every system has IPv6.

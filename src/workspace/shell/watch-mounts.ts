@@ -6,24 +6,44 @@ import { orNothing } from "../../system/files";
 import { followLinks, namesIn } from "../paths";
 
 const lookEveryMs = 100;
+/** A file's times come from a coarser clock. */
+const clockSlackMs = 20;
 
-/**
- * Calls `onExposed` with the first guarded path that is replaced, or socket that is opened where the command can
- * reach it. The function that it returns looks at once, and lists all such paths.
- */
+/** A guarded path, and its `fileIdentity` before the command. */
+export interface Guard {
+  path: string;
+  identity?: string;
+  /** Its removal counts too: a secret that is gone may be a new one, which the command has renamed. */
+  mustStay: boolean;
+}
+
+export function isLost({ path, identity, mustStay }: Guard): boolean {
+  const now = fileIdentity(path);
+  return now !== identity && (mustStay || now !== undefined);
+}
+
+interface MountWatch {
+  /** Looks at once, and lists all the paths that are exposed. */
+  exposed: () => string[];
+  /** The last time at which none was, by the disk's clock. */
+  guardedAt: () => number;
+}
+
+/** Calls `onExposed` with the first guarded path that is replaced, or socket that is opened where the command can reach it. */
 export function watchMounts(
-  guarded: string[],
+  guards: Guard[],
   shows: (path: string) => boolean,
   onExposed: (path: string) => void,
-): () => string[] {
-  const identities = new Map(guarded.map((path) => [path, fileIdentity(path)]));
+): MountWatch {
+  const byPath = new Map(guards.map((guard) => [guard.path, guard]));
+  const guarded = [...byPath.keys()];
+  let guardedAt = Date.now();
   const exposed = new Set<string>();
   const report = (paths: string[]): void => {
     if (paths[0] && exposed.size === 0) onExposed(paths[0]);
     for (const path of paths) exposed.add(path);
   };
-  const isReplaced = (path: string): boolean =>
-    identities.has(path) && ![undefined, identities.get(path)].includes(fileIdentity(path));
+  const isReplaced = (path: string): boolean => byPath.has(path) && isLost(byPath.get(path)!);
   const unwatched = new Set<string>();
   for (const folder of new Set(guarded.map((path) => dirname(path)))) {
     const onChange = (_kind: string, name: string | null): void =>
@@ -32,12 +52,20 @@ export function watchMounts(
       unwatched.add(folder);
   }
   setInterval(() => {
+    const now = Date.now();
+    // By then the watchers have told of all that happened before now.
+    setImmediate(() => {
+      if (exposed.size === 0) guardedAt = now;
+    });
     report(guarded.filter((path) => unwatched.has(dirname(path)) && isReplaced(path)));
     report(listeningSockets().filter(shows));
   }, lookEveryMs);
-  return () => {
-    report(guarded.filter(isReplaced));
-    return [...exposed];
+  return {
+    exposed() {
+      report(guarded.filter(isReplaced));
+      return [...exposed];
+    },
+    guardedAt: () => guardedAt - clockSlackMs,
   };
 }
 

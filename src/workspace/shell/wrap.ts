@@ -24,7 +24,7 @@ import {
   upwardsFrom,
 } from "../paths";
 import { isInSecretFolder, isSecretFile } from "../sensitive-names";
-import { prepareCaches } from "./caches";
+import { cachesIn, prepareCaches } from "./caches";
 import type { ConfineRequest } from "./confinement";
 import { hasRelay, macNetworkOptions, withMacListening, withProxy } from "./connect";
 import { writeGitSettings } from "./git-settings";
@@ -56,12 +56,13 @@ interface Folders {
 
 const devices = ["/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/dtracehelper"];
 
-/** `base` is an empty folder, which must last as long as the command. */
+/** `base` is a folder of the command's own, which must last as long as it. `lookups` is from `hearLookups`. */
 export async function wrap(
   request: ConfineRequest,
   pathPolicy: PathPolicy,
   base: string,
-): Promise<Wrapped & { caches: string }> {
+  lookups?: string,
+): Promise<Wrapped> {
   const { access, builds, git, workspace, linux } = request;
   const folders = {
     temporary: join(base, "tmp"),
@@ -71,7 +72,7 @@ export async function wrap(
   };
   for (const folder of Object.values(folders)) mkdirSync(folder);
   const { temporary, own } = folders;
-  const caches = join(followLinks(workspace.folder), "caches");
+  const caches = cachesIn(workspace.folder);
   makePrivateFolder(caches);
   // A command could have made a link in the workspace lead anywhere.
   const mayShow = (path: string): boolean =>
@@ -115,10 +116,9 @@ export async function wrap(
     writable: [...request.writable, temporary, caches],
     unwritable: [...request.unwritable, ...settings.hooks.filter(isFolder), own],
   };
-  const wrapped = linux
-    ? await forLinux(whole, linux, variables, folders)
+  return linux
+    ? await forLinux(whole, linux, variables, folders, lookups)
     : forMac(whole, variables, folders);
-  return { ...wrapped, caches };
 }
 
 async function forLinux(
@@ -126,6 +126,7 @@ async function forLinux(
   { bubblewrap, socketFilter }: NonNullable<ConfineRequest["linux"]>,
   setEnvVars: Record<string, string>,
   { tmp, unseen }: Folders,
+  lookups?: string,
 ): Promise<Wrapped> {
   // The filter forbids every socket, a command's own too. It also keeps a command from making namespaces,
   // in which it could undo the mounts, so it is still needed where bubblewrap cannot do that.
@@ -136,7 +137,7 @@ async function forLinux(
     unreadable: [...new Set([...request.unreadable, ...listeningSockets()])],
   };
   const { byPath, used } = makeStandIns(view, unseen);
-  const mounts = mountsFor({ ...view, tmp, standIns: byPath });
+  const mounts = mountsFor({ ...view, tmp, standIns: byPath, lookups });
   const open = await wrapCommandWithSandboxLinux({
     command: request.line,
     binShell: request.bash,
