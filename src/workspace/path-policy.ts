@@ -281,11 +281,11 @@ export class PathPolicy {
     const isPartlyOpen = ({ path, kind }: WalkEntry): boolean =>
       kind === "folder" && uncovered.some((file) => subpathOf(path, file));
     survey.secrets = survey.secrets.filter((entry) => !isPartlyOpen(entry));
-    await this.#addHardLinks(survey, signal);
+    await this.#addHardLinks(survey, withDependencies, signal);
     return survey;
   }
 
-  async #addHardLinks(survey: FileSurvey, signal?: AbortSignal): Promise<void> {
+  async #addHardLinks(survey: FileSurvey, withDependencies: boolean, signal?: AbortSignal): Promise<void> {
     const { secretInodes } = this.#knownAliases();
     const protectedFiles = [...survey.protected.map(({ path }) => path), ...this.protectedPaths()];
     const protectedInodes = new Set(protectedFiles.flatMap((path) => sharedInode(path) ?? []));
@@ -295,7 +295,7 @@ export class PathPolicy {
       if (secretInodes.has(inode)) survey.secrets.push(entry);
       if (protectedInodes.has(inode)) survey.otherNames.push(entry.path);
     };
-    await visitAll(this.#walk(false), visit, signal);
+    await visitAll(this.#walk(withDependencies), visit, signal);
   }
 
   #walk(withDependencies: boolean, list?: typeof childrenOf): Generator<WalkEntry> {
@@ -404,7 +404,8 @@ export class PathPolicy {
     const subpath = this.#subpath(path);
     if (subpath === undefined) return false;
     if (holdsFor({ path, kind }, (each) => this.globs.protected.matches(each))) return true;
-    if (isInDependencies(subpath)) return false;
+    // No package ships a repository, so one that is there is somebody's work.
+    if (isInDependencies(subpath)) return basename(path) === ".git";
     // Behind a link, `.github/hooks` would have another name.
     return hasProtectedName(subpath) || (kind === "link" && mayHoldProtectedNames(subpath) && !isFile(path));
   }

@@ -14,11 +14,11 @@ import { hasProtectedName, isInDependencies } from "../sensitive-names";
 import { isUsersOwn, type WorkerCode } from "../worker-code/worker-code";
 import { maxListedFiles, type Changes, type RunName } from "./changes";
 import type { CommandCovers, Cover } from "./cover";
-import { hashFile, readEntry, type Entry } from "./entries";
+import { hashFile, hasLinkAbove, readEntry, type Entry } from "./entries";
 import { OpenCommand } from "./open-commands";
 import { hasChanged } from "./regenerated";
 import type { RunChanges } from "./run-changes";
-import { Snapshot, snapshotKeptForMs, type Difference, type SnapshotScope } from "./snapshot";
+import { sharedId, Snapshot, snapshotKeptForMs, type Difference, type SnapshotScope } from "./snapshot";
 
 const progressEveryMs = 300;
 /** Up to this size, what a command wrote is kept too, for its diff. */
@@ -50,6 +50,8 @@ export class CommandUndo implements CommandCovers {
   readonly #changes: Changes;
   readonly #workerCode: WorkerCode;
   readonly #snapshot: Snapshot;
+  /** Of the hard links in the folders that `#snapshot` leaves out. Their other names may be anywhere, as in pnpm's store. */
+  readonly #linked: Snapshot;
   /** What the user is changing in the editor just now, and since when. */
   readonly #saving = new Map<string, number>();
   /** How the last snapshot went, or else the check for room. A command that is approved tries again. */
@@ -62,6 +64,7 @@ export class CommandUndo implements CommandCovers {
     this.#changes = changes;
     this.#workerCode = workerCode;
     this.#snapshot = new Snapshot(join(options.folder, "snapshot"), options.assets);
+    this.#linked = new Snapshot(join(options.folder, "snapshot", "linked"), options.assets);
   }
 
   whyHold(): string | undefined {
@@ -160,6 +163,7 @@ export class CommandUndo implements CommandCovers {
   async close(): Promise<void> {
     await this.#recovering;
     this.#snapshot.close();
+    this.#linked.close();
   }
 
   async #begin(context: CallContext, isJob: boolean): Promise<{ command: OpenCommand; cover: Cover }> {
@@ -178,14 +182,14 @@ export class CommandUndo implements CommandCovers {
       let unsaved: string[] | undefined;
       try {
         const isAlone = this.#open().length === 0;
-        if (isAlone) this.#snapshot.dropIfStale();
+        if (isAlone) for (const each of [this.#snapshot, this.#linked]) each.dropIfStale();
         if (this.#check?.fault || !this.#check)
           this.#snapshot.check(this.#scope(new PathPolicy(this.#options), []));
         this.#pruneSnapshots();
         // Or a run could get a folder left unsaved by ignoring it, and then delete it.
         const changesRules = this.#changes.paths(run).some((path) => basename(path) === ".gitignore");
         await this.#recordAndAnnounce({ onProgress, mayReclassify: isAlone && !changesRules });
-        unsaved = this.#snapshot.unsaved();
+        unsaved = [...this.#snapshot.unsaved(), ...this.#unsavedLinks()];
         this.#check = {};
       } catch (error) {
         if (signal.aborted) throw error;
@@ -254,7 +258,7 @@ export class CommandUndo implements CommandCovers {
     const sync = (): Promise<unknown> =>
       Promise.all([...[...runs.values()].map((changes) => changes.sync()), this.#workerCode.sync()]);
 
-    const attribute = async (differences: Difference[]): Promise<void> => {
+    const attribute = async (differences: Difference[], snapshot: Snapshot): Promise<void> => {
       if (saved.length === 0 || (isOthers && over.length === 0)) return;
       const isUsers = this.#usersTest(othersPaths);
       const isGuarded = guardedTest(pathPolicy);
@@ -269,7 +273,7 @@ export class CommandUndo implements CommandCovers {
             command.made(difference) !== "no",
         );
         if (suspects.length === 0 || isUsers(path)) continue;
-        if (suspects.some(({ facts }) => !facts.isSeen)) unseen.push(difference);
+        if (snapshot === this.#snapshot && suspects.some(({ facts }) => !facts.isSeen)) unseen.push(difference);
         const commands = suspects.filter(({ facts }) => !facts.isJob);
         const owners = new Map(
           (commands.length > 0 ? commands : suspects).map(({ facts }) => [facts.run.id, facts.run]),
@@ -280,7 +284,7 @@ export class CommandUndo implements CommandCovers {
           if (was?.left === "regenerated" || is?.left === "regenerated") {
             changes.add({ type: "regenerated", path, isMade: isSure && is?.left === "regenerated" });
           }
-          this.#join(changes, difference, isSure);
+          addDifference(changes, snapshot, difference, isSure);
         }
       }
       const bytesBefore = ({ was }: Difference): Buffer | undefined => was && this.#snapshot.bytesOf(was);
@@ -289,13 +293,13 @@ export class CommandUndo implements CommandCovers {
     };
     if (saved.length > 0 || scope.onProgress) {
       const only = over.length > 0 ? undefined : scope.only;
-      await this.#snapshot.update({ ...this.#scope(pathPolicy, open), ...scope, only }, attribute);
+      await this.#update({ ...this.#scope(pathPolicy, open), ...scope, only }, attribute);
     }
 
     for (const command of over) {
       const { run, folders, isSaved, isSeen, isJob } = command.facts;
       const inside = (path: string): boolean => folders.some((top) => subpathOf(top, path) !== undefined);
-      const regenerated = isSaved ? this.#snapshot.regenerated().filter(inside) : [];
+      const regenerated = isSaved ? this.#snapshot.leftAs("regenerated").filter(inside) : [];
       for (const path of regenerated) {
         if (!(await hasChanged(path, command.startedAt))) continue;
         const until = isJob ? undefined : (command.endedAt ?? Date.now());
@@ -317,18 +321,36 @@ export class CommandUndo implements CommandCovers {
     return recorded;
   }
 
-  #join(changes: RunChanges, { path, ...states }: Difference, isSure: boolean): void {
-    const [was, is] = [states.was, states.is].map((known) =>
-      known?.left === "regenerated" ? undefined : known,
-    );
-    if (!was && !is) return;
-    if (was) this.#snapshot.copyTo(changes.saved, was);
-    let entry = is?.entry;
-    if (is && entry?.kind === "file") {
-      if (entry.size <= maxComparedBytes) this.#snapshot.copyTo(changes.saved, is);
-      entry = { ...entry, hash: entry.hash ?? orNothing(() => hashFile(path)) };
-    }
-    changes.replace(path, { by: isSure ? "run" : "unsure", was: was?.entry, is: entry });
+  /** Dependency folders are not saved, but for what installing again would not bring back: repositories and hard links. */
+  async #update(
+    scope: SnapshotScope,
+    record: (differences: Difference[], snapshot: Snapshot) => Promise<void>,
+  ): Promise<void> {
+    const [snapshot, linked] = [this.#snapshot, this.#linked];
+    const isInScope = (path: string): boolean =>
+      scope.folders.some((top) => subpathOf(top, path)) && !hasLinkAbove(path);
+    const known = linked.checkouts().filter((path) => isInScope(path) && snapshot.has(path));
+    await snapshot.update({ ...scope, folders: [...scope.folders, ...known] }, (all) => record(all, snapshot));
+
+    // Cargo links its own outputs to each other, and they are large and always changing.
+    const folders = snapshot.leftAs("regenerated").filter((path) => isInScope(path) && basename(path) !== "target");
+    await linked.update({ ...scope, folders, areDependencies: true }, (all) => {
+      // To remove or replace a link does nothing to the file's other names.
+      const written = all.filter(({ was, is }) => sharedId(was) && sharedId(was) === sharedId(is));
+      // A file with a name in the workspace is undone under that one.
+      const covered = written.length > 0 ? snapshot.shared() : new Set();
+      return record(written.filter(({ was }) => !covered.has(sharedId(was))), linked);
+    });
+
+    // As a command starts. Their files are new to the snapshot, but are nobody's change.
+    const fresh = scope.onProgress ? linked.checkouts().filter((path) => !snapshot.has(path)) : [];
+    if (fresh.length > 0) await snapshot.update({ ...scope, folders: fresh }, async () => {});
+  }
+
+  #unsavedLinks(): string[] {
+    const noRoom = this.#linked.leftAs("no-room");
+    const isFull = (folder: string): boolean => noRoom.some((path) => subpathOf(folder, path));
+    return [...this.#linked.leftAs("large"), ...this.#snapshot.leftAs("regenerated").filter(isFull)];
   }
 
   #usersTest(others: string[]): (path: string) => boolean {
@@ -392,6 +414,20 @@ export class CommandUndo implements CommandCovers {
     }
   }
 }
+
+function addDifference(changes: RunChanges, snapshot: Snapshot, { path, ...states }: Difference, isSure: boolean): void {
+    const [was, is] = [states.was, states.is].map((known) =>
+      known?.left === "regenerated" ? undefined : known,
+    );
+    if (!was && !is) return;
+    if (was) snapshot.copyTo(changes.saved, was);
+    let entry = is?.entry;
+    if (is && entry?.kind === "file") {
+      if (entry.size <= maxComparedBytes) snapshot.copyTo(changes.saved, is);
+      entry = { ...entry, hash: entry.hash ?? orNothing(() => hashFile(path)) };
+    }
+    changes.replace(path, { by: isSure ? "run" : "unsure", was: was?.entry, is: entry });
+  }
 
 /** Tests for what a confined command cannot have done, and for the sandbox's empty placeholders. */
 function guardedTest(pathPolicy: PathPolicy): (difference: Difference) => boolean {

@@ -42,6 +42,8 @@ interface Known {
   left?: "regenerated" | "secret" | "large" | "unreadable" | "no-room";
   /** A folder that could not be looked into, so what turns up in it later need not be new. */
   isUnlisted?: boolean;
+  /** A repository among dependencies, which is not looked into. */
+  isCheckout?: boolean;
 }
 
 export interface Difference {
@@ -51,7 +53,10 @@ export interface Difference {
 }
 
 export interface SnapshotScope {
+  /** One may lie in a part of another that is not looked into. */
   folders: string[];
+  /** They hold dependencies. Only their hard links are saved, and their repositories are noted. */
+  areDependencies?: boolean;
   /** Holdfast's home, which may be inside one of them. */
   home: string;
   isSecret(path: string): boolean;
@@ -74,6 +79,7 @@ export class Snapshot {
   readonly #large: SavedFiles;
   readonly #known = new Map<string, Known>();
   readonly #children = new Map<string, Set<string>>();
+  readonly #checkouts = new Set<string>();
   readonly #left = new Map<string, Known["left"]>();
   /** Each stored content, with its place if it is in the pack. */
   readonly #stored = new Map<string, number | undefined>();
@@ -139,7 +145,7 @@ export class Snapshot {
     const differences = [...found].map(([path, is]) => ({ path, was: this.#known.get(path), is }));
     const wasHidden = ({ path, was }: Difference): boolean =>
       !was && closed.some((folder) => subpathOf(folder, path));
-    const closed = this.#leftAs("unreadable").filter((path) => this.#known.get(path)?.isUnlisted);
+    const closed = this.leftAs("unreadable").filter((path) => this.#known.get(path)?.isUnlisted);
     await record(withMoves(differences.filter((each) => !isSame(each.was, each.is) && !wasHidden(each))));
     for (let from = 0; from < differences.length; from += entriesInALine) {
       const part = differences.slice(from, from + entriesInALine);
@@ -152,12 +158,12 @@ export class Snapshot {
 
   /** What a command could destroy for good. Throws if that is not just a few odd files. */
   unsaved(): string[] {
-    if (this.#known.size > maxEntries || this.#leftAs("no-room").length > 0) throw new Error(tooMuch);
+    if (this.#known.size > maxEntries || this.leftAs("no-room").length > 0) throw new Error(tooMuch);
     // The sandbox can neither find nor be told a name that is not UTF-8.
     const paths = [
-      ...this.#leftAs("large"),
-      ...this.#leftAs("unreadable"),
-      ...this.#leftAs("secret").filter(isRaw),
+      ...this.leftAs("large"),
+      ...this.leftAs("unreadable"),
+      ...this.leftAs("secret").filter(isRaw),
     ];
     return paths.map((path) => (isRaw(path) ? dirname(path) : path));
   }
@@ -167,8 +173,14 @@ export class Snapshot {
     return this.#known.has(folder);
   }
 
-  regenerated(): string[] {
-    return this.#leftAs("regenerated");
+  checkouts(): string[] {
+    this.#catchUp();
+    return [...this.#checkouts];
+  }
+
+  /** The ids of the files that have several names. */
+  shared(): Set<string> {
+    return new Set([...this.#known.values()].flatMap((known) => sharedId(known) ?? []));
   }
 
   /** Undefined if they were not saved. */
@@ -228,37 +240,50 @@ export class Snapshot {
     return folders.flatMap((folder) => this.#batchesIn(folder).batches);
   }
 
-  #leftAs(why: Known["left"]): string[] {
+  leftAs(why: Known["left"]): string[] {
     return [...this.#left].flatMap(([path, left]) => (left === why ? path : []));
   }
 
   /** Finds what is new, changed or, as undefined, gone. */
   async #scan(scope: SnapshotScope): Promise<Map<string, Known | undefined>> {
-    const { folders, home, only, mayReclassify } = scope;
+    const { folders, areDependencies, home, only, mayReclassify } = scope;
     const found = new Map<string, Known | undefined>();
-    const isRegenerated = regeneratedTest();
+    const isRegenerated = areDependencies ? () => false : regeneratedTest();
     const racyFrom = Date.now() - racyMs;
     const isUnchanged = this.#checker.begin(only ? [] : this.#batchesBelow(folders));
     const forget = (path: string): void => {
       if (this.#known.has(path)) found.set(path, undefined);
-      this.#children.get(path)?.forEach(forget);
+      this.#children.get(path)?.forEach(forgetUnlessTop);
     };
+    const forgetUnlessTop = (path: string): void => {
+      if (!tops.has(path)) forget(path);
+    };
+    const tops = new Set(folders);
+    // Dependency folders come and go.
+    for (const [folder, children] of areDependencies && !only ? this.#children : [])
+      if (!this.#known.has(folder)) children.forEach(forgetUnlessTop);
 
     const lookAtFolder = (path: string, stats: fs.Stats, old?: Known): (string | Batch)[] => {
       const children = this.#children.get(path) ?? new Set<string>();
       const entry: Entry = { kind: "folder", mode: modeOf(stats) };
       const isKnown = old?.entry.kind === "folder";
       const isLeft = isKnown && !mayReclassify ? old.left === "regenerated" : isRegenerated(path);
-      if (isLeft && !folders.includes(path)) {
+      if (isLeft && !tops.has(path)) {
         if (old?.left !== "regenerated") found.set(path, { entry, left: "regenerated" });
-        children.forEach(forget);
+        children.forEach(forgetUnlessTop);
         return [];
       }
       if (isKnown && hasStamp(stats, old.stamp)) {
         const { batches, others } = this.#batchesIn(path);
         return [...batches, ...others];
       }
-      const paths = listFolder(path)?.filter((each) => !isSkipped(each, home));
+      const listed = listFolder(path);
+      if (areDependencies && !tops.has(path) && listed?.includes(join(path, ".git"))) {
+        found.set(path, { entry, stamp: stampOf(stats, racyFrom), isCheckout: true });
+        children.forEach(forgetUnlessTop);
+        return [];
+      }
+      const paths = listed?.filter((each) => !isSkipped(each, home));
       found.set(
         path,
         paths ? { entry, stamp: stampOf(stats, racyFrom) } : { entry, left: "unreadable", isUnlisted: true },
@@ -289,6 +314,7 @@ export class Snapshot {
       if (old && stats && hasStamp(stats, old.stamp) && (!old.left || this.#isStillLeft(path, old, scope)))
         return undefined;
       forget(path);
+      if (areDependencies && !(stats?.isFile() && stats.nlink > 1)) return undefined;
       const read = stats && this.#read(path, stats, scope);
       if (stats && read) found.set(path, { ...read, stamp: stampOf(stats, racyFrom) });
       return undefined;
@@ -300,13 +326,14 @@ export class Snapshot {
 
     const isInside = (path: string): boolean => folders.some((top) => subpathOf(top, path) !== undefined);
     const entered = new Map<string, boolean>();
+    const wayTo = (path: string): string[] => {
+      const above = foldersAbove(path);
+      return above.slice(0, above.findIndex((folder) => tops.has(folder)) + 1).reverse();
+    };
     /** Notes the folders on the way with no stamp, since their other entries are not looked at. */
     const isReachable = (path: string): boolean =>
       !isSkipped(path, home) &&
-      foldersAbove(path)
-        .filter(isInside)
-        .reverse()
-        .every((folder) => {
+      (tops.has(path) ? [] : wayTo(path)).every((folder) => {
           if (!entered.has(folder)) entered.set(folder, enter(folder));
           return entered.get(folder);
         });
@@ -314,7 +341,7 @@ export class Snapshot {
       const [old, stats] = [this.#known.get(folder), orNothing(() => fs.lstatSync(folder))];
       if (isSkipped(folder, home)) return false;
       if (!stats?.isDirectory()) return Boolean(look(folder));
-      if (old?.entry.kind === "folder") return old.left !== "regenerated";
+      if (old?.entry.kind === "folder") return old.left !== "regenerated" && !old.isCheckout;
       const left = isRegenerated(folder) ? "regenerated" : undefined;
       found.set(folder, { entry: { kind: "folder", mode: modeOf(stats) }, left });
       return !left;
@@ -393,6 +420,7 @@ export class Snapshot {
 
   #catchUp(): void {
     const startOver = (): void => {
+      this.#checkouts.clear();
       for (const each of [this.#known, this.#children, this.#batches, this.#left, this.#stored]) each.clear();
       this.#totals = { stored: 0, live: 0, lines: 0 };
     };
@@ -411,6 +439,8 @@ export class Snapshot {
       this.#totals.live += savedSize(known) - savedSize(old);
       if (known?.left) this.#left.set(path, known.left);
       else this.#left.delete(path);
+      if (known?.isCheckout) this.#checkouts.add(path);
+      else this.#checkouts.delete(path);
       if (!known) {
         this.#known.delete(path);
         this.#children.get(folder)?.delete(path);
@@ -468,6 +498,10 @@ function withMoves(differences: Difference[]): Difference[] {
       was: { ...was, entry: { ...was.entry, hash: orNothing(() => hashFile(place)) } },
     };
   });
+}
+
+export function sharedId(known: Known | undefined): string | undefined {
+  return known?.entry.kind === "file" ? known.entry.shared : undefined;
 }
 
 function savedSize(known: Known | null | undefined): number {
