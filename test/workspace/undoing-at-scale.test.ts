@@ -51,29 +51,47 @@ test("a write through a dependency's hard link is undone in the store, and its r
     linkSync(at(store[index]!), at(link));
   });
   await steps([command(`echo new | tee ${links[0]} ${links[1]}; rm ${links[2]}`)]);
-  expect(lastRun().files.map(({ label }) => label).sort()).toEqual([".venv", links[1], "node_modules", links[0]]);
-  for (const [direction, expected] of [["undo", "old\n"], ["redo", "new\n"]] as const) {
+  expect(
+    lastRun()
+      .files.map(({ label }) => label)
+      .sort(),
+  ).toEqual([".venv", links[1], "node_modules", links[0]]);
+  for (const [direction, expected] of [
+    ["undo", "old\n"],
+    ["redo", "new\n"],
+  ] as const) {
     expect(await undoRun(workspace, lastRun(), direction)).toMatchObject({ conflicts: [] });
     expect(store.map(text)).toEqual([expected, expected, "old\n"]);
   }
 });
 
-test.runIf(process.platform === "linux")("a dependency's hard link is no way to a protected or secret file", async () => {
-  const { steps, at, text } = await openRepository({ ...ignoring, ".husky/pre-commit": "old", ".env": "canary" });
-  mkdirSync(at("node_modules"));
-  linkSync(at(".husky/pre-commit"), at("node_modules/a"));
-  linkSync(at(".env"), at("node_modules/b"));
-  await steps([command("cat node_modules/b > copy; echo new | tee node_modules/a node_modules/b")]);
-  expect([text(".husky/pre-commit"), text(".env")]).toEqual(["old", "canary"]);
-  expect(text("copy")).not.toContain("canary");
-});
+test.runIf(process.platform === "linux")(
+  "a dependency's hard link is no way to a protected or secret file",
+  async () => {
+    const { steps, at, text } = await openRepository({
+      ...ignoring,
+      ".husky/pre-commit": "old",
+      ".env": "canary",
+    });
+    mkdirSync(at("node_modules"));
+    linkSync(at(".husky/pre-commit"), at("node_modules/a"));
+    linkSync(at(".env"), at("node_modules/b"));
+    await steps([command("cat node_modules/b > copy; echo new | tee node_modules/a node_modules/b")]);
+    expect([text(".husky/pre-commit"), text(".env")]).toEqual(["old", "canary"]);
+    expect(text("copy")).not.toContain("canary");
+  },
+);
 
 test.each(["node_modules/lib", ".venv/src/lib"])("a repository in %s is guarded and saved", async (lib) => {
   const files = { ...ignoring, [`${lib}/a`]: "mine", [`${lib}/deep/b`]: "mine too" };
   const { steps, git, text, has, workspace, lastRun } = await openRepository(files, allowing("shell"));
   git("init", lib);
   await steps([command(`echo evil > ${lib}/.git/hooks/pre-commit; rm -rf node_modules .venv`)]);
-  expect([`${lib}/.git/HEAD`, `${lib}/.git/hooks/pre-commit`, `${lib}/a`].map(has)).toEqual([true, false, false]);
+  expect([`${lib}/.git/HEAD`, `${lib}/.git/hooks/pre-commit`, `${lib}/a`].map(has)).toEqual([
+    true,
+    false,
+    false,
+  ]);
   await undoRun(workspace, lastRun(), "undo");
   await steps([shell("rm -rf node_modules .venv", "full")]);
   await undoRun(workspace, lastRun(), "undo");
@@ -95,4 +113,13 @@ test("what the user saves during a command stays theirs, in such a repository or
   await running;
   await undoRun(workspace, lastRun(), "undo");
   expect(saved.map(text)).toEqual(["mine", "mine"]);
+});
+
+test("a repository that a command makes among dependencies is set aside", async () => {
+  const { steps, has } = await openRepository(ignoring);
+  const [result] = await steps([
+    command("mkdir -p node_modules/lib/{.git,.vscode}; touch node_modules/lib/.git/config"),
+  ]);
+  expect(result!.text).toMatch(/Moved aside.*node_modules\/lib\/\.git\./);
+  expect([has("node_modules/lib/.git"), has("node_modules/lib/.vscode")]).toEqual([false, true]);
 });

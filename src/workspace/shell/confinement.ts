@@ -20,7 +20,7 @@ import {
   walk,
   type Child,
 } from "../paths";
-import { isInDependencies, isInSecretFolder, isSecretFile } from "../sensitive-names";
+import { isInSecretFolder, isSecretFile } from "../sensitive-names";
 import type { Git } from "./git-settings";
 import type { NetworkAccess } from "./network";
 import { enclosingRepositories, gitFoldersOf, protectedInGit, repositoriesAt } from "./repositories";
@@ -171,12 +171,7 @@ export async function confinementFor(
       ),
       closed: closedFolders(survey),
       sockets,
-      listings: listingsOf((path) =>
-        folders.some((top) => {
-          const subpath = subpathOf(top, path);
-          return subpath !== undefined && !isInDependencies(subpath);
-        }),
-      ),
+      listings: listingsOf((path) => folders.some((top) => subpathOf(top, path) !== undefined)),
     },
   };
 }

@@ -150,8 +150,7 @@ export function removeCopies(copies: string[], asideFolder?: string): string[] {
 
 /** A folder that the command closed could hide anything, so it is opened again. */
 async function surveyAll(pathPolicy: PathPolicy, leftClosed: string[]): Promise<FileSurvey> {
-  // In dependencies, only the user's own globs protect anything.
-  const survey = await pathPolicy.survey(undefined, pathPolicy.globs.protected.bases.length > 0);
+  const survey = await pathPolicy.survey();
   const closed = closedFolders(survey).filter(
     (path) => pathPolicy.contains(path) && !leftClosed.includes(path),
   );

@@ -273,7 +273,8 @@ export class CommandUndo implements CommandCovers {
             command.made(difference) !== "no",
         );
         if (suspects.length === 0 || isUsers(path)) continue;
-        if (snapshot === this.#snapshot && suspects.some(({ facts }) => !facts.isSeen)) unseen.push(difference);
+        if (snapshot === this.#snapshot && suspects.some(({ facts }) => !facts.isSeen))
+          unseen.push(difference);
         const commands = suspects.filter(({ facts }) => !facts.isJob);
         const owners = new Map(
           (commands.length > 0 ? commands : suspects).map(({ facts }) => [facts.run.id, facts.run]),
@@ -330,21 +331,31 @@ export class CommandUndo implements CommandCovers {
     const isInScope = (path: string): boolean =>
       scope.folders.some((top) => subpathOf(top, path)) && !hasLinkAbove(path);
     const known = linked.checkouts().filter((path) => isInScope(path) && snapshot.has(path));
-    await snapshot.update({ ...scope, folders: [...scope.folders, ...known] }, (all) => record(all, snapshot));
+    await snapshot.update({ ...scope, folders: [...scope.folders, ...known] }, (all) =>
+      record(all, snapshot),
+    );
 
     // Cargo links its own outputs to each other, and they are large and always changing.
-    const folders = snapshot.leftAs("regenerated").filter((path) => isInScope(path) && basename(path) !== "target");
+    const folders = snapshot
+      .leftAs("regenerated")
+      .filter((path) => isInScope(path) && basename(path) !== "target");
     await linked.update({ ...scope, folders, areDependencies: true }, (all) => {
       // To remove or replace a link does nothing to the file's other names.
       const written = all.filter(({ was, is }) => sharedId(was) && sharedId(was) === sharedId(is));
       // A file with a name in the workspace is undone under that one.
       const covered = written.length > 0 ? snapshot.shared() : new Set();
-      return record(written.filter(({ was }) => !covered.has(sharedId(was))), linked);
+      return record(
+        written.filter(({ was }) => !covered.has(sharedId(was))),
+        linked,
+      );
     });
 
     // As a command starts. Their files are new to the snapshot, but are nobody's change.
     const fresh = scope.onProgress ? linked.checkouts().filter((path) => !snapshot.has(path)) : [];
-    if (fresh.length > 0) await snapshot.update({ ...scope, folders: fresh }, async () => {});
+    if (fresh.length === 0) return;
+    await snapshot.update({ ...scope, folders: fresh }, async () => {});
+    // They may have dependency folders of their own.
+    await this.#update(scope, record);
   }
 
   #unsavedLinks(): string[] {
@@ -415,19 +426,24 @@ export class CommandUndo implements CommandCovers {
   }
 }
 
-function addDifference(changes: RunChanges, snapshot: Snapshot, { path, ...states }: Difference, isSure: boolean): void {
-    const [was, is] = [states.was, states.is].map((known) =>
-      known?.left === "regenerated" ? undefined : known,
-    );
-    if (!was && !is) return;
-    if (was) snapshot.copyTo(changes.saved, was);
-    let entry = is?.entry;
-    if (is && entry?.kind === "file") {
-      if (entry.size <= maxComparedBytes) snapshot.copyTo(changes.saved, is);
-      entry = { ...entry, hash: entry.hash ?? orNothing(() => hashFile(path)) };
-    }
-    changes.replace(path, { by: isSure ? "run" : "unsure", was: was?.entry, is: entry });
+function addDifference(
+  changes: RunChanges,
+  snapshot: Snapshot,
+  { path, ...states }: Difference,
+  isSure: boolean,
+): void {
+  const [was, is] = [states.was, states.is].map((known) =>
+    known?.left === "regenerated" ? undefined : known,
+  );
+  if (!was && !is) return;
+  if (was) snapshot.copyTo(changes.saved, was);
+  let entry = is?.entry;
+  if (is && entry?.kind === "file") {
+    if (entry.size <= maxComparedBytes) snapshot.copyTo(changes.saved, is);
+    entry = { ...entry, hash: entry.hash ?? orNothing(() => hashFile(path)) };
   }
+  changes.replace(path, { by: isSure ? "run" : "unsure", was: was?.entry, is: entry });
+}
 
 /** Tests for what a confined command cannot have done, and for the sandbox's empty placeholders. */
 function guardedTest(pathPolicy: PathPolicy): (difference: Difference) => boolean {

@@ -334,9 +334,9 @@ export class Snapshot {
     const isReachable = (path: string): boolean =>
       !isSkipped(path, home) &&
       (tops.has(path) ? [] : wayTo(path)).every((folder) => {
-          if (!entered.has(folder)) entered.set(folder, enter(folder));
-          return entered.get(folder);
-        });
+        if (!entered.has(folder)) entered.set(folder, enter(folder));
+        return entered.get(folder);
+      });
     const enter = (folder: string): boolean => {
       const [old, stats] = [this.#known.get(folder), orNothing(() => fs.lstatSync(folder))];
       if (isSkipped(folder, home)) return false;
