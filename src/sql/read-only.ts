@@ -3,7 +3,7 @@
 import { isObject } from "../core/json";
 import { changesNothing, givesRows } from "./functions";
 import { parse } from "./parser";
-import { tokenize, type Token } from "./tokens";
+import { tokenize, toLowerCase, type Token } from "./tokens";
 
 type Node = Record<string, unknown>;
 
@@ -54,8 +54,8 @@ function isName(token: Token | undefined): boolean {
 }
 
 function isWriting(token: Token, at: number, tokens: Token[]): boolean {
-  const { kind, text } = token;
-  if (kind === "word" && writingWords.test(text) && !is(tokens[at - 1], ".")) return true;
+  const text = toLowerCase(token.text);
+  if (token.kind === "word" && writingWords.test(text) && !is(tokens[at - 1], ".")) return true;
   // MariaDB has `sequence.nextval`, and SQLite runs a pragma that is named as a table. Neither needs brackets.
   return isName(token) && (text === "nextval" || (text.startsWith("pragma_") && !changesNothing(text)));
 }
@@ -86,20 +86,21 @@ function reads(statement: Token[]): boolean {
   if (is(first, "describe") || is(first, "desc"))
     return rest.length % 2 === 1 && rest.every((each, at) => (at % 2 ? is(each, ".") : isName(each)));
   if (!["select", "with", "values", "table", "explain", "("].some((word) => is(first, word))) return false;
-  const sql = statement.map(spell).join(" ");
-  const tree = parse(sql) ?? parse(translate(sql));
+  const tree = parse(statement.map(spell).join(" ")) ?? parse(translate(statement));
   return tree !== undefined && treeReads(tree);
 }
 
 /** The parser gets no comment and no string's text, so it cannot split the text in a way of its own. */
 function spell({ kind, text }: Token): string {
-  if (kind === "quoted") return `"${quoteMark}${text.replace(/[^\w\u0080-\uffff]/g, "_")}"`;
+  if (kind === "quoted") return `"${quoteMark}${text}"`;
   return kind === "string" ? "''" : text;
 }
 
 /** Puts MySQL's and SQLite's everyday phrases into PostgreSQL's grammar. None takes away a call or a clause. */
-function translate(sql: string): string {
-  return sql
+function translate(statement: Token[]): string {
+  return statement
+    .map((token) => spell(token).replaceAll(" ", "\t"))
+    .join(" ")
     .replace(/^explain (query plan|format = \w+) /, "explain ")
     .replace(/ limit ([\d?]+) , ([\d?]+)/g, " limit $2 offset $1")
     .replace(/ interval (?:- )?\d+ (?=(second|minute|hour|day|week|month|quarter|year)\b)\w+/g, " ''")
@@ -161,7 +162,7 @@ function isHarmlessField(name: string): boolean {
 
 /** The same for all spellings of a name, though PostgreSQL cuts a long one short. */
 function keyOf(name: string): string {
-  return name.replace(quoteMark, "").slice(0, 15);
+  return toLowerCase(name.replace(quoteMark, "").slice(0, 15));
 }
 
 /** The name, unless it is in a schema where anybody could have defined it. Then "". */

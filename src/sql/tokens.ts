@@ -3,7 +3,7 @@
 
 export interface Token {
   kind: "word" | "quoted" | "string" | "number" | "symbol";
-  /** In lower case. A quoted name is without its quotes. */
+  /** A quoted name is as it was written, without its quotes. Anything else is in lower case. */
   text: string;
   /** MySQL takes `#` for the start of a comment, so it does not see the rest of that line. */
   isAfterHash: boolean;
@@ -56,7 +56,7 @@ export function tokenize(sql: string): Token[] | undefined {
     } else if ((isAfterHash && source.includes("\n")) || (isInBrackets && source.includes("]")))
       return undefined;
     if (kind === "comment") continue;
-    const text = (kind === "quoted" ? source.slice(1, -1) : source).replace(/[A-Z]+/g, toLowerCase);
+    const text = kind === "quoted" ? source.slice(1, -1) : toLowerCase(source);
     tokens.push({ kind, text, isAfterHash });
   }
   return tokens;
@@ -68,6 +68,6 @@ function matchesAt(pattern: RegExp, text: string, at: number): boolean {
 }
 
 /** For ASCII alone, or the Kelvin sign would pass for a `k`. */
-function toLowerCase(letters: string): string {
-  return letters.toLowerCase();
+export function toLowerCase(text: string): string {
+  return text.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
 }
