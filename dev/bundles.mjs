@@ -15,6 +15,7 @@ const libraries = {
   "@modelcontextprotocol/client": "lib-mcp",
   "image-meta": "lib-image-meta",
   "jpeg-js": "lib-jpeg",
+  "libpg-query/wasm/libpg-query.js": "lib-sql",
   minisearch: "lib-search",
   "openai/client": "lib-openai",
   pngjs: "lib-png",
@@ -28,6 +29,7 @@ const withoutLibraries = {
   setup(build) {
     const filter = new RegExp(`^(${Object.keys(libraries).join("|")})$`);
     build.onResolve({ filter }, ({ path }) => ({ path: `./${libraries[path]}.js`, external: true }));
+    build.onResolve({ filter: /\/libpg-query\.wasm$/ }, () => ({ path: "./sql.wasm", external: true }));
     build.onResolve({ filter: /\/serve\/server$/ }, () => ({ path: "./serve.js", external: true }));
     build.onResolve({ filter: /^\.\/host-proxy$/ }, () => ({ path: "./host-proxy.js", external: true }));
   },
@@ -109,6 +111,7 @@ export const copies = {
   "quickjs.wasm": `${quickjs}/quickjs.wasm`,
   "quickjs-encoding.wasm": `${quickjs}/extensions/encoding/encoding.so`,
   "quickjs-structured-clone.wasm": `${quickjs}/extensions/structured-clone/structured-clone.so`,
+  "sql.wasm": "node_modules/libpg-query/wasm/libpg-query.wasm",
   "apply-seccomp-x64": `${seccomp}/x64/apply-seccomp`,
   "apply-seccomp-arm64": `${seccomp}/arm64/apply-seccomp`,
   "holdfast.d.ts": "src/scripts/api/holdfast.d.ts",

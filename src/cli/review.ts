@@ -5,7 +5,10 @@ import { structuredPatch } from "diff";
 import type { Chat, Holds, Workspace } from "../app/workspace";
 import {
   describeGrant,
+  describeReadGrants,
   mayRepeat,
+  offersOnlyReads,
+  onlyReadsWarning,
   scriptEnders,
   spellOutUnseen,
   unreached,
@@ -132,7 +135,22 @@ function describe(holds: Hold[], marks: Marks[]): string {
   else if (!holds[0]?.planned) choices.push("e JSON: approve with other arguments");
   if (holds.every(({ grantable }) => grantable))
     choices.push(`a: approve, and in this workspace always allow ${describeGrants(holds)}`);
+  const queries = queriesAmong(holds, marks);
+  if (queries.length > 0) {
+    const approves = holds.length > 1 ? `approve only ${numbered(queries, holds)}` : "approve";
+    choices.push(
+      `r: Always run read-only SQL: ${approves}, and in this workspace always allow ${describeReadGrants(queries, "sql")}`,
+    );
+  }
+  if (offersOnlyReads(holds) && !marks[0]!.args) choices.push("o: This tool only reads");
   return [`\n${count(holds.length, "call")} held:`, ...rows, choices.join(" | ")].join("\n");
+}
+
+function queriesAmong(holds: Hold[], marks: Marks[]): Hold[] {
+  return holds.filter((hold, at) => {
+    const { isUnticked, args } = choiceIn(marks[at]!, holds);
+    return hold.readOffers?.sql && !isUnticked && !args;
+  });
 }
 
 /** Reasons that the row above has too are not said again. */
@@ -188,38 +206,48 @@ async function answer(
   marks: Marks[],
   readLine: () => Promise<string>,
 ): Promise<void> {
-  const { decision, ticked, args, reason } = interpret(await readLine(), holds);
+  const { decision, ticked, args, reason } = interpret(await readLine(), holds, marks);
+  const reads = decision.kind === "approve" ? decision.grant?.reads : undefined;
+  if (reads === "all") {
+    prompt(`${onlyReadsWarning(holds[0]!.tool)}\ny: it only reads | n: go back`);
+    if (!/^y(es)?$/i.test((await readLine()).trim())) return;
+  }
+  // The rest of the review is asked about again.
+  const answered = reads ? [...ticked] : holds;
   for (const [at, hold] of holds.entries()) if (choiceIn(marks[at]!, holds).isUnticked) ticked.delete(hold);
   const isTicked = (hold: Hold): boolean => ticked.has(hold);
-  const skipped = unreached(holds, isTicked);
+  const skipped = unreached(answered, isTicked);
   const wanted = [...ticked].filter((hold) => !skipped.has(hold));
   const repeats = wanted.filter(mayRepeat);
   // Among other rows a warning is easily missed, so a possible repeat needs a yes of its own.
-  if (repeats.length > 0 && !holds.every(mayRepeat)) {
+  if (repeats.length > 0 && !answered.every(mayRepeat)) {
     const them = numbered(repeats, holds);
     prompt(`May repeat an earlier call: ${them}.\ny: approve ${them} too | n: decline ${them}`);
     const line = (await readLine()).trim();
     if (/^no?$/i.test(line)) for (const hold of repeats) ticked.delete(hold);
     else if (!/^y(es)?$/i.test(line)) throw new Error(unclear);
   }
-  const cutOff = [...unreached(holds, isTicked)];
+  const cutOff = [...unreached(answered, isTicked)];
   if (cutOff.length > 0) prompt(`The script ends before ${numbered(cutOff, holds)}, which will not be made.`);
+  const marksOf = new Map(holds.map((hold, at) => [hold, marks[at]!]));
   // Only what was typed here is marked, so a change that somebody else has just made refuses the answer.
   for (const wanted of [true, false]) {
-    const changed = holds.filter((hold, at) => isTicked(hold) === wanted && marks[at]!.isTicked !== wanted);
+    const changed = answered.filter(
+      (hold) => isTicked(hold) === wanted && marksOf.get(hold)!.isTicked !== wanted,
+    );
     approvals.mark(
       changed.map(({ id }) => id),
       { isTicked: wanted },
     );
   }
   if (args) approvals.mark([holds[0]!.id], { args });
-  const shown = holds.map((hold, at) => ({
+  const shown = answered.map((hold) => ({
     id: hold.id,
     isTicked: isTicked(hold),
-    args: args ?? marks[at]!.args,
+    args: args ?? marksOf.get(hold)!.args,
     reason: reason || undefined,
   }));
-  if (approvals.answerShown(shown, decision) < holds.length)
+  if (approvals.answerShown(shown, decision) < answered.length)
     prompt("Some of these had been answered elsewhere, and that stands.");
 }
 
@@ -230,7 +258,7 @@ interface TypedAnswer {
   reason?: string;
 }
 
-function interpret(line: string, holds: Hold[]): TypedAnswer {
+function interpret(line: string, holds: Hold[], marks: Marks[]): TypedAnswer {
   const [, word = "", rest = ""] = /^(\S*)\s*(.*)$/.exec(line.trim()) ?? [];
   const choice = word.toLowerCase();
   const all: TypedAnswer = { decision: { kind: "approve" }, ticked: new Set(holds) };
@@ -239,6 +267,13 @@ function interpret(line: string, holds: Hold[]): TypedAnswer {
     return { decision: { kind: "decline" }, ticked: new Set(), reason: rest };
   if (choice === "a" && !rest && holds.every(({ grantable }) => grantable))
     return { ...all, decision: { kind: "approve", grant: { scope: "workspace", repeatable: false } } };
+  const granting = (reads: "sql" | "all", covered: Hold[]): TypedAnswer => ({
+    decision: { kind: "approve", grant: { scope: "workspace", repeatable: false, reads } },
+    ticked: new Set(covered),
+  });
+  const queries = queriesAmong(holds, marks);
+  if (choice === "r" && !rest && queries.length > 0) return granting("sql", queries);
+  if (choice === "o" && !rest && offersOnlyReads(holds) && !marks[0]!.args) return granting("all", holds);
   if (choice === "e" && rest && holds.length === 1) return { ...all, args: parseArgs(rest) };
   const unticked = rest.split(/[\s,]+/).map((number) => Number(number) - 1);
   if (choice !== "x" || !unticked.every((index) => index in holds)) throw new Error(unclear);

@@ -2,6 +2,7 @@ import type * as Cel from "@marcbachmann/cel-js";
 import { compileRe2 } from "../core/pattern";
 import { errorMessage } from "../core/text";
 import type { Args } from "../core/tool";
+import { isReadOnlySql } from "../sql/read-only";
 
 let environment: Cel.Environment | undefined;
 
@@ -96,6 +97,7 @@ function cel(): Cel.Environment {
   // found by its name alone, so one that is declared for another type takes its place.
   return (environment ??= new Environment()
     .registerVariable("args", "map")
+    .registerFunction("isReadOnlySql(string): bool", isReadOnlySql)
     .registerFunction("bytes.matches(ast): bool", expandMatches));
 }
 

@@ -5,6 +5,7 @@ import { UsageError } from "../core/errors";
 import { matchesGlob } from "../core/glob";
 import type { PriceEntry } from "../core/model";
 import {
+  isPermission,
   awaitsAcceptance,
   describeProblem,
   type Acceptance,
@@ -408,7 +409,7 @@ function limitsOf(clauses: Clause[]): ConfigLimits {
 /** A rule or a guard that checks only the file tools would otherwise have the shell as a way round it. */
 function asksForCommands(clause: Clause): boolean {
   if (clause.kind === "ask-for-commands") return true;
-  const isStrictRule = clause.kind === "rule" && clause.value.then !== "allow";
+  const isStrictRule = clause.kind === "rule" && !isPermission(clause.value.then);
   const hasBudget = clause.kind === "rule" && clause.value.budget !== undefined;
   const glob = isStrictRule || hasBudget ? clause.value.tool : clause.kind === "guard" && clause.value.guards;
   if (!glob || matchesGlob(glob, "shell")) return false;

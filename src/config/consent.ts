@@ -1,6 +1,6 @@
 import { relative } from "node:path";
 import { describeBudget } from "../core/budget";
-import type { Acceptance, AcceptanceItem } from "../core/policy";
+import { isPermission, type Acceptance, type AcceptanceItem } from "../core/policy";
 import { showJson } from "../core/text";
 import { digest } from "../system/ids";
 import { ofKind, type Clause, type ClauseOf } from "./clauses";
@@ -76,7 +76,7 @@ function loosens(clause: Clause, { own, ownLimits }: ClauseSets): boolean {
     const isUsers = ofKind(own, "launch").some(({ worker }) => worker === clause.worker);
     return isUsers && (clause.value.description ?? clause.value.timeoutSeconds) !== undefined;
   }
-  if (clause.kind === "rule") return clause.value.then === "allow" || clause.value.repeatable === true;
+  if (clause.kind === "rule") return isPermission(clause.value.then) || clause.value.repeatable === true;
   if (clause.kind === "effect") return clause.value !== "irreversible";
   if (clause.kind === "limit") return clause.value > ownLimits[clause.name];
   if (clause.kind === "files") return clause.list === "notSecret" || clause.list === "readable";
@@ -103,7 +103,7 @@ function restrictionsIn(clause: Clause): Clause[] {
     return [{ ...clause, value: { ...clause.value, then: "ask", repeatable: undefined } }];
   if (clause.kind === "effect" && clause.value === "irreversible") return [clause];
   if (clause.kind === "files") return clause.list === "secret" || clause.list === "protected" ? [clause] : [];
-  if (clause.kind !== "rule" || clause.value.then === "allow") return [];
+  if (clause.kind !== "rule" || isPermission(clause.value.then)) return [];
   return [{ ...clause, value: { ...clause.value, repeatable: undefined } }];
 }
 
@@ -130,6 +130,8 @@ function title(clause: Clause, root: string): string {
     case "effect":
       return `Run "${clause.glob}" of worker "${clause.worker}" without asking ${from}`;
     case "rule":
+      if (clause.value.then === "read")
+        return `Run ${clause.value.when ? "some" : "all"} calls of "${clause.value.tool}" as reads, unasked and unrecorded ${from}`;
       if (clause.value.budget)
         return `Allow "${clause.value.tool}", up to ${describeBudget(clause.value.budget)} ${from}`;
       return `${clause.value.then === "allow" ? "Allow" : "Let repeat"} "${clause.value.tool}" ${from}`;

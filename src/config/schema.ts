@@ -80,8 +80,8 @@ const ruleSchema = z.strictObject({
   tool: text.describe("A glob over tool names, such as orders__*."),
   when: text.optional().describe("A CEL condition over `args`, such as args.amount > 500."),
   then: z
-    .enum(["deny", "reject", "ask", "allow"])
-    .describe("The strictest matching rule wins, in this order."),
+    .enum(["deny", "reject", "ask", "read", "allow"])
+    .describe("The strictest matching rule wins, in this order. `read` makes a worker's call a read."),
   reason: z.string().optional().describe("Told to the model and the user."),
   budget: budgetSchema
     .optional()

@@ -1,6 +1,6 @@
 import { distance } from "fastest-levenshtein";
 import { matchesGlob } from "../core/glob";
-import type { Problem } from "../core/policy";
+import { isPermission, type Problem } from "../core/policy";
 import { safeName } from "../core/text";
 import type { JsonSchema, Tool } from "../core/tool";
 import type { WorkerStatus } from "../core/worker";
@@ -20,7 +20,7 @@ export function findUnmatchedGlobs(clauses: Clause[], tools: Tool[], workers: Wo
 }
 
 function tightens(clause: Clause): boolean {
-  if (clause.kind === "rule") return clause.value.budget !== undefined || clause.value.then !== "allow";
+  if (clause.kind === "rule") return clause.value.budget !== undefined || !isPermission(clause.value.then);
   return clause.kind === "guard" || clause.value === "irreversible";
 }
 
@@ -69,6 +69,10 @@ function ruleFlaw({ value }: ClauseOf<"rule">, tools: Tool[], workers: WorkerSta
   if (inCondition) return `The condition cannot work. ${inCondition}`;
   const inAmount = expressionFlaw(budget?.of, tool, tools, workers);
   if (inAmount) return `The budget cannot work. ${inAmount}`;
+  const hasNoWorker = (): boolean =>
+    !mayMatchOfflineWorker(tool, workers) && matching(tool, tools).every(({ worker }) => !worker);
+  if (value.then === "read" && hasNoWorker())
+    return `The rule cannot work. "read" is only for workers' tools, and "${tool}" matches none.`;
   const isAboutReads = (): boolean =>
     matching(tool, tools).every((each) => each.effect === "read" && each.assess === undefined);
   return budget && !mayMatchOfflineWorker(tool, workers) && isAboutReads()

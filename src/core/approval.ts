@@ -1,7 +1,7 @@
 import type { EarlierRun } from "./call";
 import type { LedgerEntry } from "./ledger";
 import { showJson } from "./text";
-import type { Args, FileChange } from "./tool";
+import type { Args, FileChange, Query } from "./tool";
 import { undoWritesTool } from "./undoing";
 
 /** How long an approval waits for its call. */
@@ -38,6 +38,8 @@ export interface Hold {
   grantable: boolean;
   /** What a grant would be limited to. Without this, it would cover every call of the tool. */
   grantOnly?: GrantLimits;
+  /** The grants that would make it a read. */
+  readOffers?: ReadOffers;
   /** To be shown as a diff. It is never stored, since it has the file's text. */
   change?: FileChange;
   /** An approval holds only while the change has this digest. */
@@ -106,7 +108,16 @@ export type Answer =
   | { kind: "decline"; reason?: string }
   | { kind: "nobody-to-ask" };
 
+export interface ReadOffers {
+  /** "Always run read-only SQL". */
+  sql?: Query;
+  /** "This tool only reads". It is never for a call that is reviewed with others. */
+  all?: true;
+}
+
 export interface GrantRequest {
+  /** Takes one of the hold's `readOffers`, in place of allowing the tool. */
+  reads?: keyof ReadOffers;
   scope: "chat" | "workspace";
   repeatable: boolean;
 }
@@ -125,6 +136,8 @@ export interface GrantLimits {
   hosts?: string[];
   /** Any confined command may reach the `hosts` too. */
   servesCommands?: boolean;
+  /** The tool's calls are reads: all of them, or those with read-only SQL. No write is allowed by this. */
+  reads?: true | Query;
 }
 
 export interface Grant extends GrantLimits {
@@ -146,7 +159,13 @@ export function describeGrant({
   access,
   hosts,
   servesCommands,
+  reads,
 }: GrantLimits & { tool: string }): string {
+  if (reads === true) return `${tool} with any arguments, as a tool that only reads`;
+  if (reads) {
+    const others = new Intl.ListFormat("en").format(reads.others.map((name) => showJson(name)));
+    return `${tool} with read-only SQL${others && `, for the same ${others}`}`;
+  }
   if (subcommands) {
     const names = new Intl.ListFormat("en").format(subcommands.map((name) => `git ${name}`));
     return `${names}, with any files, names and messages, confined to the workspace and its repository, but never to drop, delete, prune, amend or force`;
@@ -158,6 +177,23 @@ export function describeGrant({
   if (line === undefined) return `${tool} with any arguments`;
   const where = access ? "unconfined, with your files, credentials and network" : "confined to the workspace";
   return `exactly the line ${showJson(line)}, as often as it is asked for, ${where}${hosts ? `, reaching ${hosts.join(", ")}` : ""}`;
+}
+
+export function describeReadGrants(holds: Hold[], offer: keyof ReadOffers): string {
+  const granted = holds.map(({ tool, readOffers }) => describeGrant({ tool, reads: readOffers?.[offer] }));
+  return [...new Set(granted)].join("; and ");
+}
+
+/** `review` has the held call and those that wait with it. */
+export function offersOnlyReads(review: Hold[]): boolean {
+  return review.length === 1 && review[0]!.readOffers?.all === true && !review[0]!.planned;
+}
+
+export function onlyReadsWarning(tool: string): string {
+  return (
+    `Holdfast cannot check this. In this workspace, ${tool} will run unasked with any arguments, in plan mode too. ` +
+    "Its calls will not be in the ledger, and may be sent twice. Confirm only if it can never change anything."
+  );
 }
 
 /** Who asked, in words that can follow "Asked by". It may hold foreign text. */

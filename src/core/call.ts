@@ -157,6 +157,8 @@ export interface Forecast extends Pick<Call, "tool" | "args"> {
 
 export interface Gate {
   available(caller: Caller): Tool[];
+  /** Whether the call would enter as a read, as things stand. */
+  isRead(call: Pick<Call, "tool" | "args">, caller: Caller): boolean;
   /** Never rejects: every call gets exactly one result. */
   call(call: Call, caller: Caller): Promise<CallResult>;
   /** Whether all of a run's open calls, or one with those under it, only wait for a person. Aborting them loses nothing. */

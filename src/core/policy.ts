@@ -22,7 +22,8 @@ export interface Rule {
   subcommands?: string[];
   /** Lets the rule allow any line with `repository` access, or also those that run unconfined. */
   access?: "repository" | "full";
-  action: "deny" | "reject" | "ask" | "allow";
+  /** `read` makes a call to a worker a read, whatever its tool's effect. */
+  action: "deny" | "reject" | "ask" | "read" | "allow";
   reason?: string;
   repeatable?: boolean;
   /** Its limit is among the policy's `budgets`. It allows no read, since no ledger could count that. */
@@ -43,6 +44,11 @@ export interface Budget {
   measure?: (args: Args) => unknown;
   /** The same for budgets that count the same calls in the same way, whatever their limit or place. */
   key: string;
+}
+
+/** Such a rule must be sure that it matches, and waits for the user's acceptance. */
+export function isPermission(action: Rule["action"]): boolean {
+  return action === "allow" || action === "read";
 }
 
 /** What the gate obeys at this moment. */

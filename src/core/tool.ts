@@ -57,6 +57,10 @@ export interface Tool extends ToolDeclaration {
   fileTexts?: string[];
   /** Its worker says that it reaches nothing outside, so an address among its arguments is only data. */
   isClosedWorld?: boolean;
+  /** Neither its worker nor the user's `effects` say whether it writes. */
+  isUndeclared?: boolean;
+  /** The user's `effects` call it irreversible, so no rule or grant makes a call of it a read. */
+  isPinnedWrite?: boolean;
   lane?: Lane;
   effect: Effect;
   /** For a tool whose risk depends on its arguments. Asked afresh at each ruling, and changes nothing. */
@@ -143,6 +147,17 @@ export interface Assessment {
   /** Shown as a diff. An approval holds only while this stays the same. */
   change?: FileChange;
   commandLine?: CommandLine;
+  /** Its SQL is read-only, though no rule or grant makes it a read. */
+  query?: Query;
+}
+
+/** Where a call has its one SQL argument, and what goes with that. */
+export interface Query {
+  argument: string;
+  /** The names of the other arguments that matter, such as `database`. */
+  others: string[];
+  /** Covers their values, which may be secret. */
+  othersDigest: string;
 }
 
 export interface FileChange {

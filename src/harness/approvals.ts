@@ -1,8 +1,10 @@
 // The answering side of a hold: what any window or terminal can see of it and do to it. holding.ts is the asking side.
 import {
+  offersOnlyReads,
   unreached,
   type Answer,
   type Decision,
+  type GrantRequest,
   type Hold,
   type Marks,
   type MarksChange,
@@ -120,10 +122,11 @@ export class Approvals {
           ? { kind: "approve", args: given.args ? checkEdit(record, given.args) : checkedEdit(marks) }
           : { kind: "decline", reason: (given.reason ?? marks.reason)?.trim() || undefined };
       const grant = given.kind === "approve" && hold.grantable ? given.grant : undefined;
-      const granted = digest([hold.batch, hold.tool, hold.grantOnly, grant]);
+      if (grant?.reads) this.#checkOffer(hold, grant.reads);
+      const granted = digest([hold.batch, hold.tool, hold.grantOnly, grant?.reads && hold.readOffers, grant]);
       // A review of thousands of rows gives the same grant with each.
       const isNewGrant = grant !== undefined && granted !== this.#lastGrant?.terms;
-      if (isNewGrant) this.#declineUnticked(hold);
+      if (isNewGrant) this.#declineUnticked(hold, grant);
       this.#store.write({ type: "answered", id, answer, answeredAt: Date.now(), approver: thisUser() });
       if (answer.kind === "decline" && record.facts) this.#notes.noteDecline(id, record.facts, answer.reason);
       if (!grant) return true;
@@ -195,10 +198,20 @@ export class Approvals {
     if (isMarked) this.marked.fire();
   }
 
+  #checkOffer(hold: Hold, offer: "sql" | "all"): void {
+    const review = (): Hold[] =>
+      this.#store
+        .records()
+        .flatMap((each) => (each.hold.batch === hold.batch && !each.answer ? each.hold : []));
+    if (offer === "sql" ? !hold.readOffers?.sql : !offersOnlyReads(review()))
+      throw new UsageError("That grant is not offered for this call, so it was not answered.");
+  }
+
   /** A grant answers the rest of its review too, and what the person has unticked there is not meant by it. */
-  #declineUnticked(granted: Hold): void {
+  #declineUnticked(granted: Hold, { reads }: GrantRequest): void {
     for (const { hold, marks } of this.#store.records()) {
       const isAlike = hold.batch === granted.batch && hold.tool === granted.tool && hold.id !== granted.id;
+      if (reads && !hold.readOffers?.[reads]) continue;
       if (isAlike && marks.isTouched && !marks.isTicked) this.answer(hold.id, { kind: "decline" });
     }
   }

@@ -19,7 +19,8 @@ import type { Budgets } from "./budgets";
 import type { Charges } from "./claims";
 import type { Grants } from "./grants";
 import type { Entry, Ledger } from "./ledger";
-import { assess, notRun, risksOf, type Grounds, type Proposal } from "./proposal";
+import { notRun, risksOf, type Grounds, type Proposal } from "./proposal";
+import { assessCall, readOffersFor } from "./reads";
 import type { Denial, Registry } from "./registry";
 import { warnOf, type Precedents, type Repeats } from "./repeats";
 import { judge, rulesBinding, type Judgement } from "./rules";
@@ -27,6 +28,9 @@ import { judge, rulesBinding, type Judgement } from "./rules";
 const maskRefused =
   "The arguments hold a mask, which stands for a secret that you were not shown. Sent as it is, it would replace the real value. " +
   "Change only the text around it, or leave this to the user.";
+
+const aboutSql =
+  'SQL counts as a read only once the user has answered "Always run read-only SQL", or has a "read" rule for it.';
 
 type Refused = { kind: "refuse"; result: CallResult };
 
@@ -66,10 +70,10 @@ export function admit(
   const checked = checkArguments(tool.inputSchema, call.args, mayDrop);
   if ("fault" in checked) return refuse("REJECT", checked.fault);
   const { args, dropped } = checked;
-  const assessment = assess(tool, args, caller);
+  const assessment = assessCall(parts, tool, args, caller);
   const isRead = assessment.effect === "read";
   if (hasTrait(caller, "onlyReads") && (!isRead || tool.makesCalls))
-    return refuse("DENY", `A ${caller.kind} may only read.`);
+    return refuse("DENY", `A ${caller.kind} may only read.${assessment.query ? ` ${aboutSql}` : ""}`);
   const marks = { isTicked: true, isTouched: false };
   const proposal = { tool, args, key: call.key, doubt: call.doubt, caller, assessment, isRead, marks };
   return refuseInPlanMode(proposal) ?? { kind: "admit", proposal, dropped };
@@ -83,7 +87,9 @@ function refuseInPlanMode({ args, caller, assessment }: Proposal): Refused | und
   if (effect === "read" && !(commandLine && (hasHosts || args.background))) return undefined;
   const aboutCommands =
     'A command must be confined to "read" access, with no hosts and not in the background.';
-  const details = commandLine ? [aboutCommands, args.access === "read" && reason] : [];
+  const details = commandLine
+    ? [aboutCommands, args.access === "read" && reason]
+    : [assessment.query && aboutSql];
   const why = ["This run is in plan mode, so only reads are sent.", ...details, "Put this step in the plan."];
   return refuse("DENY", why.filter(Boolean).join(" "));
 }
@@ -92,7 +98,7 @@ function refuseInPlanMode({ args, caller, assessment }: Proposal): Refused | und
 export function decide(parts: RulingParts, proposal: Proposal): Ruling {
   const policy = parts.policy();
   if (policy.fault) return { kind: "await-configuration", fault: policy.fault };
-  const refusal = reassess(parts.registry, policy, proposal);
+  const refusal = reassess(parts, policy, proposal);
   if (refusal) return refusal;
   const { tool, args, caller, assessment } = proposal;
   const isIrreversible = assessment.effect === "irreversible";
@@ -135,9 +141,15 @@ export function decide(parts: RulingParts, proposal: Proposal): Ruling {
   if (approval && !isStale && wasShownAll(approval, assessment, precedents, commandHosts)) {
     return { kind: "send", authority: { by: "person", tick: approval.planned && approval.id } };
   }
-  const { reasons, charges, use: budget } = parts.budgets.cost(policy.budgets, proposal);
+  const {
+    reasons,
+    charges,
+    use: budget,
+  } = parts.budgets.cost(assessment.effect === "read" ? [] : policy.budgets, proposal);
   judgement.ask.push(...reasons);
   const ruling = sendOrHold(proposal, judgement, precedents, hosts, commandHosts);
+  if (ruling.kind === "hold")
+    ruling.grounds.readOffers = ruling.grounds.grantable ? readOffersFor(policy, proposal) : undefined;
   if (ruling.kind !== "send" || !charges) return ruling;
   return { ...ruling, charges, authority: ruling.authority && { ...ruling.authority, budget } };
 }
@@ -148,14 +160,14 @@ function standingApproval(ledger: Ledger, { approval }: Proposal): Hold | undefi
 }
 
 /** The worker may have restarted, and the world changed, since the last ruling. */
-function reassess(registry: Registry, policy: Policy, proposal: Proposal): Refused | undefined {
-  const admission = registry.admit(proposal.tool.name, proposal.caller, policy.rules);
+function reassess(parts: RulingParts, policy: Policy, proposal: Proposal): Refused | undefined {
+  const admission = parts.registry.admit(proposal.tool.name, proposal.caller, policy.rules);
   if ("denial" in admission) return deny(admission);
   const { tool } = admission;
   if (hasOtherSchema(tool, proposal.tool))
     return refuse("REJECT", "The tool's schema changed while this call waited.");
   proposal.tool = tool;
-  proposal.assessment = assess(tool, proposal.args, proposal.caller);
+  proposal.assessment = assessCall(parts, tool, proposal.args, proposal.caller);
   if (proposal.isRead && proposal.assessment.effect !== "read" && !proposal.assessment.failure) {
     return refuse("REJECT", "This call was asked as a read, and has since become a write. Ask again.");
   }

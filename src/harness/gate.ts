@@ -38,6 +38,7 @@ import {
   type Grounds,
   type Proposal,
 } from "./proposal";
+import { assessCall } from "./reads";
 import { describeUnused, forecastRows, leftWorkUndone, ScriptReview, setbackOf } from "./reviews";
 import { send, type SendingParts } from "./sending";
 
@@ -81,6 +82,11 @@ export class CallGate implements Gate {
     return this.#parts.registry.available(caller, this.#parts.policy().rules);
   }
 
+  isRead({ tool: name, args }: Pick<Call, "tool" | "args">, caller: Caller): boolean {
+    const tool = this.#parts.registry.find(name);
+    return tool !== undefined && assessCall(this.#parts, tool, args, caller).effect === "read";
+  }
+
   forecast(plan: ScriptPlan, caller: Caller): Forecast[] {
     return forecastRows(this.#parts, plan, caller).map(({ row: _row, ...forecast }) => forecast);
   }
@@ -102,7 +108,7 @@ export class CallGate implements Gate {
     );
     const result = parent ? ended : this.#conclude(call, caller, ended);
     await untilAborted(this.#parts.secrets.upToDate(), caller.signal);
-    this.#parts.notes.noteEnd(call, this.#parts.registry.find(tool), caller, result);
+    this.#parts.notes.noteEnd(call, this.#parts.registry.find(tool), caller, result, this);
     run.emit({ type: "call-ended", call: id, result: this.#parts.records.forChat(result, caller) });
     return result;
   }
@@ -239,7 +245,14 @@ class PendingCall {
     const { place, proposal, review } = this.#options;
     while (!place.signal.aborted) {
       proposal.caution = review?.cautionFor(proposal);
-      const result = await this.#actOn(decide(this.#parts, proposal));
+      const ruling = decide(this.#parts, proposal);
+      // It keeps the place that it took as a write. One that a person is still editing may yet be a write.
+      const { tool, assessment, isRead, marks } = proposal;
+      if (tool.worker && assessment.effect === "read" && !isRead && (ruling.kind === "send" || !marks.isTouched)) {
+        proposal.isRead = true;
+        continue;
+      }
+      const result = await this.#actOn(ruling);
       if (!result) continue;
       if (!proposal.askedArgs) return result;
       return withRemarks(result, [

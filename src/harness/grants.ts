@@ -3,7 +3,8 @@ import type { Grant, GrantRequest, Hold } from "../core/approval";
 import { Emitter } from "../core/emitter";
 import { UsageError } from "../core/errors";
 import type { Rule } from "../core/policy";
-import type { Tool } from "../core/tool";
+import type { Args, Tool } from "../core/tool";
+import { findQuery } from "../sql/query-argument";
 import { digest, newId } from "../system/ids";
 import { Journal, type Migration } from "../system/journal";
 import type { Registry } from "./registry";
@@ -37,9 +38,7 @@ export class Grants {
   }
 
   rulesFor(tool: Tool, chat: string): Rule[] {
-    const grants = this.#inForce(chat).filter(
-      (grant) => grant.tool === tool.name && !isForHostsAlone(grant) && !hasLapsed(grant, tool),
-    );
+    const grants = this.#of(tool, chat).filter((grant) => !isForHostsAlone(grant) && !grant.reads);
     // One line may need the subcommands of several grants.
     const subcommands = grants.flatMap((grant) => grant.subcommands ?? []);
     return grants.map((grant) => ({
@@ -49,8 +48,18 @@ export class Grants {
       line: grant.line,
       subcommands: grant.subcommands && subcommands,
       access: grant.access,
-      source: { by: "grant", detail: grant.chat ? "chat" : "workspace" },
+      source: sourceOf(grant),
     }));
+  }
+
+  /** "This tool only reads" counts only while it `mayOnlyRead`, as it did when that was granted. */
+  readRulesFor(tool: Tool, chat: string, mayOnlyRead: boolean): Rule[] {
+    return this.#of(tool, chat).flatMap((grant): Rule | [] => {
+      const { reads } = grant;
+      if (!reads || (reads === true && !mayOnlyRead)) return [];
+      const when = (args: Args): boolean => reads === true || digest(findQuery(args) ?? {}) === digest(reads);
+      return { tool: grant.tool, action: "read", when, source: sourceOf(grant) };
+    });
   }
 
   hostsForReads(chat: string): string[] {
@@ -66,12 +75,16 @@ export class Grants {
   }
 
   /** A grant for one exact command line also lets it repeat, or every use of it would be held as a repeat. */
-  async add({ tool, chat, grantOnly }: Hold, schema: string, request: GrantRequest): Promise<void> {
+  async add(
+    { tool, chat, grantOnly, readOffers }: Hold,
+    schema: string,
+    request: GrantRequest,
+  ): Promise<void> {
     const terms = {
-      ...grantOnly,
+      ...(request.reads ? { reads: readOffers?.[request.reads] } : grantOnly),
       tool,
       chat: request.scope === "chat" ? chat : undefined,
-      repeatable: request.repeatable || grantOnly?.line !== undefined,
+      repeatable: (request.repeatable && !request.reads) || grantOnly?.line !== undefined,
       schema,
     };
     const isKnown = [...this.#grants.values()].some(
@@ -101,6 +114,10 @@ export class Grants {
     this.#journal.close();
   }
 
+  #of(tool: Tool, chat: string): Grant[] {
+    return this.#inForce(chat).filter((grant) => grant.tool === tool.name && !hasLapsed(grant, tool));
+  }
+
   #inForce(chat: string): Grant[] {
     this.refresh();
     return [...this.#grants.values()].filter((grant) => (grant.chat ?? chat) === chat);
@@ -121,10 +138,15 @@ export class Grants {
   }
 }
 
+function sourceOf({ chat }: Grant): Rule["source"] {
+  return { by: "grant", detail: chat ? "chat" : "workspace" };
+}
+
 function isForHostsAlone({ hosts, line }: Grant): boolean {
   return hosts !== undefined && line === undefined;
 }
 
 function hasLapsed(grant: Grant, tool: Tool): boolean {
+  if (grant.reads && (tool.isPinnedWrite || (grant.reads === true && !tool.isUndeclared))) return true;
   return !isForHostsAlone(grant) && grant.schema !== digest(tool.inputSchema);
 }

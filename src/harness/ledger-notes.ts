@@ -2,7 +2,7 @@
 // It is a file of its own that the gate never reads, so nothing in it can pass for a send.
 import { hostname } from "node:os";
 import { join } from "node:path";
-import { hasTrait, type Call, type Caller, type CallResult, type Run } from "../core/call";
+import { hasTrait, type Call, type Caller, type CallResult, type Gate, type Run } from "../core/call";
 import type { Refusal, WriteFacts } from "../core/ledger";
 import type { Secrets } from "../core/masker";
 import { count, oneLine } from "../core/text";
@@ -11,7 +11,7 @@ import { findCall } from "../core/view";
 import { digest } from "../system/ids";
 import { Journal } from "../system/journal";
 import { thisUser } from "../system/owner";
-import { assess, originOf, requestOf } from "./proposal";
+import { originOf, requestOf } from "./proposal";
 
 const startLength = 200;
 /** Masked before it is cut, since half a secret would not be recognised. */
@@ -78,7 +78,7 @@ export class LedgerNotes {
   }
 
   /** Notes the result of a write that was sent, or why the gate would not send one. */
-  noteEnd(call: Call, tool: Tool | undefined, caller: Caller, result: CallResult): void {
+  noteEnd(call: Call, tool: Tool | undefined, caller: Caller, result: CallResult, gate: Gate): void {
     const { run } = caller;
     const outcome = refusalIn(result);
     if ((!outcome && result.verdict !== "RUN") || hasTrait(caller, "onlyReads")) return;
@@ -88,7 +88,7 @@ export class LedgerNotes {
       const start = (): string =>
         this.#startOf(tool?.fileTexts ? resultText(result).split("\n", 1).join() : resultText(result));
       if (!outcome) return entry === undefined ? undefined : { type: "result", id: entry, result: start() };
-      if (!tool || assess(tool, args, caller).effect === "read") return undefined;
+      if (!tool || gate.isRead({ tool: tool.name, args }, caller)) return undefined;
       const id = digest([run.chat, call.id, outcome]).slice(0, 16);
       return {
         type: "refusal",

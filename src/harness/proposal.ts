@@ -9,7 +9,7 @@ import type { Claims } from "./claims";
 /** Why a call is held, as a person is shown it. */
 export type Grounds = Pick<
   Hold,
-  "reasons" | "repeats" | "grantable" | "grantOnly" | "change" | "changeDigest" | "mayBeLost"
+  "reasons" | "repeats" | "grantable" | "grantOnly" | "readOffers" | "change" | "changeDigest" | "mayBeLost"
 >;
 
 /** A call whose tool exists and whose arguments fit. */
@@ -22,7 +22,7 @@ export interface Proposal {
   caller: Caller;
   /** As of the latest ruling. */
   assessment: Assessment;
-  /** Set when the call entered as a read, and so took a read's place in its lane. */
+  /** It entered as a read, or a rule or a grant has made it one since. It never becomes a write again. */
   isRead: boolean;
   /** The question that a person answered by approving these arguments. */
   approval?: Hold & Pick<Tick, "answeredAt" | "approver">;

@@ -42,11 +42,14 @@ export class Repeats {
 
   /** Where `mayRepeat`, only an explicit key counts. */
   find(proposal: Proposal, mayRepeat: boolean): Precedents {
-    const { tool, args, key, caller } = proposal;
+    const { tool, args, caller, assessment } = proposal;
+    // An earlier result of a query may be stale, so none is given, whatever its key.
+    const key = assessment.query && assessment.repeatable ? undefined : proposal.key;
     const ledger = this.#ledger;
     // Only once, or an outcome could arrive between two checks and escape both.
     if (!proposal.isRead || key !== undefined) ledger.refresh();
-    const made = this.#madeByEarlierRun(proposal) ?? this.#unheard(proposal, mayRepeat);
+    const made =
+      this.#madeByEarlierRun(proposal) ?? (assessment.query ? undefined : this.#unheard(proposal, mayRepeat));
     if (made) return { duplicate: made, repeats: [] };
     if (mayRepeat && key === undefined) return { repeats: [] };
     const print = fingerprint(tool.name, args);
@@ -59,7 +62,7 @@ export class Repeats {
 
     const twins = mayRepeat ? [] : this.#ofAsker(caller.run).filter(isSame);
     const last = twins.at(-1);
-    if (last && this.#isSlip(proposal, last)) return { duplicate: last, repeats: [] };
+    if (last && !assessment.query && this.#isSlip(proposal, last)) return { duplicate: last, repeats: [] };
 
     if (key !== undefined) this.#others.refresh();
     // Never a duplicate: the other folder's worker of that name may reach another system.

@@ -1,6 +1,6 @@
 import type { Authority, Caller } from "../core/call";
 import { matchesGlob } from "../core/glob";
-import type { Rule } from "../core/policy";
+import { isPermission, type Rule } from "../core/policy";
 import { errorMessage } from "../core/text";
 import type { Args, Assessment, CommandLine, Tool } from "../core/tool";
 import { runs, startsWith } from "./command-rules";
@@ -10,11 +10,12 @@ export interface Judgement {
   deny?: string;
   reject?: string;
   ask: string[];
+  isRead: boolean;
   allow?: Authority;
   /** By a rule that looked at the arguments, which a sensitive path calls for. */
   allowByCondition?: Authority;
   repeatable: boolean;
-  /** Why `allow` rules that were meant for this tool could not be evaluated. */
+  /** Why `allow` and `read` rules that were meant for this tool could not be evaluated. */
   brokenAllows: string[];
 }
 
@@ -25,6 +26,7 @@ export function judge(rules: Rule[], tool: Tool, args: Args, assessment: Assessm
   const matching = rules.filter((rule) => {
     try {
       if (!covers(rule, tool) || !meetsCondition(rule, args, paths, line)) return false;
+      if (rule.action === "read") return tool.worker !== undefined && !rule.command;
       if (rule.action === "allow") return mayAllowLine(rule, line);
       const verdict = rule.command ? line && runs(line, rule.command) : "yes";
       if (verdict === "perhaps")
@@ -32,7 +34,7 @@ export function judge(rules: Rule[], tool: Tool, args: Args, assessment: Assessm
       return verdict === "yes";
     } catch (error) {
       const doubt = `The rule at ${rule.source.detail} could not be evaluated: ${errorMessage(error)}`;
-      (rule.action === "allow" ? brokenAllows : doubts).push(doubt);
+      (isPermission(rule.action) ? brokenAllows : doubts).push(doubt);
       return false;
     }
   });
@@ -43,6 +45,7 @@ export function judge(rules: Rule[], tool: Tool, args: Args, assessment: Assessm
     deny: those("deny").map((rule) => explain(rule, "denies this call"))[0],
     reject: those("reject").map((rule) => explain(rule, "rejects this call"))[0],
     ask: [...those("ask").map((rule) => explain(rule, "asks first")), ...doubts],
+    isRead: those("read").length > 0,
     allow: those("allow")[0]?.source,
     allowByCondition: those("allow").find((rule) => rule.when)?.source,
     repeatable: deciding.some((rule) => rule.repeatable),
@@ -69,7 +72,7 @@ export function matchesAnyName(glob: string, { name, plainName = name }: Tool): 
 
 function covers({ tool: glob, action, isAboutMcp }: Rule, tool: Tool): boolean {
   if (isAboutMcp && !tool.worker) return false;
-  return action === "allow" ? matchesGlob(glob, tool.name) : matchesAnyName(glob, tool);
+  return isPermission(action) ? matchesGlob(glob, tool.name) : matchesAnyName(glob, tool);
 }
 
 /** Only where a path really leads can allow a call, while any of its spellings can stop one. */
@@ -81,7 +84,7 @@ function meetsCondition(
 ): boolean {
   if (!when) return true;
   const forms = [...paths.map((path) => ({ ...args, path })), args];
-  return action === "allow" ? when(forms[0]!) : forms.some((form) => when(form, line));
+  return isPermission(action) ? when(forms[0]!) : forms.some((form) => when(form, line));
 }
 
 function mayAllowLine(

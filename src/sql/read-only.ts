@@ -82,7 +82,9 @@ function reads(statement: Token[]): boolean {
   const [first, ...rest] = statement;
   // With no bracket and no condition, neither evaluates anything.
   if (is(first, "show"))
-    return rest.length > 0 && rest.every((each) => (each.kind !== "symbol" || is(each, ".")) && !is(each, "where"));
+    return (
+      rest.length > 0 && rest.every((each) => (each.kind !== "symbol" || is(each, ".")) && !is(each, "where"))
+    );
   if (is(first, "describe") || is(first, "desc"))
     return rest.length % 2 === 1 && rest.every((each, at) => (at % 2 ? is(each, ".") : isName(each)));
   if (!["select", "with", "values", "table", "explain", "("].some((word) => is(first, word))) return false;
@@ -143,7 +145,10 @@ function callsNoField(ranges: Node[], references: Node[]): boolean {
     const [{ List: list }] = functions as [{ List: { items: [{ FuncCall?: Node }] } }];
     const called = builtIn(list.items[0].FuncCall?.funcname);
     if (givesRows(called) || coldeflist) continue;
-    const { aliasname: name = called, colnames } = (alias ?? {}) as { aliasname?: string; colnames?: unknown };
+    const { aliasname: name = called, colnames } = (alias ?? {}) as {
+      aliasname?: string;
+      colnames?: unknown;
+    };
     if (!name) return false;
     const known = columnsOf.get(keyOf(name)) ?? [];
     known.push(colnames ? namesIn(colnames) : [name]);

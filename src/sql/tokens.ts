@@ -31,7 +31,10 @@ const kinds = Object.keys(patterns) as (keyof typeof patterns)[];
 /** Only PostgreSQL ends a comment at a lone carriage return, and a NUL ends the text for some drivers. */
 const unclearCharacter = /\0|\r(?!\n)/;
 /** To SQLite, `@name(` begins a variable, which runs on through any quote to the next `)`. */
-const unclearVariable = new RegExp(`[@:#][${letter}\\d:]{1,200}\\((?![\\w, ]{0,200}\\))|[@:#][${letter}\\d:]{200}`, "iy");
+const unclearVariable = new RegExp(
+  `[@:#][${letter}\\d:]{1,200}\\((?![\\w, ]{0,200}\\))|[@:#][${letter}\\d:]{200}`,
+  "iy",
+);
 
 /** Undefined if the dialects could disagree about the text, or it is too long. */
 export function tokenize(sql: string): Token[] | undefined {
@@ -40,7 +43,7 @@ export function tokenize(sql: string): Token[] | undefined {
   let isAfterHash = false;
   /** To SQLite, `[` quotes a name up to the very next `]`. */
   let isInBrackets = false;
-  for (let at = 0; at < sql.length; ) {
+  for (let at = 0; at < sql.length;) {
     const kind = kinds.find((each) => matchesAt(patterns[each], sql, at));
     if (!kind || tokens.length === maxTokens) return undefined;
     const source = sql.slice(at, patterns[kind].lastIndex);

@@ -17,6 +17,8 @@ import type { WorkerMemory } from "./memory";
 import { convertResult } from "./results";
 import type { Worker } from "./worker";
 
+type Nature = Pick<Tool, "effect" | "isUndeclared" | "isPinnedWrite">;
+
 const strictestFirst: Effect[] = ["irreversible", "reversible", "read"];
 
 /** Turns what workers list into `Tool`s. An object is replaced only when it would differ, so others can cache by identity. */
@@ -55,9 +57,9 @@ export class Catalogue {
     const made = new Map<string, Tool>();
     for (const checked of worker.inventory.checked.tools) {
       const name = nameOf(originOf(worker, checked));
-      const effect = this.#effectOf(worker, checked);
-      const key = digest([name, effect, checked.digest, worker.spec.description, worker.spec.exclusive]);
-      const tool = before?.get(key) ?? makeTool(worker, checked, name, effect);
+      const nature = this.#natureOf(worker, checked);
+      const key = digest([name, nature, checked.digest, worker.spec.description, worker.spec.exclusive]);
+      const tool = before?.get(key) ?? makeTool(worker, checked, name, nature);
       made.set(key, tool);
       this.#ownNames.set(tool, checked.name);
     }
@@ -65,10 +67,14 @@ export class Catalogue {
     return [...made.values()];
   }
 
-  #effectOf({ spec }: Worker, { name, claimsReadOnly }: CheckedTool): Effect {
+  #natureOf({ spec }: Worker, { name, claimsReadOnly, declaresEffect }: CheckedTool): Nature {
     const configured = spec.effects.filter(({ glob }) => matchesGlob(glob, name)).map(({ effect }) => effect);
     const declared = claimsReadOnly && !this.#memory.wasWrite(spec.name, name) ? "read" : "irreversible";
-    return strictestFirst.find((effect) => configured.includes(effect)) ?? declared;
+    return {
+      effect: strictestFirst.find((effect) => configured.includes(effect)) ?? declared,
+      isUndeclared: !declaresEffect && configured.length === 0,
+      isPinnedWrite: configured.includes("irreversible"),
+    };
   }
 }
 
@@ -76,7 +82,7 @@ function originOf(worker: Worker, tool: CheckedTool): Origin {
   return { worker: worker.spec.name, tool: tool.name };
 }
 
-function makeTool(worker: Worker, checked: CheckedTool, name: string, effect: Effect): Tool {
+function makeTool(worker: Worker, checked: CheckedTool, name: string, nature: Nature): Tool {
   const { spec } = worker;
   const plain = plainName(originOf(worker, checked));
   const about = [spec.description, checked.description].filter(Boolean).join("\n");
@@ -90,8 +96,8 @@ function makeTool(worker: Worker, checked: CheckedTool, name: string, effect: Ef
     forModel: checked.forModel,
     isClosedWorld: checked.isClosedWorld,
     lane: { name: `worker:${spec.name}`, exclusive: spec.exclusive },
-    effect,
-    run: (args, context) => callTool(worker, checked, effect, args, context),
+    ...nature,
+    run: (args, context) => callTool(worker, checked, args, context),
   };
 }
 
@@ -128,7 +134,6 @@ const outcomes = { error: "failed", "not-sent": "not-run", unanswered: "unknown"
 async function callTool(
   worker: Worker,
   tool: CheckedTool,
-  effect: Effect,
   args: Args,
   context: CallContext,
 ): Promise<ToolResult> {
@@ -141,7 +146,7 @@ async function callTool(
     inputSchema: tool.inputSchema,
     signal,
     onProgress: progress.report,
-    isRead: effect === "read",
+    isRead: context.assessment.effect === "read" && idempotencyKey === undefined,
     whyNotSend: () => findChange(worker, tool),
   });
   progress.stop();

@@ -78,6 +78,8 @@ export interface CheckedTool extends Pick<
   "name" | "description" | "inputSchema" | "outputSchema" | "forModel" | "isClosedWorld"
 > {
   claimsReadOnly: boolean;
+  /** Its worker says whether it is read-only or destructive, one way or the other. */
+  declaresEffect: boolean;
   /** Changes when anything that the worker says about the tool does. */
   digest: string;
 }
@@ -128,6 +130,8 @@ function checkTool(name: string, entry: Record<string, unknown>): CheckedTool {
     forModel,
     outputSchema: isObject(outputSchema) ? outputSchema : undefined,
     claimsReadOnly: isObject(annotations) && annotations.readOnlyHint === true,
+    declaresEffect:
+      isObject(annotations) && (annotations.readOnlyHint ?? annotations.destructiveHint) !== undefined,
     isClosedWorld: isObject(annotations) && annotations.openWorldHint === false,
     digest: digest(entry),
   };

@@ -41,7 +41,26 @@ test("whatever is called read-only runs in a read-only transaction of a real Pos
   for (const sql of postgresReads) await query(sql);
 
   const writes = ["; delete from orders", ", wipe()", ", nextval('s')", " into t", " from orders for update"];
-  const noise = ["'", "''", "\\", "e'", '"', "`", "$$", "--", "-- ", "/*", "*/", "\n", "\r", " ", ",", "#>", "[", "]"];
+  const noise = [
+    "'",
+    "''",
+    "\\",
+    "e'",
+    '"',
+    "`",
+    "$$",
+    "--",
+    "-- ",
+    "/*",
+    "*/",
+    "\n",
+    "\r",
+    " ",
+    ",",
+    "#>",
+    "[",
+    "]",
+  ];
   const around = fc.array(fc.constantFrom(...noise), { maxLength: 4 }).map((parts) => parts.join(""));
   const texts = fc.sample(fc.tuple(around, fc.constantFrom(...writes), around), { seed: 1, numRuns: 20_000 });
   const passed = [...new Set(texts.map((parts) => `select 1 ${parts.join("")}`))].filter(isReadOnlySql);

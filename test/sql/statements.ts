@@ -30,7 +30,7 @@ export const postgresReads = [
   "select c.relname from pg_catalog.pg_class c where c.relname operator(pg_catalog.~) '^o' collate pg_catalog.default",
   "select * from jsonb_to_recordset('[]') as r(a int, b text)",
   "(select 1) except all (select 2) order by 1",
-  "SELECT \"o\".\"id\", \"status\" AS \"Order status\" FROM \"public\".\"orders\" \"o\";",
+  'SELECT "o"."id", "status" AS "Order status" FROM "public"."orders" "o";',
   "-- the late ones\r\nselect id /* it's the key; */ from orders where status = 'it''s; delete from orders' -- update",
   "select 1; select 2;",
   "select E'a\\nb', 'gr\u00f6\u00dfe' as gr\u00f6\u00dfe, 1.5e3, .5",
@@ -41,7 +41,7 @@ export const postgresReads = [
   "select case when status like 'a!%' escape '!' then 1 else nullif(id, 0) end, current_date, current_user, greatest(1, 2) from orders",
   "select pid, state, now() - query_start from pg_stat_activity where pid <> pg_backend_pid()",
   "select conname, pg_catalog.pg_get_constraintdef(oid) from pg_constraint",
-  "show time zone"
+  "show time zone",
 ];
 
 export const otherReads = [
@@ -59,7 +59,7 @@ export const otherReads = [
   "select name, sql from sqlite_master where name glob 'o*'",
   "select p.name from pragma_table_info('orders') p",
   "select strftime('%Y', at), json_extract(data, '$.a') from orders where id = :id",
-  "select * from orders where id = $1"
+  "select * from orders where id = $1",
 ];
 
 /** Each could write or lock in at least one of PostgreSQL, MySQL and SQLite, or is no statement at all. */
@@ -83,7 +83,7 @@ export const notReads = {
     "pragma optimize",
     "select from where",
     "selec 1",
-    "replace orders values (1)"
+    "replace orders values (1)",
   ],
   "wrapped in a query": [
     "select * into copy from orders",
@@ -102,17 +102,17 @@ export const notReads = {
     "show tables where wipe()",
     "show tables where next value for s",
     "select 1 delete from orders",
-    "select @a := 1"
+    "select @a := 1",
   ],
-  "locks": [
+  locks: [
     "select * from orders for update",
     "select * from (select * from orders for key share) s",
     "(select * from orders for share) union all select * from orders",
     "select * from orders lock in share mode",
     "select pg_advisory_lock(1)",
-    "select get_lock('a', 1)"
+    "select get_lock('a', 1)",
   ],
-  "functions": [
+  functions: [
     "select nextval('s')",
     "select setval('s', 1)",
     "select s.nextval",
@@ -130,36 +130,36 @@ export const notReads = {
     "select pg_terminate_backend(1)",
     "select load_extension('x')",
     "select * from pragma_optimize",
-    "select * from \"PRAGMA_optimize\"",
+    'select * from "PRAGMA_optimize"',
     "select * from orders tablesample wipe (1)",
     "select 1 operator(public.+) 1",
     "select 1 order by 1 using operator(public.<)",
     "select wipe(1) 'label'",
-    "select treat(1 as wipe)"
+    "select treat(1 as wipe)",
   ],
-  "lookalikes": [
+  lookalikes: [
     "select public.lower('a')",
-    "select \"LOWER\"(1)",
-    "select \"lower\"(1)",
+    'select "LOWER"(1)',
+    'select "lower"(1)',
     "select `lower`(1)",
-    "select \"pg_catalog.lower\"(1)",
+    'select "pg_catalog.lower"(1)',
     "select shop.pg_catalog.lower('a')",
-    "select U&\"\\006eextval\"(1)",
+    'select U&"\\006eextval"(1)',
     "select ran\u212a()",
     "select wipe\u00a0lower(1)",
     "select filter(1)",
     "select regexp(1) limit 1, 2",
     "select 1or(2)",
-    "select wipe$lower(1)"
+    "select wipe$lower(1)",
   ],
   "calls with no brackets": [
     "select (0::oid).lo_create",
     "select x.lo_creat from generate_series(1, 1) x",
-    "select X.lo_creat from generate_series(1, 1) \"x\"",
+    'select X.lo_creat from generate_series(1, 1) "x"',
     "select unnest.lo_creat from unnest(array[1])",
     "select int4.lo_creat from cast(1 as int)",
-    "select x.\"lo_creat\" from unnest(array[1]) x(\"lo creat\")",
-    "select (array[1])[1].lo_creat"
+    'select x."lo_creat" from unnest(array[1]) x("lo creat")',
+    "select (array[1])[1].lo_creat",
   ],
   "comments that dialects read differently": [
     "select 1 /*! into outfile '/tmp/o' */",
@@ -175,19 +175,19 @@ export const notReads = {
     "select 1 #> 2 /*\n; delete from orders; */",
     "select wipe #> 1 +\n(1)",
     "select #> 1 from orders as\nwipe(a)",
-    "select 1 /* open"
+    "select 1 /* open",
   ],
   "quotes that dialects read differently": [
     "select 'a\\'; delete from orders; -- '",
     "select 'a\\'' ; delete from orders; -- '",
     "select 'a\\', ' ; delete from orders; -- '",
-    "select \"a\\\", \" ; delete from orders; -- \"",
+    'select "a\\", " ; delete from orders; -- "',
     "select $$'$$; delete from orders; -- '",
     "select $a$; delete from orders; $a$",
     "select `'`; delete from orders; -- '",
     "select a[']; delete from orders; -- ']",
     "select @abs(');delete from orders;--')",
     "select 1\u0000; delete from orders",
-    "select 'open"
-  ]
+    "select 'open",
+  ],
 };

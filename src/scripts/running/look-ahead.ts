@@ -168,7 +168,8 @@ class DryRun {
     const tool = this.#tools.get(call.tool);
     if (!tool || call.fault) return this.#read(call);
     if (tool.makesCalls) return this.#runNested(call);
-    if (tool.effect === "read" && (tool.worker !== undefined || fileReads.has(tool.name))) {
+    const { gate } = this.#state.group;
+    if (tool.worker === undefined ? fileReads.has(tool.name) : gate.isRead(call, this.#reader)) {
       const reply = await this.#read(call);
       if (reply !== undefined) return reply;
     } else if (!mayWrite(tool)) return undefined;

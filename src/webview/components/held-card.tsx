@@ -4,6 +4,7 @@ import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import {
   describeGrant,
   mayRepeat,
+  offersOnlyReads,
   spellOutUnseen,
   type Decision,
   type GrantRequest,
@@ -20,6 +21,7 @@ import { send } from "../host";
 import { reveal, setFollowing } from "../navigation";
 import type { ListedHold, UserIntent, Waiting } from "../protocol";
 import { Button, Icon, isPlainEnter, Refusal, Settle, useSender, type IntentSender } from "./controls";
+import { OnlyReadsChoice, SqlOffer } from "./read-grants";
 
 interface HeldProps extends ReviewProps {
   row: Row;
@@ -59,14 +61,18 @@ export function HeldCall({ row, rows, byHand, isPaused, mark }: HeldProps): JSX.
   // A grant for a command line or a host would cover the proposed arguments, not the edited ones.
   const canGrant = row.grantable && !(row.grantOnly && marks.args);
   const others = rows.filter((other) => other !== row);
-  const [isGranting, setGranting] = useState(false);
+  const mayOnlyRead = offersOnlyReads(rows) && !marks.args;
+  const [choice, setChoice] = useState<"allow" | "only-reads">();
+  const toggle = (which: typeof choice): void => setChoice(choice === which ? undefined : which);
   const { error, setError, decide } = useAnswering();
   const decline = (): Promise<void> => decide([row], { kind: "decline" });
 
   function approve(grant?: GrantRequest): Promise<void> {
     // Approving one call by itself is as deliberate as ticking it.
     if (!marks.isTicked) mark([row], { isTicked: true });
-    const unwanted = others.filter((other) => grant && other.tool === row.tool && !other.marks.isTicked);
+    const unwanted = others.filter(
+      (other) => grant && !grant.reads && other.tool === row.tool && !other.marks.isTicked,
+    );
     return decide([{ ...row, marks: { ...marks, isTicked: true } }, ...unwanted], { kind: "approve", grant });
   }
 
@@ -118,12 +124,21 @@ export function HeldCall({ row, rows, byHand, isPaused, mark }: HeldProps): JSX.
           {edited === undefined ? "Edit arguments" : "Discard edits"}
         </Button>
         {canGrant && (
-          <Button look="link" expanded={isGranting} onPress={() => setGranting(!isGranting)}>
+          <Button look="link" expanded={choice === "allow"} onPress={() => toggle("allow")}>
             Always allow…
           </Button>
         )}
+        {mayOnlyRead && (
+          <Button look="link" expanded={choice === "only-reads"} onPress={() => toggle("only-reads")}>
+            This tool only reads…
+          </Button>
+        )}
       </div>
-      {canGrant && isGranting && (
+      {mayOnlyRead && choice === "only-reads" && (
+        <OnlyReadsChoice hold={row} isPaused={isPaused} onGrant={approve} />
+      )}
+      {row.readOffers?.sql && !marks.args && <SqlOffer holds={[row]} isPaused={isPaused} onGrant={approve} />}
+      {canGrant && choice === "allow" && (
         <GrantChoice hold={row} hasOthers={others.length > 0} isPaused={isPaused} onGrant={approve} />
       )}
     </>

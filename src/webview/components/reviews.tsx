@@ -21,6 +21,7 @@ import {
   type ReviewProps,
   type Row,
 } from "./held-card";
+import { SqlOffer } from "./read-grants";
 
 /** How long buttons ignore clicks after the rows change, since a click may be meant for the old ones. */
 const pauseMs = 600;
@@ -98,6 +99,13 @@ function BatchReview(props: ReviewProps): JSX.Element {
   // A row that joined after the reason was typed is declined for it too.
   const shown = rows.map((row) =>
     row.marks.isOwnReason ? row : { ...row, marks: { ...row.marks, reason } },
+  );
+  const queries = shown.filter(
+    (row) =>
+      row.readOffers?.sql &&
+      ticked.has(row.id) &&
+      !row.marks.args &&
+      ![...cutOff].some(({ id }) => id === row.id),
   );
 
   const title = `${count(rows.length, planned ? "write" : "call")} to review`;
@@ -181,6 +189,11 @@ function BatchReview(props: ReviewProps): JSX.Element {
           {!byHand && sharing.length > 0 && (
             <ReasonInput reason={reason} onChange={(typed) => mark(sharing, { reason: typed })} />
           )}
+          <SqlOffer
+            holds={queries}
+            isPaused={isPaused}
+            onGrant={(grant) => decide(queries, { kind: "approve", grant })}
+          />
         </div>
       )}
     </section>
