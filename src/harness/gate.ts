@@ -248,7 +248,12 @@ class PendingCall {
       const ruling = decide(this.#parts, proposal);
       // It keeps the place that it took as a write. One that a person is still editing may yet be a write.
       const { tool, assessment, isRead, marks } = proposal;
-      if (tool.worker && assessment.effect === "read" && !isRead && (ruling.kind === "send" || !marks.isTouched)) {
+      if (
+        tool.worker &&
+        assessment.effect === "read" &&
+        !isRead &&
+        (ruling.kind === "send" || !marks.isTouched)
+      ) {
         proposal.isRead = true;
         continue;
       }

@@ -40,7 +40,8 @@ test("on PostgreSQL, eleven SELECTs and an UPDATE cost two prompts, and one afte
   const project = await makeProject({ config: { workers: { db: postgres.worker() } } });
   const execute = (text: string) => call("db__execute_sql", { sql: text });
   const late = () => execute("select count(*)::int as late from orders where status = 'late'");
-  const looks = (from: number) => [1, 2, 3].map((n) => execute(`select * from orders where id = ${from + n}`));
+  const looks = (from: number) =>
+    [1, 2, 3].map((n) => execute(`select * from orders where id = ${from + n}`));
   const investigate = (status: string) => {
     const update = execute(`update orders set status = '${status}' where id <= 200`);
     project.model.reply([late(), ...looks(0)], looks(3), looks(6), [update], [late()], "Done.");
@@ -77,16 +78,23 @@ test("a read rule makes a read like any other, of what it matches alone", async 
     [{}, "could not be evaluated"],
     [{ sql: "select 1", url: "https://example.com/a" }, "not among your hosts"],
   ] as const) {
-    const result = t.call("db__write", args);
+    const result = t.steps([call("db__write", args)]);
     expect((await t.answer({ kind: "decline" })).reasons.join()).toContain(reason);
     await result;
   }
   expect((await t.call("db__write", { sql: "select 3", ending: "crash" })).outcome).toBe("failed");
-  expect([project.sent(), t.ledger.entries()]).toEqual([["select 1", "select 1", "select 2", "select 3"], []]);
+  expect([project.sent(), t.ledger.entries()]).toEqual([
+    ["select 1", "select 1", "select 2", "select 3"],
+    [],
+  ]);
 });
 
 test("what tightens beats a read rule, and the rule waits for acceptance", async () => {
-  const strict = ["deny", "reject", "ask"].map((then) => ({ ...readRule, when: `args.id == '${then}'`, then }));
+  const strict = ["deny", "reject", "ask"].map((then) => ({
+    ...readRule,
+    when: `args.id == '${then}'`,
+    then,
+  }));
   const project = await makeDatabase([readRule, ...strict], { purge: "irreversible" });
   project.configure([{ tool: "db__*", then: "read" }, ...strict]);
   const t = openWindow(project);
@@ -105,7 +113,12 @@ test("what tightens beats a read rule, and the rule waits for acceptance", async
 
   const own = await makeDatabase([readRule]);
   const { config } = openWindow(own, { acceptOnce: false }).workspace;
-  expect(config.acceptance().items.map(({ title }) => title).join()).toContain('some calls of "db__write" as reads');
+  expect(
+    config
+      .acceptance()
+      .items.map(({ title }) => title)
+      .join(),
+  ).toContain('some calls of "db__write" as reads');
   expect(config.current().policy.rules).toEqual([]);
 });
 
@@ -181,7 +194,11 @@ test('"This tool only reads" needs a second yes, and is not for a batch or a gua
   project.model.reply([look(1), look(2)], [look(3)], [look(3), look(4)], "Done.");
   const prompts = await answering(project, ["run", "Go"], "n", "o", "n", "o", "y");
   expect(prompts.map((text) => /This tool only reads|go back/.exec(text)?.[0].length)).toEqual([
-    undefined, 20, 7, 20, 7,
+    undefined,
+    20,
+    7,
+    20,
+    7,
   ]);
   const t = openWindow(project);
   expect([project.arrivedIds(), t.ledger.entries()]).toEqual([[3, 3, 4], []]);

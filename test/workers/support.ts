@@ -53,6 +53,7 @@ export function makeBridge(specs: WorkerSpec[], options: Partial<BridgeOptions> 
     ({
       run: { view: {}, emit: (event: RunEventBody) => void events.push(event) },
       callId: "call",
+      assessment: { effect: "irreversible" },
       signal: never,
       available: () => bridge.tools(),
       ...more,
@@ -66,7 +67,10 @@ export function makeBridge(specs: WorkerSpec[], options: Partial<BridgeOptions> 
     status: (name = specs[0]!.name) => bridge.statuses().find((each) => each.name === name)!,
     names: () => bridge.tools().flatMap(({ name, worker }) => (worker ? name : [])),
     call: async (name: string, args: Args = {}, more: Partial<CallContext> = {}) => {
-      const result = await find(name).run(args, context(more));
+      const result = await find(name).run(
+        args,
+        context({ assessment: { effect: find(name).effect }, ...more }),
+      );
       return { ...result, text: resultText(result) };
     },
   };
