@@ -31,16 +31,20 @@ export async function fitImage(bytes: Buffer): Promise<Content[]> {
   const { imageMeta } = await import("image-meta");
   const meta = orNothing(() => imageMeta(bytes));
   if (!meta) throw new Error("These bytes are not an image.");
-  const { type = "", width, height } = meta;
+  const { type = "", width, height, orientation = 1 } = meta;
   const mediaType = mediaTypes[type];
   if (!mediaType) throw new Error(`The model cannot see ${type} images.`);
   if (height === 0 || isCutShort(bytes, type)) throw new Error("The image is damaged.");
   const canShrink = (type === "png" || type === "jpg") && width * height <= maxPixels;
-  if (Math.max(width, height) <= maxSide && bytes.length <= (canShrink ? maxBytes : maxUnshrunkBytes)) {
+  const fits =
+    Math.max(width, height) <= maxSide && bytes.length <= (canShrink ? maxBytes : maxUnshrunkBytes);
+  // Not every provider reads how the camera was held, so a turned photo is redrawn even if it fits.
+  const isTurned = canShrink && orientation >= 2 && orientation <= 8;
+  if (fits && !isTurned) {
     return [{ type: "image", mediaType, data: bytes.toString("base64") }];
   }
   if (!canShrink) throw new Error(`At ${width}×${height} it is too large to show or to shrink.`);
-  return shrink(bytes, type === "png");
+  return shrink(bytes, type === "png", isTurned ? orientation : 1);
 }
 
 /** The API refuses a whole request for one image that it cannot decode. */
@@ -50,9 +54,10 @@ function isCutShort(bytes: Buffer, type: string): boolean {
   return type === "webp" ? bytes.length < bytes.readUInt32LE(4) + 8 : !bytes.subarray(-16).includes(";");
 }
 
-async function shrink(bytes: Buffer, isPng: boolean): Promise<Content[]> {
+async function shrink(bytes: Buffer, isPng: boolean, orientation: number): Promise<Content[]> {
   const [{ PNG }, jpeg] = await Promise.all([import("pngjs"), import("jpeg-js")]);
-  const original: Pixels = isPng ? PNG.sync.read(bytes) : jpeg.decode(bytes, { useTArray: true });
+  const stored: Pixels = isPng ? PNG.sync.read(bytes) : jpeg.decode(bytes, { useTArray: true });
+  const original = orientation === 1 ? stored : upright(stored, orientation);
   const sizeOf = ({ width, height }: Pixels): string => `${width}×${height}`;
   let scale = Math.min(1, maxSide / Math.max(original.width, original.height));
   for (;;) {
@@ -68,6 +73,24 @@ async function shrink(bytes: Buffer, isPng: boolean): Promise<Content[]> {
     const shrunk = `[The image was shrunk from ${sizeOf(original)} to ${sizeOf(pixels)}.]`;
     return scale === 1 ? [image] : [image, note(shrunk)];
   }
+}
+
+/** Applies one of EXIF's eight orientations. */
+function upright(from: Pixels, orientation: number): Pixels {
+  const swapsSides = orientation >= 5;
+  const flipsX = [2, 3, 7, 8].includes(orientation);
+  const flipsY = [3, 4, 6, 7].includes(orientation);
+  const [width, height] = swapsSides ? [from.height, from.width] : [from.width, from.height];
+  const data = new Uint8Array(from.data.length);
+  for (let row = 0, source = 0; row < from.height; row++) {
+    const y = flipsY ? from.height - 1 - row : row;
+    for (let column = 0; column < from.width; column++) {
+      const x = flipsX ? from.width - 1 - column : column;
+      const target = (swapsSides ? x * width + y : y * width + x) * 4;
+      for (let part = 0; part < 4; part++) data[target + part] = from.data[source++]!;
+    }
+  }
+  return { width, height, data };
 }
 
 /** Averages the pixels that each new one covers, over white, since JPEG has no transparency. */

@@ -12,6 +12,8 @@ const known = {
 test.each([
   ["Hello", { kind: "ask", text: "Hello" }],
   ["/etc/hosts is wrong", { kind: "ask", text: "/etc/hosts is wrong" }],
+  ["/api returns 500, why?", { kind: "ask", text: "/api returns 500, why?" }],
+  ["/cart is empty", { kind: "ask", text: "/cart is empty" }],
   [" /workers ", { kind: "workers" }],
   ["/review 12", { kind: "ask", text: "/review 12" }],
   ["/compact", { kind: "compact" }],
@@ -30,6 +32,11 @@ test.each([
 
 test.each([
   ["/nope", "no command /nope"],
+  ["/paln the move", "Did you mean /plan?"],
+  ["/Plan the move", "Did you mean /plan?"],
+  ["/dagnet orders Refund it", "Did you mean /dagent?"],
+  ['/gone {"n": 1}', "no command /gone"],
+  ["/down:prompt now", "no command /down:prompt"],
   ["/new idea", "takes nothing"],
   ["/dagent orders", "Say what to do"],
   ["/call", "Name a tool"],

@@ -1,4 +1,5 @@
 // Reads what the user types in the chat: its commands, and the words that are to be completed.
+import { distance } from "fastest-levenshtein";
 import { UsageError } from "../../core/errors";
 import type { Pin } from "../../core/events";
 import { parseArgs } from "../../core/json";
@@ -55,7 +56,7 @@ export function parseInput(typed: string, known: WorkspaceNames): Input {
       if (rest) throw new UsageError(`/${name} takes nothing after it.`);
       return { kind: name };
     default:
-      return parseScriptOrPrompt(name, rest, known) ?? parseOwnCommand(name, typed, known);
+      return parseScriptOrPrompt(name, rest, known) ?? parseOwnCommand(name, rest, typed, known);
   }
 }
 
@@ -71,10 +72,24 @@ function parseScriptOrPrompt(
   return prompt && { kind: "prompt", prompt };
 }
 
-/** It is sent as typed, and the workspace adds the command's text. */
-function parseOwnCommand(name: string, typed: string, known: WorkspaceNames): Input {
-  if (known.commands().some((each) => each.name === name)) return { kind: "ask", text: typed.trim() };
-  throw new UsageError(`There is no command /${name}. Type / to see the commands, scripts and prompts.`);
+/** It is sent as typed, and the workspace adds the command's text. So is a sentence such as "/api returns 500". */
+function parseOwnCommand(name: string, rest: string, typed: string, known: WorkspaceNames): Input {
+  const own = known.commands().map((each) => each.name);
+  if (own.includes(name)) return { kind: "ask", text: typed.trim() };
+  // A mistyped /plan must not start a run that can write.
+  const names = [...builtInCommands.keys(), ...known.scripts.map((each) => each.name), ...own];
+  const meant = names.find((each) => isSlipFor(each.toLowerCase(), name.toLowerCase()));
+  if (!meant && /^[^{]/.test(rest) && !name.includes(":")) return { kind: "ask", text: typed };
+  const advice = meant
+    ? `Did you mean /${meant}? To send it as a message, put /${name} in quotes.`
+    : "Type / to see the commands, scripts and prompts.";
+  throw new UsageError(`There is no command /${name}. ${advice}`);
+}
+
+/** One wrong letter, two that are swapped, or two wrong ones in a long name. */
+function isSlipFor(name: string, typed: string): boolean {
+  const letters = (word: string): string => word.split("").sort().join("");
+  return distance(name, typed) <= (name.length > 5 || letters(name) === letters(typed) ? 2 : 1);
 }
 
 /** Names may hold spaces, so the longest one that the text starts with is the worker. */
