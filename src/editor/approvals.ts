@@ -7,9 +7,9 @@ import { BatchTimer } from "../system/waiting";
 import type { ListedHold } from "../webview/protocol";
 import type { OpenChat } from "./chat/open-chat";
 import type { HeldCalls } from "./held-calls";
-import { announcement, answerAnnounced, summary } from "./hold-message";
+import { announcement, answerAnnounced, summary, type Announcement } from "./hold-message";
 import { forPicker } from "./neutral";
-import { listen, showError, showTime, tell, warn } from "./wiring";
+import { listen, showError, showTime, tell } from "./wiring";
 
 /** The held calls of one reply arrive one by one. Waiting this long gathers them into one notification. */
 const gatherMs = 100;
@@ -17,12 +17,21 @@ const gatherMs = 100;
 const doubleClickMs = 600;
 /** More reviews than this at once share one notification. */
 const mostAtOnce = 3;
+/** After this long, VS Code puts a warning away by itself. */
+const inSightMs = 12_000;
 
 const refusals = {
   closed: "That request is no longer open",
   changed: "That request has changed in the chat",
   hasty: "That notification had just taken another's place",
 };
+
+/** A notification that has not been clicked or closed. */
+interface Toast {
+  /** The reviews that it leads to. */
+  batches: Set<string>;
+  shownAt: number;
+}
 
 /** Raises one notification for each group of calls that are held together. */
 export function announceHolds(
@@ -31,28 +40,34 @@ export function announceHolds(
   held: HeldCalls,
 ): vscode.Disposable[] {
   let announced = new Set(held.all.map(({ id }) => id));
-  let serial = 0;
   let lastClick = -Infinity;
+  const toasts = new Set<Toast>();
   const timer = new BatchTimer(gatherMs, announceNew);
+  const stillHeld = ({ batches }: Toast): ListedHold | undefined =>
+    held.all.find(({ batch }) => batches.has(batch));
 
   function announceNew(): void {
     const fresh = held.all.filter(({ id }) => !announced.has(id));
     announced = new Set(held.all.map(({ id }) => id));
     const batches = new Set(fresh.map(({ batch }) => batch));
     if (batches.size > mostAtOnce) return sumUp(fresh);
-    for (const batch of batches) ask(fresh.filter((hold) => hold.batch === batch)).catch(showError);
+    for (const batch of batches) {
+      const holds = fresh.filter((hold) => hold.batch === batch);
+      ask(holds, announcement(approvals, holds, holds[0]!.chat !== open.chat.id)).catch(showError);
+    }
   }
 
   function sumUp(holds: readonly ListedHold[]): void {
-    const run = (): unknown => vscode.commands.executeCommand("holdfast.reviewHolds", holds[0]?.chat);
-    warn(summary(holds, ++serial), { title: "Review", run });
+    ask(holds, { message: summary(holds) }).catch(showError);
   }
 
-  async function ask(holds: ListedHold[]): Promise<void> {
-    const { chat } = holds[0]!;
-    const { message, answers } = announcement(approvals, holds, ++serial, chat !== open.chat.id);
+  /** VS Code closes a notification when an identical one appears. That answers nothing, and its card stays. */
+  async function ask(holds: readonly ListedHold[], { message, answers }: Announcement): Promise<void> {
     const buttons = answers ? ["Approve", "Decline", "Review"] : ["Review"];
+    const toast = { batches: new Set(holds.map(({ batch }) => batch)), shownAt: performance.now() };
+    toasts.add(toast);
     let choice = await vscode.window.showWarningMessage(message, ...buttons);
+    toasts.delete(toast);
     if (choice === undefined) return;
     const isHasty = performance.now() - lastClick < doubleClickMs;
     lastClick = performance.now();
@@ -63,17 +78,37 @@ export function announceHolds(
         : answerAnnounced(approvals, answers, choice === "Approve" ? "approve" : "decline");
       if (!why && asItStands && choice === "Approve") held.sayWhatFollows(asItStands);
       if (!why) return;
-      const offer = why === "closed" ? [] : ["Review"];
-      choice = await vscode.window.showInformationMessage(
-        `${refusals[why]}, so your click did nothing.`,
-        ...offer,
-      );
+      const offer = stillHeld(toast) ? ["Review"] : [];
+      choice = await vscode.window.showInformationMessage(didNothing(why), ...offer);
+      if (!choice) return;
     }
-    if (choice) await vscode.commands.executeCommand("holdfast.reviewHolds", chat);
+    const hold = stillHeld(toast);
+    if (hold) await vscode.commands.executeCommand("holdfast.reviewHolds", hold.chat);
+    else tell(didNothing("closed"));
+  }
+
+  /**
+   * VS Code cannot close one notification, but it can move all that are in sight to its list. That is done only
+   * if one of them has just become useless, and none of them still asks for an answer.
+   */
+  function putAwayAnswered(): void {
+    const inSight = [...toasts].filter(({ shownAt }) => performance.now() - shownAt < inSightMs);
+    const isOver = inSight.length > 0 && !inSight.some(stillHeld);
+    for (const toast of toasts)
+      if (!stillHeld(toast) && (isOver || !inSight.includes(toast))) toasts.delete(toast);
+    if (isOver) Promise.resolve(vscode.commands.executeCommand("notifications.hideToasts")).catch(showError);
   }
 
   if (held.all.length > 0) sumUp(held.all);
-  return [listen(held.changed, () => timer.restart()), new vscode.Disposable(() => timer.cancel())];
+  return [
+    listen(held.changed, putAwayAnswered),
+    listen(held.changed, () => timer.restart()),
+    new vscode.Disposable(() => timer.cancel()),
+  ];
+}
+
+function didNothing(why: keyof typeof refusals): string {
+  return `${refusals[why]}, so your click did nothing.`;
 }
 
 /** Lists what the user has always allowed, and revokes what they tick. */

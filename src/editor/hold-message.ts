@@ -1,55 +1,55 @@
 // What a notification says of held calls, and what a click on it may do.
+import { basename } from "node:path";
 import type { Holds } from "../app/workspace";
 import { mayRepeat, type Hold } from "../core/approval";
 import { count, shorten, showJson } from "../core/text";
 import type { ListedHold } from "../webview/protocol";
 import { forNotification } from "./neutral";
 
-/** Leaves space for Holdfast's own words within what a notification can show. */
-const maxCallLength = 700;
+/** About four lines of a notification. A call that needs more is read on its card. */
+const longestQuestion = 220;
+const longestPreview = 100;
+/** The one reason that asking for approval already implies. */
+const usualReason = "This call may not be reversible.";
 
 type Held = Hold & Pick<ListedHold, "asker">;
 
-interface Announcement {
+export interface Announcement {
   message: string;
   /** The call that the notification may answer. Without one, it only leads to the review. */
   answers?: Held;
 }
 
-/** `serial` keeps messages apart: VS Code closes a notification when an identical one appears. */
-export function announcement(
-  approvals: Holds,
-  holds: Held[],
-  serial: number,
-  isElsewhere = false,
-): Announcement {
+/** One sentence. Holdfast's own words come first, where no argument can imitate them or push them out of sight. */
+export function announcement(approvals: Holds, holds: Held[], isElsewhere = false): Announcement {
   const first = holds[0]!;
-  const isOne = holds.length === 1;
-  const call = `${first.tool} ${showJson(first.args, 1).replace(/\n */g, " ")}`;
-  const asker = first.asker ? [`Asked by ${first.asker.name}.`] : [];
-  const described = first.description ? [`${first.description.replace(/\.$/, "")}.`] : [];
-  const whole = [...asker, ...first.reasons, ...described, call].join(" ");
-  const isWhole = whole.length <= maxCallLength && forNotification(whole) === whole && !first.change;
-  const answers = isOne && isWhole && !first.planned && standsAlone(approvals, first) ? first : undefined;
-  // Holdfast's own words come first, where no argument can imitate them or push them out of sight.
-  const parts = [
-    `Request ${serial}${isElsewhere && !first.asker ? ", from another chat" : ""}:`,
-    answers ? "approve this call?" : `review ${isOne ? "this call" : `these ${holds.length} calls`}.`,
-    holds.some(mayRepeat) && "Warning: this may repeat an earlier call.",
-    first.planned?.cutShort !== undefined && "More may follow.",
-    shorten(
-      isOne ? whole : [...asker, countByTool(holds)].join(" "),
-      answers ? maxCallLength : maxCallLength / 2,
-    ),
-  ];
-  return { message: forNotification(parts.filter(Boolean).join(" ")), answers };
+  const asker = first.asker?.name ?? (isElsewhere ? "another chat" : undefined);
+  const from = asker ? ` from ${asker}` : "";
+  const repeats = holds.filter(mayRepeat).length;
+  if (holds.length > 1) {
+    const warning = repeats > 0 ? `, including ${count(repeats, "possible repeat")},` : "";
+    const tools = shorten(inWords([...new Set(holds.map(({ tool }) => tool))]), longestPreview);
+    return {
+      message: forNotification(`Review ${count(holds.length, "call")}${from}${warning} to ${tools}.`),
+    };
+  }
+  const lead = repeats > 0 ? `a possible repeat${from}: ` : from && `a call${from}: `;
+  const described = first.description ? ` (${first.description.replace(/\.$/, "")})` : "";
+  const question = `Approve ${lead}${describeCall(first)}${described}?`;
+  const isWhole =
+    question.length <= longestQuestion && forNotification(question) === question && !question.includes("  ");
+  const isUsual = first.reasons.every((reason) => reason === usualReason) && repeats === 0;
+  if (isWhole && isUsual && !first.change && !first.planned && standsAlone(approvals, first))
+    return { message: question, answers: first };
+  const call = first.change ? `a change to ${basename(first.change.path)}` : describeCall(first);
+  return { message: forNotification(`Review ${lead}${shorten(`${call}.`, longestPreview)}`) };
 }
 
 /** One message for calls that were there before the window opened, or that came in many reviews at once. */
-export function summary(holds: readonly Held[], serial: number): string {
+export function summary(holds: readonly Held[]): string {
   const askers = new Set(holds.map(({ asker }) => asker?.name ?? "a chat in this window"));
-  const who = shorten([...askers].join(", "), maxCallLength / 2);
-  return forNotification(`Request ${serial}: review ${count(holds.length, "held call")}. Asked by ${who}.`);
+  const who = shorten(inWords([...askers]), longestPreview);
+  return forNotification(`Review ${count(holds.length, "held call")} from ${who}.`);
 }
 
 /** A notification cannot be withdrawn, so a click may come late. Returns why it did nothing, if so. */
@@ -71,7 +71,13 @@ function standsAlone(approvals: Holds, { id, batch }: Hold): boolean {
   return marks !== undefined && marks.isTicked && !marks.isTouched && !hasOthers;
 }
 
-function countByTool(holds: Hold[]): string {
-  const tools = [...new Set(holds.map(({ tool }) => tool))];
-  return tools.map((name) => `${holds.filter(({ tool }) => tool === name).length} × ${name}`).join(", ");
+function describeCall({ tool, args }: Hold): string {
+  const named = Object.entries(args).map(
+    ([name, value]) => `${/^\w+$/.test(name) ? name : showJson(name)} ${showJson(value)}`,
+  );
+  return named.length > 0 ? `${tool} with ${inWords(named)}` : tool;
+}
+
+function inWords(items: string[]): string {
+  return items.length > 1 ? `${items.slice(0, -1).join(", ")} and ${items.at(-1)}` : items.join();
 }

@@ -34,7 +34,7 @@ describe("a held call", () => {
     const openRow = (index: number) => t.button("Edit or answer this call alone").nth(index).click();
     const editor = t.page.getByRole("textbox", { name: "Arguments" });
     await t.say("Refund them and write");
-    const toast = await t.notification("these 4 calls");
+    const toast = await t.notification("Review 4 calls");
     expect(toast.buttons).toEqual(["Review"]);
     toast.press("Review");
     await tick("ord_8841").uncheck();
@@ -181,7 +181,7 @@ describe("a hold that lasts", () => {
     await t.page.getByText("EDITED").waitFor();
 
     await t.reload();
-    expect((await t.notification("review 3 held calls")).buttons).toEqual(["Review"]);
+    expect((await t.notification("Review 3 held calls")).buttons).toEqual(["Review"]);
     await t.page.getByText("your answer carries it on").waitFor();
     await t.page.getByRole("checkbox", { name: secret }).waitFor();
     await t.photograph("after-reload");
@@ -216,13 +216,16 @@ describe("a hold that lasts", () => {
     const other = await openChatWindow(t);
     t.model.reply([refund(8841, 42)], "Refunded.");
     await t.say("Refund it");
-    const toast = await other.notification("Asked by a chat in another window");
+    const toast = await other.notification("from a chat in another window");
     await other.button("Go There").click();
     expect(await other.button("Dismiss").count()).toBe(0);
+    const own = await t.notification("Approve orders__issue_refund");
+    expect([toast.isPutAway, own.isPutAway]).toEqual([undefined, undefined]);
     await other.button("Approve").click();
     await t.answered("Refunded.");
     toast.press("Decline");
-    await other.notification("your click did nothing");
+    own.press("Review");
+    for (const window of [t, other]) await window.notification("your click did nothing");
     expect(t.amountsPaid()).toEqual([42]);
   });
 

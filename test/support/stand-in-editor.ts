@@ -19,6 +19,8 @@ const load = compileFunction(
 export interface Notification {
   message: string;
   buttons: string[];
+  /** It has been moved out of sight, to the list of notifications. */
+  isPutAway?: boolean;
   press(button: string): void;
 }
 
@@ -67,6 +69,7 @@ export function activateExtension({ root, home, env }: Project, kept: Kept) {
   const commands = new Map<string, (...args: unknown[]) => unknown>([
     ["setContext", () => {}],
     ["holdfast.chat.focus", () => {}],
+    ["notifications.hideToasts", () => notifications.forEach((each) => (each.isPutAway = true))],
   ]);
   const notifications: Notification[] = [];
   const secretsChanged = new EventEmitter();

@@ -40,14 +40,13 @@ async function holding() {
   return { approvals: w.approvals, hold, like };
 }
 
-test("one call is shown whole, after every reason and with hidden characters spelt out", async () => {
+test("one call is one question that shows it whole, with hidden characters spelt out", async () => {
   const { approvals, hold, like } = await holding();
-  const held = like(await hold(), {
-    args: { to: "a\u202Eb" },
-    reasons: ["It is unconfined.", "A rule asks."],
-  });
-  expect(announcement(approvals, [held], 7)).toEqual({
-    message: 'Request 7: approve this call? It is unconfined. A rule asks. mail__send { "to": "a\\u202eb" }',
+  const first = await hold();
+  const args = { to: "a\u202Eb", "c c": [], n: 2 };
+  const held = like(first, { args, reasons: first.reasons, description: "Mails 2 people." });
+  expect(announcement(approvals, [held])).toEqual({
+    message: 'Approve mail__send with to "a\\u202eb", "c c" [] and n 2 (Mails 2 people)?',
     answers: held,
   });
 });
@@ -55,18 +54,20 @@ test("one call is shown whole, after every reason and with hidden characters spe
 const earlier = { id: "e", at: 0, run: "r", args: {}, outcome: "done", sameArgs: true } as const;
 
 test.each<[string, Partial<Hold>[], RegExp]>([
-  ["long arguments", [{ args: { body: "x".repeat(800) } }], /review this call.*…$/],
-  ["long reasons", [{ reasons: ["Why. ".repeat(200)] }], /review this call/],
+  ["long arguments", [{ args: { body: "x".repeat(200) } }], /^Review mail__send with body "x+…$/],
+  ["a reason of its own", [{ reasons: ["It is unconfined."] }], /^Review mail__send\.$/],
   ["arguments that it would have to alter", [{ args: { body: "[a](b)" } }], /\[a\] \(b\)/],
-  ["a diff", [{ change: { path: "/a", after: "b" } }], /review this call/],
-  ["a script's row", [{ planned: { cutShort: "" } }], /More may follow/],
-  ["a repeat", [{ args: { body: "](".repeat(5000) }, repeats: [earlier] }], /may repeat an earlier call/],
-  ["several calls", [{}, {}, { tool: "shell" }], /these 3 calls\. 2 × mail__send, 1 × shell$/],
+  ["spaces that it would run together", [{ args: { body: "a  b" } }], /^Review/],
+  ["a diff", [{ change: { path: "/a/b.ts", after: "b" } }], /^Review a change to b\.ts\.$/],
+  ["a script's row", [{ planned: { cutShort: "" } }], /^Review mail__send/],
+  ["a repeat", [{ args: { body: "](".repeat(5000) }, repeats: [earlier] }], /^Review a possible repeat: /],
+  ["several calls", [{}, {}, { tool: "shell" }], /^Review 3 calls to mail__send and shell\.$/],
+  ["several with a repeat", [{}, { repeats: [earlier] }], /^Review 2 calls, including 1 possible repeat, to/],
 ])("only Review is offered for %s", async (_, all, words) => {
   const { approvals, hold, like } = await holding();
   const held = await hold();
   const holds = all.map((fields) => like(held, fields));
-  expect(announcement(approvals, holds, 1)).toEqual({ message: expect.stringMatching(words) });
+  expect(announcement(approvals, holds)).toEqual({ message: expect.stringMatching(words) });
 });
 
 test("a row that joins later is unticked, and neither its notification nor the first can approve", async () => {
@@ -75,7 +76,7 @@ test("a row that joins later is unticked, and neither its notification nor the f
   await new Promise(setImmediate);
   const late = await hold();
   expect(approvals.marksOf(late.id)).toMatchObject({ isTicked: false, isLate: true });
-  expect(announcement(approvals, [late], 2).answers).toBeUndefined();
+  expect(announcement(approvals, [late]).answers).toBeUndefined();
   expect(answerAnnounced(approvals, first, "approve")).toBe("changed");
   expect(approvals.pending()).toHaveLength(2);
 });
@@ -110,7 +111,7 @@ test("a late click never contradicts the card", async () => {
   for (const [id, [change, click, refusal]] of cases.entries()) {
     w.model.reply([call("a__write", { id })], "Done.");
     const run = w.ask();
-    const { answers } = announcement(w.approvals, await w.held(), id);
+    const { answers } = announcement(w.approvals, await w.held());
     if (change) w.approvals.mark([answers!.id], change);
     expect(answerAnnounced(w.approvals, answers!, click)).toBe(refusal);
     if (refusal) await w.answer({ kind: "decline" });

@@ -58,7 +58,7 @@ describe("writing a message", () => {
     await desk.complete("/refund", "/refund_late");
     await desk.input.press("Enter");
     await desk.answerBox("refund_late: days", "3");
-    await desk.notification("these 35 calls").waitFor();
+    await desk.notification("Review 35 calls").waitFor();
     expect(await desk.notification("issue_refund").count()).toBe(1);
     await desk.button("Untick all").click();
     await desk.chat.getByRole("table").getByRole("checkbox", { name: "ord_8841" }).check();
