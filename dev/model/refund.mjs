@@ -6,7 +6,7 @@ const refundTool = "orders__issue_refund";
 const deny = (...globs) => globs.map((tool) => ({ tool, then: "deny" }));
 /** A model this small finds the right tool only among a few. */
 const fewTools = deny(
-  ..."*_file *_files read_result shell todo scratchpad find_tools run_code script__* mail__* orders__list_late".split(
+  ..."*_file *_files read_result shell todo scratchpad find_tools run_code script__* mail__* orders__list_late orders__reverse_refund".split(
     " ",
   ),
 );

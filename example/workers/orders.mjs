@@ -24,7 +24,10 @@ function findOrder(id) {
 }
 
 function withRefunds(order) {
-  const refunds = readRecords("refunds").filter((refund) => refund.order_id === order.id);
+  const reversed = new Set(readRecords("reversals").map(({ refund_id }) => refund_id));
+  const refunds = readRecords("refunds").filter(
+    (refund) => refund.order_id === order.id && !reversed.has(refund.refund_id),
+  );
   return { ...order, refunded: refunds.reduce((sum, refund) => sum + refund.amount, 0) };
 }
 
@@ -62,7 +65,7 @@ server.registerTool(
 server.registerTool(
   "issue_refund",
   {
-    description: "Pay money back to an order's customer. This cannot be undone.",
+    description: "Pay money back to an order's customer.",
     inputSchema: z.strictObject({ order_id: orderId, amount: z.number(), reason: z.string() }),
     outputSchema: z.object({ refund_id: z.string(), order_id: z.string(), amount: z.number() }),
   },
@@ -72,6 +75,24 @@ server.registerTool(
     const refund = { refund_id: `re_${readRecords("refunds").length + 1}`, order_id, amount };
     appendRecord("refunds", { ...refund, reason });
     return answer(refund);
+  },
+);
+
+server.registerTool(
+  "reverse_refund",
+  {
+    description: "Take a refund back from the customer, in full.",
+    inputSchema: z.strictObject({ refund_id: z.string().describe("For example re_1") }),
+    outputSchema: z.object({ refund_id: z.string(), order_id: z.string(), amount: z.number() }),
+  },
+  ({ refund_id }) => {
+    const isIt = (record) => record.refund_id === refund_id;
+    const refund = readRecords("refunds").find(isIt);
+    if (!refund) throw new Error(`There is no refund ${refund_id}.`);
+    if (readRecords("reversals").some(isIt)) throw new Error(`${refund_id} has been reversed already.`);
+    const reversal = { refund_id, order_id: refund.order_id, amount: refund.amount };
+    appendRecord("reversals", reversal);
+    return answer(reversal);
   },
 );
 

@@ -96,12 +96,12 @@ export class Chat {
   }
 
   /**
-   * Tells the model and the user of something that was done to a run's files. If the chat is running,
+   * Tells the model and the user of something that was done to a run's files or writes. If the chat is running,
    * here or in another process, the model gets it before its next step.
    */
-  tell(run: string, text: string | undefined, files: ChangedFile[] = []): void {
+  tell(run: string, text: string | undefined, files: ChangedFile[] = [], more: RunEventBody[] = []): void {
     if (text === undefined && files.length === 0) return;
-    const events: RunEventBody[] = files.length > 0 ? [{ type: "files-changed", files }] : [];
+    const events: RunEventBody[] = files.length > 0 ? [{ type: "files-changed", files }, ...more] : [...more];
     if (text) events.push({ type: "model-told", role: "user", text }, { type: "notice", text });
     this.#inbox.post(run, events);
     this.refresh();

@@ -1,6 +1,5 @@
 import { UsageError } from "../core/errors";
 import type { LedgerEntry } from "../core/ledger";
-import { oneLine, showJson } from "../core/text";
 import type { ChangedFile } from "../core/view";
 import { digest } from "../system/ids";
 import type { Diagnostic } from "../workspace/options";
@@ -14,6 +13,7 @@ import {
   type RunName,
 } from "../workspace/undo/changes";
 import type { ReviewHunk, Rewrites } from "../workspace/undo/review";
+import { describeLeft, list, nameWrites } from "./undo-writes";
 import type { Chat, Workspace } from "./workspace";
 
 export type { Diagnostic, Direction, Redoing, ChangesToReview, ReviewHunk, Rewrites, RunName };
@@ -22,10 +22,16 @@ const editingTools = ["edit_file", "write_file"];
 const namedInFull = 10;
 const onceSaved = "The disk does not change until the unsaved text is saved.";
 
+type ReportedWrite = Pick<LedgerEntry, "id" | "tool" | "args" | "outcome">;
+
 export interface UndoReport extends Reversal {
   run: string;
-  /** Workers' writes, and commands that may have done more than change the workspace's files. */
-  irreversible: Pick<LedgerEntry, "id" | "tool" | "args" | "outcome">[];
+  /** Workers' writes that no guard can undo, and commands that may have done more than change the workspace's files. */
+  irreversible: ReportedWrite[];
+  /** The writes that a guard can undo. That takes a review, so `Workspace.writes` does it. */
+  undoable: ReportedWrite[];
+  /** Those of the irreversible that a guard had kept a way back for, with the reason. */
+  blocked: { write: ReportedWrite; why: string }[];
 }
 
 /** The latest run that changed a file, with the file tools or a command. */
@@ -84,11 +90,18 @@ export async function undoRun(
       : authority.by === "reversible";
     return isContained === true && !(Array.isArray(args.hosts) && args.hosts.length > 0);
   };
+  const plan = workspace.writes.plan(run.id);
+  const withWayBack = new Set([...plan.writes, ...plan.undone]);
+  workspace.writes.tellChats(plan.undone.map(({ id }) => id));
   const irreversible = workspace.harness.ledger
     .entries()
     .filter((entry) => entry.run === run.id && entry.outcome !== "not-run" && !isCovered(entry))
-    .map(({ id, tool, args, outcome }) => ({ id, tool, args, outcome }));
-  const report = { ...reversal, run: run.id, irreversible };
+    .filter((entry) => !withWayBack.has(entry))
+    .map(toReported);
+  const blocked = plan.left.flatMap(({ write, why }) =>
+    write.kept ? { write: toReported(write), why } : [],
+  );
+  const report = { ...reversal, run: run.id, irreversible, undoable: plan.writes.map(toReported), blocked };
   const files = recounted(workspace, run, changes.paths(run));
   const isDone = report.restored.length + report.unsaved.length > 0;
   chat?.tell(run.id, isDone ? describeUndo(workspace, report, namedInFull).join("\n") : undefined, files);
@@ -124,7 +137,10 @@ export function recount(workspace: Workspace, run: RunName, paths: string[]): vo
 
 /** Sentences that suit the user and the model alike. */
 export function describeUndo({ files }: Workspace, report: UndoReport, limit = Infinity): string[] {
-  const { direction, restored, unsaved, conflicts, irreversible, apart, regenerated, otherBranch } = report;
+  const { direction, restored, unsaved, conflicts, apart, regenerated, otherBranch, undoable, blocked } =
+    report;
+  const explained = new Set(blocked.map(({ write }) => write.id));
+  const irreversible = report.irreversible.filter(({ id }) => !explained.has(id));
   if (otherBranch)
     return [
       `Nothing was ${direction === "undo" ? "undone" : "redone"}: that run began on ${otherBranch.was}, and you are now on ${otherBranch.is}.`,
@@ -138,23 +154,21 @@ export function describeUndo({ files }: Workspace, report: UndoReport, limit = I
   for (const { path, reason } of conflicts.slice(0, limit))
     sentences.push(`Conflict: ${files.label(path)} was left as it is. ${reason}`);
   if (conflicts.length > limit) sentences.push(`So were ${conflicts.length - limit} more.`);
-  if (sentences.length === 0) sentences.push(`There are no edits to ${direction}.`);
+  const isAboutWrites = direction === "undo" && undoable.length + blocked.length > 0;
+  if (sentences.length === 0 && !isAboutWrites) sentences.push(`There are no edits to ${direction}.`);
   if (apart.length > 0) sentences.push(`Left, since the changes may be somebody else's: ${named(apart)}.`);
   if (regenerated.length > 0)
     sentences.push(`Changed by commands and not saved, so install or build again: ${named(regenerated)}.`);
   if (direction === "undo" && irreversible.length > 0) {
     const beyond = irreversible.some(({ tool }) => tool === "shell") ? ", beyond the workspace's files" : "";
-    sentences.push(`Cannot be undone${beyond}: ${list(irreversible.map(describeWrite), limit)}.`);
+    sentences.push(`Cannot be undone${beyond}: ${nameWrites(irreversible, limit)}.`);
   }
+  if (direction === "undo") sentences.push(...describeLeft(blocked, limit));
   return sentences;
 }
 
-function list(names: string[], limit: number): string {
-  return names.slice(0, limit).join(", ") + (names.length > limit ? ` and ${names.length - limit} more` : "");
-}
-
-function describeWrite({ tool, args }: Pick<LedgerEntry, "tool" | "args">): string {
-  return `${tool} ${oneLine(showJson(tool === "shell" ? args.command : args), 120)}`;
+function toReported({ id, tool, args, outcome }: LedgerEntry): ReportedWrite {
+  return { id, tool, args, outcome };
 }
 
 /** A call made by hand on the command line has no chat. */

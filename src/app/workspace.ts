@@ -17,6 +17,7 @@ import type { ModelChoice } from "../core/model";
 import type { Problem } from "../core/policy";
 import { shorten, showJson } from "../core/text";
 import { resultText, type Args, type JsonSchema, type Tool } from "../core/tool";
+import { undoWritesTool } from "../core/undoing";
 import { callsOf, findCall, type RunView } from "../core/view";
 import type { WorkerServices } from "../core/worker";
 import type { Approvals } from "../harness/approvals";
@@ -37,6 +38,7 @@ import { holdfastHome, realPath, stateFolder } from "./locations";
 import { Models, type ModelOptions } from "./models";
 import { markWorkersOf, servesWorkspace } from "./own-gate";
 import { openSetup } from "./setup";
+import { WriteUndo } from "./undo-writes";
 
 export type { Chat, FilesEditor };
 
@@ -100,6 +102,8 @@ export class Workspace {
   readonly setup: Setup;
   readonly holds: Holds;
   readonly ledger: LedgerAccess;
+  /** Undoes workers' writes. */
+  readonly writes: WriteUndo;
   readonly ledgerNotes: Pick<LedgerNotes, "read">;
   /** The ledgers of the home's other workspaces, whose damage can hold a keyed write here. */
   readonly otherLedgers: Pick<OtherWorkspaces, "refresh" | "damage">;
@@ -122,7 +126,7 @@ export class Workspace {
     const home = holdfastHome(options.env);
     const folder = stateFolder(home, this.root);
     const shared = { ...options, root: this.root, home, folder };
-    this.scripts = new Scripts(shared);
+    this.scripts = new Scripts({ ...shared, undoRecords: () => this.harness.kept });
     this.setup = openSetup(
       shared,
       () => this.config,
@@ -184,6 +188,12 @@ export class Workspace {
     };
     this.chats = new Chats(join(folder, "chats"), this.harness.records, secrets);
     this.errands = new Chats(join(folder, "errands"), this.harness.records, secrets);
+    this.writes = new WriteUndo({
+      harness: this.harness,
+      chats: this.chats,
+      refreshGuards: () => this.scripts.refresh(),
+      start: (chat, args, text) => this.#startCall(chat, text, { tool: undoWritesTool, args }),
+    });
   }
 
   /** Starts the accepted workers, and follows what the user and other windows change on disk. */
@@ -268,9 +278,7 @@ export class Workspace {
 
   /** One tool or script called by hand, through the gate like any other. */
   async call(chat: Chat, tool: string, args: Args, key?: string): Promise<RunView> {
-    this.#prepareRun();
-    const request = { kind: "call", text: `/call ${tool} ${showJson(args)}` } as const;
-    return chat.start(request, (run) => this.#callByHand(run, { id: newId(), tool, args, key }));
+    return this.#startCall(chat, `/call ${tool} ${showJson(args)}`, { tool, args, key });
   }
 
   /** Whether a run's open calls, or one of them, only wait for a person, so that leaving now loses nothing. */
@@ -300,9 +308,16 @@ export class Workspace {
     this.config.close();
   }
 
+  #startCall(chat: Chat, text: string, call: Pick<Call, "tool" | "args" | "key">): Promise<RunView> {
+    this.#prepareRun();
+    return chat.start({ kind: "call", text }, (run) => this.#callByHand(run, { id: newId(), ...call }));
+  }
+
   async #callByHand(run: Run, call: Omit<Call, "batch">): Promise<RunEnding> {
     await this.ready(run.signal);
-    return callByHand(this.harness.gate, run, call);
+    const ending = await callByHand(this.harness.gate, run, call);
+    if (call.tool === undoWritesTool) this.writes.tellChats(stringsIn(call.args.writes));
+    return ending;
   }
 
   #prepareRun(): void {

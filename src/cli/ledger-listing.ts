@@ -2,13 +2,22 @@
 import type { Workspace } from "../app/workspace";
 import { UsageError } from "../core/errors";
 import { matchesGlob } from "../core/glob";
-import { describeAllowance, describeOrigin, type LedgerEntry, type Refusal } from "../core/ledger";
+import {
+  describeAllowance,
+  describeOrigin,
+  describeUndone,
+  type LedgerEntry,
+  type Refusal,
+} from "../core/ledger";
 import { oneLine, shorten, showJson, withoutControls } from "../core/text";
 import type { Flags } from "./command";
 
 /** A write with the start of its result, or a refusal. */
 export type Row = Omit<Refusal, "outcome" | "result"> &
-  Partial<Pick<LedgerEntry, "authority" | "approver" | "settledAt">> & { outcome: string; result?: string };
+  Partial<Pick<LedgerEntry, "authority" | "approver" | "settledAt" | "undone" | "undoes">> & {
+    outcome: string;
+    result?: string;
+  };
 
 const unitsMs: Record<string, number> = { s: 1e3, m: 6e4, h: 36e5, d: 864e5, w: 6048e5 };
 
@@ -57,6 +66,8 @@ const columns = [
   "result",
   "run",
   "chat",
+  "undone",
+  "undoes",
 ] as const;
 
 export const csvHeader = columns.join(",");
@@ -95,6 +106,8 @@ export function toText(row: Row): string {
     declinedBy && `declined by ${declinedBy}`,
     `run ${run}`,
     settledAt && "settled by a person",
+    row.undone && describeUndone(row.undone),
+    row.undoes && `undoes ${row.undoes}`,
   ];
   const origin = describeOrigin(row);
   const more = [

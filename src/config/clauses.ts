@@ -15,7 +15,13 @@ export type Clause = { place: FilePosition } & (
   | { kind: "options"; worker: string; value: WorkerOptions }
   | { kind: "effect"; worker: string; glob: string; value: Effect }
   | { kind: "rule"; value: RuleEntry }
-  | { kind: "guard"; name: string; value: Pick<Guard, "guards" | "tools" | "imports" | "digest"> }
+  /** The `texts` are only to be shown, since the digest covers them. Format 1 has none. */
+  | {
+      kind: "guard";
+      name: string;
+      value: Pick<Guard, "guards" | "tools" | "imports" | "digest">;
+      texts?: Guard["texts"];
+    }
   | { kind: "files"; list: keyof FileGlobs; value: string }
   | { kind: "host"; value: string }
   | { kind: "price"; glob: string; value: Price }
@@ -48,6 +54,6 @@ export function inputsUsedBy(entry: LaunchEntry, declared: InputEntry[]): InputE
   return declared.filter(({ id }) => JSON.stringify(entry).includes(`\${input:${id}}`));
 }
 
-export function guardClause({ name, file, guards, tools, imports, digest }: Guard): Clause {
-  return { kind: "guard", name, value: { guards, tools, imports, digest }, place: { file, line: 1 } };
+export function guardClause({ name, file, guards, tools, imports, digest, texts }: Guard): Clause {
+  return { kind: "guard", name, value: { guards, tools, imports, digest }, texts, place: { file, line: 1 } };
 }

@@ -1,4 +1,5 @@
 import { relative } from "node:path";
+import { spellOutUnseen } from "../core/approval";
 import { describeBudget } from "../core/budget";
 import { isPermission, type Acceptance, type AcceptanceItem } from "../core/policy";
 import { showJson } from "../core/text";
@@ -119,7 +120,7 @@ function identityKey(clause: Clause): string {
     return digest({ ...clause, place: clause.place.file });
   const value =
     clause.kind === "rule" ? [clause.value.tool, clause.value.then, clause.value.command] : undefined;
-  return digest({ ...clause, value, place: clause.place.file });
+  return digest({ ...clause, value, texts: undefined, place: clause.place.file });
 }
 
 function title(clause: Clause, root: string): string {
@@ -166,6 +167,12 @@ function removalTitle(clause: Clause): string {
 }
 
 function detail(clause: Clause): string {
+  if (clause.kind === "guard" && clause.texts && Object.keys(clause.texts).length > 0) {
+    const files = Object.entries(clause.texts).map(
+      ([file, text]) => `// ${showJson(file).slice(1, -1)}\n${text.trimEnd()}`,
+    );
+    return spellOutUnseen(files.join("\n\n"));
+  }
   if (clause.kind === "effect") return showJson({ [clause.worker]: { [clause.glob]: clause.value } });
   if (clause.kind === "files") return showJson({ files: { [clause.list]: [clause.value] } });
   if (clause.kind === "price") return showJson({ prices: { [clause.glob]: clause.value } });

@@ -1,6 +1,7 @@
 import { describeUse, type BudgetUse } from "./budget";
 import type { RunEnding, RunEventBody } from "./events";
 import type { Args, Tool, ToolResult } from "./tool";
+import type { Undoing } from "./undoing";
 import type { RunView } from "./view";
 
 /** One request up to its final answer. Everything that happens in it is an event. */
@@ -72,6 +73,7 @@ export interface Caller {
   parent?: string;
   /** Lets a script's writes be reviewed together. Scripts that it calls share the same object. */
   script?: Lookahead;
+  undoing?: Undoing;
 }
 
 /** How the gate and the tools treat a kind of caller. */
@@ -128,6 +130,7 @@ interface PlannedWrite extends Pick<Call, "tool" | "args" | "key"> {
   id?: string;
   /** If it is declined, the script does not go on to the end of the plan. */
   stopsScript?: boolean;
+  undoing?: Undoing;
 }
 
 /**

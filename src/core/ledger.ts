@@ -91,6 +91,10 @@ export function describeOrigin({ origin, user, host }: WriteFacts): string | und
   return origin && `${nameOrigin(origin)}, as ${user}@${host}`;
 }
 
+export function describeUndone(undone: NonNullable<LedgerEntry["undone"]>): string {
+  return undone === "wholly" ? "undone" : "undo unfinished";
+}
+
 export function describeSettlement(outcome: Settlement): string {
   return `The user has checked, and the call ${outcome === "done" ? "did take effect" : "did not take effect"}.`;
 }

@@ -185,8 +185,18 @@ export interface Guard {
   tools: string[];
   /** The files that it imports, relative to the workspace. */
   imports: string[];
-  /** Covers its own text and that of its imports. `check` runs exactly that text. */
+  /** Covers its own text and that of its imports. Its functions run exactly that text. */
   digest: string;
-  /** Gives the reason to reject the call, if there is one. Throws if the guard fails or times out. */
-  check(args: Args, gate: Gate, caller: Caller): Promise<string | undefined>;
+  /** That text, by file. */
+  texts: Record<string, string>;
+  /** Gives the reason to reject the call, if there is one. */
+  check?: GuardFunction<string | undefined>;
+  /** Gives a line for the person who is asked. */
+  describe?: GuardFunction<string | undefined>;
+  /** Gives the JSON that its `undo` will need, or null. */
+  save?: GuardFunction<unknown>;
+  canUndo: boolean;
 }
+
+/** Throws if the guard fails or times out. */
+export type GuardFunction<Value> = (args: Args, gate: Gate, caller: Caller) => Promise<Value>;

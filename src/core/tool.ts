@@ -53,6 +53,8 @@ export interface Tool extends ToolDeclaration {
   /** A built-in that only helps to use workers' tools, so a run that is limited to those keeps it. */
   servesWorkers?: boolean;
   scriptsOnly?: boolean;
+  /** For a tool that only some callers may see and use. */
+  isFor?: (caller: Caller) => boolean;
   /** The arguments that are a file's text, of which the ledger keeps only a digest. */
   fileTexts?: string[];
   /** Its worker says that it reaches nothing outside, so an address among its arguments is only data. */

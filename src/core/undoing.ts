@@ -33,6 +33,6 @@ export interface UndoRecords {
   /** Undefined if the write has been undone. Throws the reason if it cannot be. */
   jobFor(write: string): UndoJob | undefined;
   /** Gives the release, or undefined if the write is being undone elsewhere. */
-  claim(write: string): (() => void) | undefined;
+  claim(write: string): Promise<(() => void) | undefined>;
   noteUndone(write: string): Promise<void>;
 }

@@ -75,7 +75,18 @@ export function admit(
   if (hasTrait(caller, "onlyReads") && (!isRead || tool.makesCalls))
     return refuse("DENY", `A ${caller.kind} may only read.${assessment.query ? ` ${aboutSql}` : ""}`);
   const marks = { isTicked: true, isTouched: false };
-  const proposal = { tool, args, key: call.key, doubt: call.doubt, caller, assessment, isRead, marks };
+  // Every call of an undo is given a key, which only its writes need.
+  const key = isRead && caller.undoing ? undefined : call.key;
+  const proposal = {
+    tool,
+    args,
+    key,
+    doubt: call.doubt ?? caller.undoing?.doubt,
+    caller,
+    assessment,
+    isRead,
+    marks,
+  };
   return refuseInPlanMode(proposal) ?? { kind: "admit", proposal, dropped };
 }
 

@@ -20,7 +20,15 @@ import { findCall } from "../core/view";
 import { digest } from "../system/ids";
 import { untilAborted } from "../system/waiting";
 import { admit, decide, type Ruling } from "./decide";
-import { askGuards, inGuardsTurn } from "./guards";
+import {
+  askGuards,
+  askToSave,
+  describeCall,
+  inGuardsTurn,
+  isDescribedOtherwise,
+  type Description,
+  type GuardedCall,
+} from "./guards";
 import type { Batches } from "./holding";
 import type { LanePlace, Lanes } from "./lanes";
 import { fingerprint } from "./ledger";
@@ -201,7 +209,7 @@ export class CallGate implements Gate {
 
   #complete(call: Call, proposal: Proposal, place: LanePlace): Promise<CallResult> {
     const { script, run } = proposal.caller;
-    const review = script && (this.#reviews.get(script) ?? new ScriptReview(this.#parts, script, run));
+    const review = script && (this.#reviews.get(script) ?? new ScriptReview(this.#parts, this, script, run));
     if (review) this.#reviews.set(script, review);
     const claims = this.#parts.budgets.claimsOf(run);
     proposal.claim = { claims, call: call.id };
@@ -228,6 +236,8 @@ class PendingCall {
   #hasLookedBack = false;
   #isWaiting = false;
   #lastNotice?: string;
+  /** What the person was told when they gave an approval that no longer counts for that reason. */
+  #describedBefore?: string;
 
   constructor(parts: GateParts, options: PendingCallOptions) {
     this.#parts = parts;
@@ -343,8 +353,10 @@ class PendingCall {
       return notRun("HOLD", `This read needs approval. ${grounds.reasons.join(" ")}`);
     // Guards go first, so that nobody is asked about a call that one rejects. They are skipped here while an
     // earlier write is queued, since it may change what they read. They always run before sending.
-    const check = place.followsWrite() ? Promise.resolve(undefined) : this.#askGuards();
-    const rejection = await this.#parts.batches.together(call.batch, check);
+    const isForReview = (): boolean =>
+      !this.#hasAskedReview && (!proposal.isRead || review?.hasRowFor(proposal) === true);
+    const check = this.#checkAndDescribe(!place.followsWrite(), !(review && isForReview()));
+    const { rejection, ...described } = await this.#parts.batches.together(call.batch, check);
     if (rejection ?? place.signal.aborted) return this.#unlessConfigurationIsFaulty(rejection);
 
     // The calls beside this one may have claimed part of a budget meanwhile, or given it back.
@@ -357,15 +369,22 @@ class PendingCall {
     // The call is asked about again, so an earlier approval must no longer count.
     if (proposal.approval) this.#parts.questions.close([proposal.approval.id]);
     proposal.approval = undefined;
-    if (review && !this.#hasAskedReview && (!proposal.isRead || review.hasRowFor(proposal)))
-      return this.#useReviewAnswer(review, grounds);
+    if (review && isForReview()) return this.#useReviewAnswer(review, grounds);
     const isCurrent = (hold: Hold): boolean => {
       const ruling = decide(this.#parts, proposal);
       if (ruling.kind === "await-configuration" || ruling.kind === "await-identical") return true;
       return ruling.kind === "hold" && digest({ ...hold, ...ruling.grounds }) === digest(hold);
     };
     const [answered] = this.#parts.questions.ask(
-      [{ proposal, grounds, place: { call: call.id, batch: call.batch }, signal: place.signal, isCurrent }],
+      [
+        {
+          proposal,
+          grounds: { ...grounds, ...described },
+          place: { call: call.id, batch: call.batch },
+          signal: place.signal,
+          isCurrent,
+        },
+      ],
       ([hold]) => hold && run.emit({ type: "call-held", call: call.id, hold }),
     );
     const tick = await this.#whileWaiting(answered!);
@@ -401,9 +420,21 @@ class PendingCall {
     return undefined;
   }
 
-  #askGuards(): Promise<CallResult | undefined> {
+  #guarded(): GuardedCall {
     const { gate, call, place, proposal } = this.#options;
-    return askGuards(this.#parts.policy().guards, gate, proposal, call.id, place.signal);
+    return { guards: this.#parts.policy().guards, gate, proposal, call: call.id, signal: place.signal };
+  }
+
+  async #checkAndDescribe(
+    checks: boolean,
+    describes: boolean,
+  ): Promise<Description & { rejection?: CallResult }> {
+    const rejection = checks ? await askGuards(this.#guarded()) : undefined;
+    if (rejection ?? !describes) return { rejection };
+    const described = await describeCall(this.#guarded());
+    if (this.#describedBefore === undefined) return described;
+    const before = `(when you approved it: ${this.#describedBefore})`;
+    return { ...described, description: `${described.description ?? "No longer described"} ${before}` };
   }
 
   /** A guard cannot read while the configuration is faulty, so it is asked again afterwards. */
@@ -411,14 +442,27 @@ class PendingCall {
     return this.#parts.policy().fault ? undefined : rejection;
   }
 
+  /** The yes was for another description. One that failed only for a stop or a faulty configuration is tried again. */
+  #dropApproval(): undefined {
+    const { proposal, place } = this.#options;
+    if (!proposal.approval || place.signal.aborted || this.#parts.policy().fault) return undefined;
+    this.#describedBefore =
+      proposal.approval.description?.replace(/ \(when you approved it: .*\)$/, "") ?? "not described";
+    this.#parts.questions.close([proposal.approval.id]);
+    proposal.approval = undefined;
+    return undefined;
+  }
+
   #checkAndSend(): Promise<CallResult | undefined> {
-    const { gate, call, place, proposal, review } = this.#options;
-    const { signal } = place;
-    const { guards } = this.#parts.policy();
-    return inGuardsTurn(this.#parts.locks, guards, proposal, signal, async () => {
-      const rejection = await askGuards(guards, gate, proposal, call.id, signal);
+    const { review } = this.#options;
+    const guarded = this.#guarded();
+    return inGuardsTurn(this.#parts.locks, guarded, async () => {
+      const rejection = await askGuards(guarded);
       if (rejection) return this.#unlessConfigurationIsFaulty(rejection);
-      return send(this.#parts, { gate, proposal, callId: call.id, signal, guards, script: review?.script });
+      if (await isDescribedOtherwise(guarded)) return this.#dropApproval();
+      const saving = await askToSave(guarded);
+      if (saving.rejection) return this.#unlessConfigurationIsFaulty(saving.rejection);
+      return send(this.#parts, { ...guarded, callId: this.id, script: review?.script, saved: saving.saved });
     });
   }
 }

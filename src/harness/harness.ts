@@ -9,6 +9,7 @@ import { Budgets } from "./budgets";
 import { CallGate } from "./gate";
 import { Grants } from "./grants";
 import { Batches } from "./holding";
+import { KeptWrites } from "./kept-writes";
 import { Lanes } from "./lanes";
 import { Ledger } from "./ledger";
 import { LedgerNotes } from "./ledger-notes";
@@ -36,6 +37,7 @@ export class Harness {
   readonly others: OtherWorkspaces;
   readonly grants: Grants;
   readonly records: Records;
+  readonly kept: KeptWrites;
   /** A line on how much is spent of each budget that outlasts a run. */
   readonly describeBudgets: () => string[];
   readonly tools: () => Tool[];
@@ -68,6 +70,7 @@ export class Harness {
     const repeats = new Repeats(ledger, others);
     const budgets = new Budgets(ledger);
     this.describeBudgets = () => budgets.describe(policy().budgets);
+    this.kept = new KeptWrites(folder, ledger, () => configured().guards);
     this.gate = new CallGate({
       policy,
       budgets,
@@ -82,6 +85,7 @@ export class Harness {
       others,
       secrets,
       records,
+      kept: this.kept,
       locks: join(folder, "locks"),
       isAttended: () => this.isAttended,
     });
@@ -92,6 +96,7 @@ export class Harness {
     this.approvals.refresh();
     this.ledger.refresh();
     this.grants.refresh();
+    this.kept.tidy();
   }
 
   close(): void {

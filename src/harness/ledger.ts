@@ -21,6 +21,8 @@ type LedgerLine =
   /** A served agent has now been given the result that it missed. */
   | { type: "heard"; id: string }
   | { type: "settled"; id: string; at: number; outcome: Settlement }
+  /** Its guard's undo has run to its end. */
+  | { type: "undone"; id: string; at: number }
   /** A script has run to its end with this input, so its earlier writes no longer count as repeats. */
   | { type: "finished"; script: string; at: number }
   /** A call of this chat was held for that entry's unknown outcome. */
@@ -222,12 +224,18 @@ export class Ledger {
     return this.#catchUpAndWrite({ type: "acknowledged", damage, at: Date.now() });
   }
 
+  async noteUndone(id: string): Promise<void> {
+    await this.#catchUpAndWrite({ type: "undone", id, at: Date.now() });
+    await this.#journal.sync();
+  }
+
   /** Settling an entry again corrects the first settlement. */
   async settle(id: string, outcome: Settlement): Promise<void> {
     await this.#journal.locked(() => {
       this.refresh();
       const entry = this.get(id);
       if (!entry) throw new UsageError(`The ledger has no entry "${id}".`);
+      if (entry.undone) throw new UsageError(`Entry ${id} has been undone, so its settlement stands.`);
       if (entry.outcome !== "unknown" && !entry.settledAt) {
         throw new UsageError(
           `Entry ${id} is ${entry.outcome}. Only an unknown outcome can be settled, or a settlement corrected.`,
@@ -274,6 +282,7 @@ export class Ledger {
     if (line.type === "intent") return this.#add(line);
     if (line.type === "finished") return void (this.#scriptTimes(line.script).finishedAt = line.at);
     if (line.type === "heard") return void Object.assign(this.get(line.id) ?? {}, { isUnheard: undefined });
+    if (line.type === "undone") return void Object.assign(this.get(line.id) ?? {}, { undone: "wholly" });
     if (line.type === "doubted") return void this.#addDoubt(line);
     if (line.type === "acknowledged") return line.damage.forEach((place) => this.#acknowledged.add(place));
     // Searching all entries for each write that was left out would take too long.
@@ -289,6 +298,8 @@ export class Ledger {
 
   #add(intent: WriteIntent & Sender): void {
     if (this.#onlyKeyed && intent.key === undefined) return;
+    const undone = intent.undoes === undefined || this.#onlyKeyed ? undefined : this.get(intent.undoes);
+    if (undone) undone.undone ??= "begun";
     const entry: Entry = Object.assign(intent, { outcome: "running" as const });
     index(this.#byChat, entry.chat, entry);
     if (entry.key !== undefined) index(this.#byKey, entry.key, entry);

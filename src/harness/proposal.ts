@@ -9,7 +9,16 @@ import type { Claims } from "./claims";
 /** Why a call is held, as a person is shown it. */
 export type Grounds = Pick<
   Hold,
-  "reasons" | "repeats" | "grantable" | "grantOnly" | "readOffers" | "change" | "changeDigest" | "mayBeLost"
+  | "reasons"
+  | "repeats"
+  | "grantable"
+  | "grantOnly"
+  | "readOffers"
+  | "change"
+  | "changeDigest"
+  | "mayBeLost"
+  | "description"
+  | "descriptionDigest"
 >;
 
 /** A call whose tool exists and whose arguments fit. */

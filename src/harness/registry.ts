@@ -51,7 +51,11 @@ export class Registry {
 }
 
 function mayUse(caller: Caller, tool: Tool): boolean {
-  return caller.mayUse(tool) && (!tool.scriptsOnly || hasTrait(caller, "usesScriptTools"));
+  return (
+    caller.mayUse(tool) &&
+    tool.isFor?.(caller) !== false &&
+    (!tool.scriptsOnly || hasTrait(caller, "usesScriptTools"))
+  );
 }
 
 /** A common slip is to leave the worker's prefix out. */

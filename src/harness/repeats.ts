@@ -57,7 +57,7 @@ export class Repeats {
     const keyed = key === undefined ? [] : ledger.sentWithKey(key).filter(wasSent);
     const inFlight = ledger.running().find((entry) => keyed.includes(entry) || (!mayRepeat && isSame(entry)));
     if (inFlight) return { inFlight, repeats: [] };
-    const done = keyed.find(({ outcome }) => outcome === "done");
+    const done = keyed.find(isStanding);
     if (done) return { [isSame(done) ? "duplicate" : "keyClash"]: done, repeats: [] };
 
     const twins = mayRepeat ? [] : this.#ofAsker(caller.run).filter(isSame);
@@ -99,7 +99,7 @@ export class Repeats {
     const last = this.#ledger
       .ofAgent(originOf(run))
       .findLast((entry) => entry.fingerprint === print && wasSent(entry));
-    if (!last?.isUnheard || last.key !== key || last.outcome === "unknown" || last.settledAt)
+    if (!last?.isUnheard || last.key !== key || last.outcome === "unknown" || last.settledAt || last.undone)
       return undefined;
     // Where repeats are normal, "on" after "off" is a new write.
     return !mayRepeat || this.#isLastInLane(last) ? last : undefined;
@@ -110,8 +110,7 @@ export class Repeats {
     if (!script?.earlier || isRead) return undefined;
     const writes = this.#toCarryOver.get(script) ?? this.#writesOf(script.earlier, run, script.call);
     this.#toCarryOver.set(script, writes);
-    for (const entry of writes.get(fingerprint(tool.name, args)) ?? [])
-      if (entry.outcome === "done") return entry;
+    for (const entry of writes.get(fingerprint(tool.name, args)) ?? []) if (isStanding(entry)) return entry;
     return undefined;
   }
 
@@ -173,7 +172,7 @@ export class Repeats {
 
   #isSlip({ caller, approval, marks, wasAsked }: Proposal, twin: Entry): boolean {
     if (!hasTrait(caller, "makesSlips") || approval || marks.args || twin.run !== caller.run.id) return false;
-    if (wasAsked || twin.outcome !== "done" || this.#givenAgain.has(twin)) return false;
+    if (wasAsked || !isStanding(twin) || this.#givenAgain.has(twin)) return false;
     return this.#isLastInLane(twin);
   }
 
@@ -186,13 +185,18 @@ export function wasSent({ outcome }: Entry): boolean {
   return outcome !== "not-run";
 }
 
+/** Its result is still true, so it can be given again. */
+function isStanding({ outcome, undone }: Entry): boolean {
+  return outcome === "done" && !undone;
+}
+
 /** A script's calls are numbered below its own id. */
 function outermostCall({ call }: Entry): string {
   return call.replace(/\..*/s, "");
 }
 
 function toRepeat(entry: Entry & { workspace?: string }, print: string): Repeat {
-  const { id, at, run, args, outcome, settledAt, workspace } = entry;
+  const { id, at, run, args, outcome, settledAt, undone, workspace } = entry;
   return {
     id,
     at,
@@ -200,6 +204,7 @@ function toRepeat(entry: Entry & { workspace?: string }, print: string): Repeat 
     args,
     outcome,
     settledAt,
+    undone,
     sameArgs: entry.fingerprint === print,
     ...(workspace && { workspace }),
   };
@@ -209,7 +214,13 @@ export function warnOf({ repeats, damage }: Precedents): string[] {
   return [...new Set(repeats.map(warning)), ...(damage ? [damage] : [])];
 }
 
-function warning({ sameArgs, outcome, settledAt, workspace }: Repeat): string {
+function warning({ sameArgs, outcome, settledAt, undone, workspace }: Repeat): string {
+  if (undone && !workspace) {
+    const fate = undone === "wholly" ? "was undone" : "is partly undone";
+    return sameArgs
+      ? `This exact call has already run, and ${fate}. Approving sends it again.`
+      : `A related call has already run, and ${fate}.`;
+  }
   const doubt = outcome === "failed" ? "failed, but its write may have landed" : "its outcome is unknown";
   if (workspace) {
     const fate = outcome === "done" ? "" : `, and ${doubt}`;

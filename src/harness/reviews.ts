@@ -1,11 +1,12 @@
 import type { Tick } from "../core/approval";
-import type { Caller, Forecast, Lookahead, Run, ScriptPlan } from "../core/call";
+import type { Caller, Forecast, Gate, Lookahead, Run, ScriptPlan } from "../core/call";
 import { count, errorMessage, shorten, showJson } from "../core/text";
 import { resultText } from "../core/tool";
 import { callsOf, findCall } from "../core/view";
 import { newId } from "../system/ids";
 import { untilAborted } from "../system/waiting";
 import { admit, decide, type Ruling, type RulingParts } from "./decide";
+import { describeRows } from "./guards";
 import type { Question, Questions, Setback } from "./holding";
 import { fingerprint, type Ledger } from "./ledger";
 import type { Grounds, Proposal } from "./proposal";
@@ -31,6 +32,7 @@ export class ScriptReview {
   /** A fingerprint of the script's name and input. */
   readonly script: string;
   readonly #parts: AskingParts;
+  readonly #gate: Gate;
   readonly #script: Lookahead;
   readonly #run: Run;
   /** Ticks whose call has not ended, each with the call that has taken it. */
@@ -44,7 +46,8 @@ export class ScriptReview {
   /** The look-ahead is under way, so the list is not yet known. */
   isPlanning = false;
 
-  constructor(parts: AskingParts, script: Lookahead, run: Run) {
+  constructor(parts: AskingParts, gate: Gate, script: Lookahead, run: Run) {
+    this.#gate = gate;
     this.#parts = parts;
     this.#script = script;
     this.#run = run;
@@ -120,6 +123,14 @@ export class ScriptReview {
     const rows = this.#unanswered(plan, caller);
     if (caller.signal.aborted || (rows.length <= 1 && !plan.cutShort)) return;
     const { call } = this.#script;
+    const about = { guards: this.#parts.policy().guards, gate: this.#gate, call, signal: caller.signal };
+    this.isPlanning = true;
+    const described = await describeRows(
+      rows.map(({ proposal }) => proposal),
+      about,
+    );
+    this.isPlanning = false;
+    if (caller.signal.aborted) return;
     const batch = newId();
     const questions = rows.map(({ proposal, grounds, print, repeatsRow, stopsScript }): Question => {
       this.#shown.add(print);
@@ -129,7 +140,13 @@ export class ScriptReview {
         ["hold", "await-configuration", "await-identical"].includes(
           decideAndClaim(this.#parts, proposal).kind,
         );
-      return { proposal, grounds, place, signal: caller.signal, isCurrent };
+      return {
+        proposal,
+        grounds: { ...grounds, ...described.get(proposal) },
+        place,
+        signal: caller.signal,
+        isCurrent,
+      };
     });
     const answers = this.#parts.questions.ask(questions, (holds) =>
       this.#run.emit({ type: "plan-held", call, holds }),
@@ -199,7 +216,14 @@ function unspentTicks(ledger: Ledger, run: Run, call: string): Tick[] {
 
 /** What to say when a script has ended without making every write that was approved. */
 export function describeUnused(ledger: Ledger, run: Run, call: string): string[] {
-  const unused = unspentTicks(ledger, run, call).filter(({ answer }) => answer.kind === "approve");
+  const unspent = unspentTicks(ledger, run, call).filter(({ answer }) => answer.kind === "approve");
+  if (unspent.length === 0) return [];
+  // A row whose tick went stale may have been approved again by itself.
+  const alone = ledger
+    .ofChat(run.chat)
+    .filter((entry) => entry.call.startsWith(`${call}.`) && !entry.authority.tick);
+  const made = new Set(alone.map((entry) => entry.fingerprint));
+  const unused = unspent.filter(({ hold }) => !made.delete(fingerprint(hold.tool, hold.args)));
   if (unused.length === 0) return [];
   const named = unused
     .slice(0, unusedNamed)
@@ -247,7 +271,7 @@ export function forecastRows(
   const claims = parts.budgets.claimsOf(caller.run).forForecast();
   return writes.map((write, index): Forecast & { row?: PlannedRow } => {
     const { tool, args, key, stopsScript } = write;
-    const admission = admit(parts, write, caller);
+    const admission = admit(parts, write, { ...caller, undoing: write.undoing });
     const call = write.id ?? String(index);
     if (admission.kind === "admit") admission.proposal.claim = { claims, call };
     const ruling = admission.kind === "admit" ? decide(parts, admission.proposal) : admission;

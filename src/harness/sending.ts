@@ -9,6 +9,7 @@ import { newId } from "../system/ids";
 import { decide, type Ruling, type RulingParts } from "./decide";
 import { guardsOf } from "./guards";
 import type { Questions } from "./holding";
+import type { KeptWrites, Saved } from "./kept-writes";
 import { fingerprint } from "./ledger";
 import { factsOf } from "./ledger-notes";
 import { sent, stoppedBeforeSending, type Proposal } from "./proposal";
@@ -21,6 +22,7 @@ export interface SendingParts extends RulingParts {
   questions: Questions;
   others: OtherWorkspaces;
   records: Records;
+  kept: KeptWrites;
   secrets: Secrets;
 }
 
@@ -32,6 +34,7 @@ export interface Sending {
   /** The guards that were in force when the call was checked. */
   guards: Guard[];
   script?: WriteIntent["script"];
+  saved?: Saved;
 }
 
 /** The only way to a tool. Undefined if one last ruling, made with nothing left to wait for, no longer clears the call. */
@@ -51,18 +54,23 @@ async function sendRead(parts: SendingParts, sending: Sending): Promise<CallResu
 
 async function sendWrite(parts: SendingParts, sending: Sending): Promise<CallResult | undefined> {
   let intent: WriteIntent | undefined;
+  let kept: WriteIntent["kept"];
   try {
-    const { key } = sending.proposal;
+    const { key, args } = sending.proposal;
+    if (sending.saved) kept = await parts.kept.keep(sending.saved, args);
     const begin = (): Promise<WriteIntent | undefined> =>
-      parts.ledger.begin(() => intentIfCleared(parts, sending));
+      parts.ledger.begin(() => intentIfCleared(parts, sending, kept));
     intent = await (key === undefined ? begin() : parts.others.locked(key, begin));
   } catch (error) {
     return sent(
       textResult("not-run", `The ledger could not be written, so nothing was sent: ${errorMessage(error)}`),
     );
+  } finally {
+    if (kept && !intent) parts.kept.drop(kept);
   }
   if (!intent) return undefined;
   const result = await runTool(parts, sending, intent.authority, intent);
+  if (kept) parts.kept.addResult(kept, result);
   await parts.records.keep(intent, result, sending.proposal.caller);
   return sent(result);
 }
@@ -82,6 +90,7 @@ function lastRuling(
 function intentIfCleared(
   parts: SendingParts,
   sending: Sending,
+  kept: WriteIntent["kept"],
 ): (WriteIntent & { fingerprint: string }) | undefined {
   const { proposal, callId: call, signal, script } = sending;
   const ruling = lastRuling(parts, sending);
@@ -99,6 +108,8 @@ function intentIfCleared(
     lane: tool.lane?.name,
     key,
     script,
+    kept,
+    undoes: caller.undoing?.write,
     fingerprint: fingerprint(tool.name, args),
     authority,
     charges: ruling.charges,
@@ -108,13 +119,21 @@ function intentIfCleared(
 
 async function runTool(
   { questions }: SendingParts,
-  { gate, proposal, callId, signal }: Sending,
+  { gate, proposal, callId, signal, saved }: Sending,
   authority?: Authority,
   intent?: WriteIntent,
 ): Promise<ToolResult> {
   const { tool, args, caller, assessment } = proposal;
   const { run } = caller;
-  run.emit({ type: "call-sent", call: callId, args, entry: intent?.id, authority, nests: tool.makesCalls });
+  run.emit({
+    type: "call-sent",
+    call: callId,
+    args,
+    entry: intent?.id,
+    authority,
+    nests: tool.makesCalls,
+    canUndo: saved?.guard.canUndo,
+  });
   if (signal.aborted) return textResult("not-run", stoppedBeforeSending);
   const isOutermostScript = tool.makesCalls && !caller.script;
   const idempotencyKey = intent?.key ?? intent?.id;

@@ -3,10 +3,12 @@ import * as z from "zod";
 import { defineTool } from "../core/built-in";
 import type { Caller, Gate, ScriptPlan } from "../core/call";
 import { Emitter } from "../core/emitter";
-import type { Guard, Problem } from "../core/policy";
+import type { Guard, GuardFunction, Problem } from "../core/policy";
 import type { Args, CallContext, JsonSchema, Tool, ToolResult } from "../core/tool";
+import type { UndoRecords } from "../core/undoing";
 import type { CallView } from "../core/view";
 import { newId } from "../system/ids";
+import { readLine, readReason } from "./api/guard-answers";
 import { Linker, SourceFault } from "./files/linker";
 import {
   fileKinds,
@@ -18,8 +20,10 @@ import {
 import { inMebibytes, limits } from "./limits";
 import { lookAhead, ScriptGroup } from "./running/look-ahead";
 import { isUnchanged, runGuard, runScript } from "./running/run-script";
-import { narrow, type Runner, type Script } from "./running/script";
+import { narrow, scriptTraits, type Runner, type Script } from "./running/script";
+import type { GuardHook } from "./sandbox/protocol";
 import { ThreadPool } from "./sandbox/sandbox";
+import { undoScriptOf, undoTools, type UndoParts } from "./undo-scripts";
 import { writeTypes } from "./write-types";
 
 export interface ScriptsOptions {
@@ -29,6 +33,7 @@ export interface ScriptsOptions {
   folder: string;
   /** The folder of the built files. */
   assets: string;
+  undoRecords: () => UndoRecords;
 }
 
 /** What a front end shows of a script. */
@@ -45,15 +50,6 @@ export interface ScriptListing {
 const runCodeName = "run_code";
 const codeFile = "code.ts";
 
-/** A script counts as a read, since each call that it makes passes the gate by itself. */
-const scriptTraits = {
-  outputSchema: {},
-  effect: "read",
-  makesCalls: true,
-  blocksLaterCalls: true,
-  isResumable: true,
-} as const;
-
 /** The workspace's scripts as tools, and its guards. They are read on first use, and again only by `refresh`. */
 export class Scripts {
   readonly changed = new Emitter();
@@ -62,7 +58,8 @@ export class Scripts {
   readonly #runner: Runner;
   readonly #scriptFolder: ScriptFolder<ScriptMeta>;
   readonly #guardFolder: ScriptFolder<GuardMeta>;
-  #runCode?: Tool;
+  readonly #undoParts: UndoParts;
+  #builtIns?: Tool[];
   #tools?: Tool[];
   #guards?: Guard[];
   #hasRefreshed = false;
@@ -78,12 +75,25 @@ export class Scripts {
     };
     this.#scriptFolder = new ScriptFolder(root, this.#linker, fileKinds.script);
     this.#guardFolder = new ScriptFolder(root, this.#linker, fileKinds.guard);
+    this.#undoParts = {
+      runner: this.#runner,
+      records: options.undoRecords,
+      scriptOfGuard: (guard) => {
+        // By its digest, so that only the text that was accepted can run.
+        const entry = this.#guardFolder.entries.find((each) => each.digest === guard.digest);
+        if (!entry) throw new Error(`The guard ${guard.name} has just changed.`);
+        return toScript(entry);
+      },
+    };
   }
 
   tools(): Tool[] {
-    this.#runCode ??= runCodeTool((args, context) => this.#run(runCodeName, args, context));
+    this.#builtIns ??= [
+      runCodeTool((args, context) => this.#run(runCodeName, args, context)),
+      ...undoTools(this.#undoParts),
+    ];
     return (this.#tools ??= [
-      this.#runCode,
+      ...this.#builtIns,
       ...this.#scriptFolder.entries.flatMap((entry) => this.#toolOf(entry) ?? []),
     ]);
   }
@@ -135,7 +145,11 @@ export class Scripts {
   writeTypes(tools: Tool[]): void {
     if (this.#scriptFolder.entries.length + this.#guardFolder.entries.length === 0) return;
     try {
-      writeTypes(this.#options.root, this.#options.assets, tools);
+      writeTypes(
+        this.#options.root,
+        this.#options.assets,
+        tools.filter(({ isFor }) => !isFor),
+      );
     } catch {
       // Types only help the editor. Scripts run without them, as they must in a read-only checkout.
     }
@@ -151,6 +165,8 @@ export class Scripts {
 
   #scriptOf(tool: string, args: Args): Script {
     if (tool === runCodeName) return scriptFromCode(this.#linker, String(args.code));
+    const undo = undoScriptOf(this.#undoParts, tool, args);
+    if (undo) return undo;
     const entry = this.#scriptFolder.entries.find((each) => toolName(each) === tool);
     if (!entry) throw new Error(`There is no tool "${tool}".`);
     return toScript(entry);
@@ -169,7 +185,18 @@ export class Scripts {
   }
 
   #guardOf(entry: ScriptFile<GuardMeta>): Guard {
-    const { name, file, imports, digest, meta } = entry;
+    const { name, file, imports, texts, digest, meta, script } = entry;
+    // One that is at fault has a `check` that fails, so it rejects its calls.
+    const has = (hook: GuardHook): boolean =>
+      script ? entry.exports?.includes(hook) === true : hook === "check";
+    const hook = <Value>(
+      main: GuardHook,
+      read: (value: unknown) => Value,
+    ): GuardFunction<Value> | undefined =>
+      has(main)
+        ? async (args, gate, caller) =>
+            read(await runGuard(this.#runner, { ...toScript(entry), main }, args, gate, caller))
+        : undefined;
     return {
       name,
       file: join(this.#options.root, file),
@@ -177,7 +204,11 @@ export class Scripts {
       tools: meta?.tools ?? [],
       imports,
       digest,
-      check: async (args, gate, caller) => runGuard(this.#runner, toScript(entry), args, gate, caller),
+      texts,
+      check: hook("check", readReason),
+      describe: hook("describe", readLine),
+      save: hook("save", (saved) => saved),
+      canUndo: has("undo"),
     };
   }
 

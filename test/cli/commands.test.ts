@@ -17,7 +17,7 @@ test("a newcomer with no key: workers, trust, a read, and a refund that needs a 
     stderr: expect.stringContaining("holdfast trust"),
   });
   expect((await holdfast(p, "workers", "--trust")).stdout).toMatch(
-    /orders__issue_refund +irreversible.*2 workers, 5 tools\n$/s,
+    /orders__issue_refund +irreversible.*2 workers, 6 tools\n$/s,
   );
   expect((await holdfast(p, "trust")).stdout).toMatch(/\[new\] Start worker "orders".*orders\.mjs/s);
 

@@ -11,7 +11,7 @@ beforeAll(async () => {
   await desk.findChat();
   await desk.button("Accept").click();
   await desk.say("/workers");
-  await desk.chat.getByText("3 workers, 7 tools").waitFor();
+  await desk.chat.getByText("3 workers, 8 tools").waitFor();
 });
 afterAll(() => desk?.close());
 afterEach(async (context) => {

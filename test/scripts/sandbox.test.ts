@@ -247,7 +247,12 @@ describe("files", () => {
     write(join(t.data, "secret.ts"), "export default 1;");
     symlinkSync(t.data, join(t.root, ".holdfast/scripts/linked"), "junction");
     expect((await t.start("good")).structured).toBe(1);
-    expect(t.workspace.scripts.tools().map(({ name }) => name)).toEqual(["run_code", "script__good"]);
+    expect(t.workspace.scripts.tools().map(({ name }) => name)).toEqual([
+      "run_code",
+      "undo_writes",
+      "undo_write",
+      "script__good",
+    ]);
     expect(
       t.workspace.scripts.problems().map(({ file, line, message }) => `${file.slice(-4)}:${line} ${message}`),
     ).toEqual(

@@ -90,6 +90,6 @@ test("the example's own test passes under an ordinary runner", () => {
     env: { PATH: process.env.PATH, NO_COLOR: "1" },
     encoding: "utf8",
   });
-  expect(`${stdout}${stderr}`).toMatch(/Tests\s+2 passed/);
+  expect(`${stdout}${stderr}`).toMatch(/Tests\s+3 passed/);
   expect(status).toBe(0);
 });

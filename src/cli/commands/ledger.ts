@@ -8,9 +8,11 @@ import { count } from "../../core/text";
 import type { Subcommand } from "../command";
 import { csvHeader, listRows, toCsv, toJson, toText, type Row } from "../ledger-listing";
 import { exitStatus, hasTerminal, indent, print, printJson, report } from "../output";
+import { undoWrites } from "../undo-writes";
 import { confirm } from "./set-up";
 
 const listingFlags: Subcommand["flags"] = ["since", "tool", "refused", "csv"];
+const undoFlags: Subcommand["flags"] = ["approve", "on-hold"];
 
 export const ledger: Subcommand = {
   usage: [
@@ -20,15 +22,19 @@ export const ledger: Subcommand = {
     ],
     ["ledger --since TIME --tool GLOB", "Only these. TIME is a date, or a span such as 2h."],
     ["ledger settle ID done|not-run", "Record, or correct, what became of an unknown call."],
+    ["ledger undo ID", "Undo a worker's write, or all of a run's, with its guard's undo."],
     ["ledger acknowledge", "Let keyed writes go on although the ledger is damaged."],
   ],
-  flags: listingFlags,
+  flags: [...listingFlags, ...undoFlags],
   maxWords: 3,
   async run(workspace, [action, id, outcome], flags) {
     const { ledger: book, otherLedgers } = workspace;
     const { json, csv } = flags;
     const stray = action !== undefined && listingFlags.find((flag) => flag in flags);
     if (stray) throw new UsageError(`--${stray} is for listing, and "ledger ${action}" does not take it.`);
+    if (action === "undo" && id && !outcome) return undoWrites(workspace, id, flags);
+    const forUndo = action !== "undo" && undoFlags.find((flag) => flag in flags);
+    if (forUndo) throw new UsageError(`--${forUndo} is only for "ledger undo".`);
     if (json && csv) throw new UsageError("Choose one of --json and --csv.");
     const show = (row: Row): void => (json ? printJson(toJson(row)) : print(csv ? toCsv(row) : toText(row)));
     if (action === "acknowledge") otherLedgers.refresh();
@@ -55,7 +61,7 @@ export const ledger: Subcommand = {
     } else if (action === "settle" && id && (outcome === "done" || outcome === "not-run")) {
       await book.settle(id, outcome);
       show(book.get(id) as LedgerEntry);
-    } else throw new UsageError("Usage: holdfast ledger [settle ID done|not-run | acknowledge]");
+    } else throw new UsageError("Usage: holdfast ledger [settle ID done|not-run | undo ID | acknowledge]");
     return exitStatus.finished;
   },
 };
@@ -93,8 +99,12 @@ export const undo: Subcommand = {
       outcome = await undoRun(workspace, run, direction, { ticked, isOnAnyBranch: true });
     }
     if (json) printJson(outcome);
-    else print(describeUndo(workspace, outcome).join("\n"));
+    else for (const sentence of describeUndo(workspace, outcome)) print(sentence);
     if (outcome.otherBranch) report("To go ahead, add --any-branch.");
+    if (outcome.direction === "undo" && outcome.undoable.length > 0)
+      report(
+        `A guard can undo ${count(outcome.undoable.length, "write")} of that run: holdfast ledger undo ${run.id}`,
+      );
     if (outcome.apart.length > 0) report(`To undo those too: holdfast undo ${run.id} --also PATH`);
     return outcome.conflicts.length > 0 || outcome.otherBranch
       ? exitStatus.personNeeded

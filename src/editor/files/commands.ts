@@ -29,12 +29,13 @@ export function reviewChanges(workspace: Workspace): vscode.Disposable[] {
     direction: Direction,
     run = latestEditingRun(workspace),
     redoing?: Redoing,
+    withWrites = false,
   ): Promise<void> {
     if (!run) return tell("No run has changed a file yet.");
     const report = await undoRun(workspace, run, direction, redoing);
     if (report.otherBranch) {
       if (await askAboutBranch(direction, report.otherBranch))
-        await reverse(direction, run, { ...redoing, isOnAnyBranch: true });
+        await reverse(direction, run, { ...redoing, isOnAnyBranch: true }, withWrites);
       return;
     }
     if (direction === "undo") lastUndone = run;
@@ -44,7 +45,12 @@ export function reviewChanges(workspace: Workspace): vscode.Disposable[] {
     // Redoing a revert in one file shows in its diff, so it needs no notification.
     if (redoing?.only && isDone && !conflict) return;
     const offers: Offer[] = [];
+    const undoWrites = async (): Promise<void> => {
+      await vscode.commands.executeCommand("holdfast.undoWrite", run, true);
+    };
+    const hasWrites = direction === "undo" && report.undoable.length > 0;
     if (direction === "undo") {
+      if (hasWrites && !withWrites) offers.push({ title: "Undo Its Writes Too", run: undoWrites });
       if (conflict)
         offers.push({ title: "Show Conflict", run: () => diff.open({ run, path: conflict.path }) });
       if (isDone) offers.push({ title: "Redo", run: () => reverse("redo", run) });
@@ -55,7 +61,9 @@ export function reviewChanges(workspace: Workspace): vscode.Disposable[] {
         run: () => reverse("redo", run, { only, isForced: true }),
       });
     }
-    (conflict ? warn : tell)(describeUndo(workspace, report, namedInNotification).join(" "), ...offers);
+    const told = describeUndo(workspace, report, namedInNotification).join(" ");
+    if (told || offers.length > 0) (conflict ? warn : tell)(told || "There are no edits to undo.", ...offers);
+    if (hasWrites && withWrites) await undoWrites();
   }
 
   async function keep({ run, path, hunks }: ChosenHunks): Promise<void> {
@@ -92,7 +100,7 @@ export function reviewChanges(workspace: Workspace): vscode.Disposable[] {
     ),
     command("holdfast.undoRun", async (chat?: string, id?: string, ticked?: string[]) => {
       await workspace.files.commands.catchUp();
-      await reverse("undo", namedRun(chat, id), { ticked });
+      await reverse("undo", namedRun(chat, id), { ticked }, id !== undefined);
     }),
     command("holdfast.redoRun", (chat?: string, id?: string) =>
       reverse("redo", namedRun(chat, id) ?? lastUndone),

@@ -1,10 +1,17 @@
 import * as vscode from "vscode";
 import type { Workspace } from "../../app/workspace";
-import { describeAllowance, describeDamage, describeOrigin, type LedgerEntry } from "../../core/ledger";
+import {
+  describeAllowance,
+  describeDamage,
+  describeOrigin,
+  describeUndone,
+  type LedgerEntry,
+} from "../../core/ledger";
 import { count, oneLine, showJson } from "../../core/text";
 import type { OpenChat } from "../chat/open-chat";
 import type { Documents } from "../documents";
 import { forPicker } from "../neutral";
+import { undoWriteCommands } from "../undo-writes";
 import { command, listen, showTime } from "../wiring";
 import { Tree, type Icon, type TreeRow } from "./tree";
 
@@ -18,11 +25,13 @@ const icons: Record<LedgerEntry["outcome"], Icon> = {
   "not-run": { name: "circle-slash" },
 };
 
-export function showLedger(
-  { ledger, ledgerNotes, otherLedgers, holds }: Workspace,
-  open: OpenChat,
-  documents: Documents,
-): vscode.Disposable[] {
+const undoneIcons = {
+  begun: { name: "discard", color: "list.warningForeground" },
+  wholly: { name: "discard" },
+};
+
+export function showLedger(workspace: Workspace, open: OpenChat, documents: Documents): vscode.Disposable[] {
+  const { ledger, ledgerNotes, otherLedgers, holds, writes, config } = workspace;
   let shown = pageSize;
 
   function rows(): TreeRow[] {
@@ -40,7 +49,7 @@ export function showLedger(
     const { results } = ledgerNotes.read();
     const listed = [...recent, ...unknown]
       .reverse()
-      .map((entry) => entryRow(entry, describeRun(entry, open), results.get(entry.id)));
+      .map((entry) => entryRow(entry, describeRun(entry, open), results.get(entry.id), writes.whyNot(entry)));
     const damaged: TreeRow = {
       id: "damage",
       label: "The ledger is damaged",
@@ -94,7 +103,10 @@ export function showLedger(
   update();
   return [
     tree,
+    ...undoWriteCommands(workspace, open),
     listen(ledger.changed, update),
+    // Whether a write can be undone depends on the guards that are accepted.
+    listen(config.changed, update),
     // Damage to another workspace's ledger is found only when it causes a call to be held.
     listen(holds.changed, () => otherLedgers.damage().length > 0 && update()),
     command("holdfast.settleDone", ({ id }: TreeRow) => ledger.settle(id, "done")),
@@ -109,17 +121,19 @@ export function showLedger(
   ];
 }
 
-function entryRow(entry: LedgerEntry, run: string, result: string | undefined): TreeRow {
-  const { id, tool, outcome, settledAt } = entry;
+function entryRow(entry: LedgerEntry, run: string, result: string | undefined, whyNotUndo?: string): TreeRow {
+  const { id, tool, outcome, settledAt, undone, kept } = entry;
   const isUnknown = outcome === "unknown";
-  const canSettle = isUnknown || settledAt !== undefined;
-  const state = settledAt === undefined ? outcome : `settled as ${outcome}`;
+  const canSettle = isUnknown || (settledAt !== undefined && !undone);
+  const ended = settledAt === undefined ? outcome : `settled as ${outcome}`;
+  const state = undone ? describeUndone(undone) : ended;
   const facts = [showTime(entry.at), describeAllowance(entry), run];
   const origin = describeOrigin(entry);
   const more = [
     origin && `from ${origin}`,
     entry.request && `Request: ${entry.request}`,
     result && `Result: ${result}`,
+    kept && whyNotUndo && undone !== "wholly" && `Cannot be undone. ${whyNotUndo}`,
   ];
   const args = showJson(entry.args);
   return {
@@ -127,8 +141,8 @@ function entryRow(entry: LedgerEntry, run: string, result: string | undefined): 
     label: isUnknown ? `Unknown: ${tool}` : tool,
     description: [isUnknown ? "did it happen?" : state, ...facts, args].join(" · "),
     tooltip: [`${tool}: ${state}`, ...facts, ...more.filter(Boolean), args].join("\n"),
-    icon: icons[outcome],
-    menu: isUnknown ? "unknown" : undefined,
+    icon: undone ? undoneIcons[undone] : icons[outcome],
+    menu: isUnknown ? "unknown" : whyNotUndo ? undefined : "undoable",
     click: { command: canSettle ? "holdfast.settleWrite" : "holdfast.openWrite", arguments: [id] },
   };
 }

@@ -1,7 +1,8 @@
 // What `holdfast` and `holdfast/testing` both resolve to outside the sandbox, so they share their classes.
 import { errorMessage } from "../../core/text";
+import { readLine, readReason } from "./guard-answers";
 import { connect, ToolError, ToolNotAllowed, ToolTimeout, type CallReply, type ToolCall } from "./surface";
-import type { FakeCall, Fakes } from "./testing";
+import type { FakeCall, Fakes, FakeWrite, GuardModule } from "./testing";
 
 export { asyncTools, listTools, ToolCallError, ToolNotAllowed, ToolTimeout, tools } from "./surface";
 
@@ -34,9 +35,33 @@ export function fakeTools(handlers: Record<string, (args: FakeCall["args"]) => u
   return { calls, restore: () => void connect(before) };
 }
 
-/** A real result has crossed as JSON. */
+export async function fakeWrite(
+  guard: GuardModule,
+  args: object,
+  send?: (args: unknown) => unknown,
+): Promise<FakeWrite> {
+  const ask = async (hook?: (input: unknown) => unknown): Promise<unknown> =>
+    asJson(await hook?.(asJson(args)));
+  const cannotUndo = (why: string) => (): Promise<never> =>
+    Promise.reject(new Error(`This write cannot be undone: ${why}`));
+  const rejection = readReason(await ask(guard.check));
+  if (rejection) return { rejection, saved: null, undo: cannotUndo("check rejected it.") };
+  const description = readLine(await ask(guard.describe));
+  const saved = await ask(guard.save);
+  const write = { args, saved, result: await ask(send) };
+  const { undo } = guard;
+  if (!undo) return { description, saved, undo: cannotUndo("the guard has no undo.") };
+  if (guard.save && saved === null) return { description, saved, undo: cannotUndo("save returned nothing.") };
+  return { description, saved, undo: async () => asJson(await undo(asJson(write))) };
+}
+
+/** Whatever enters or leaves the sandbox has crossed as JSON. */
+function asJson(value: unknown): unknown {
+  return JSON.parse(JSON.stringify(value) ?? "null");
+}
+
 function success(value: unknown): CallReply {
-  return { value: JSON.parse(JSON.stringify(value) ?? "null") };
+  return { value: asJson(value) };
 }
 
 function failure(thrown: unknown): CallReply {

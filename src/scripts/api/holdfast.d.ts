@@ -1,4 +1,4 @@
-// oxlint-disable typescript/no-explicit-any -- Until the tools are known, a result can be anything.
+// oxlint-disable typescript/no-explicit-any, typescript/no-redundant-type-constituents -- Until the tools are known, a result can be anything.
 /** Each tool's `args` and `result`, by its name. Holdfast fills this in from the connected workers. */
 export interface ToolTypes {}
 
@@ -40,3 +40,14 @@ export class ToolTimeout extends ToolError {}
 
 /** The arguments were rejected, or the tool failed. */
 export class ToolCallError extends ToolError {}
+
+/** A tool's arguments, as a guard's `check`, `describe` and `save` get them. */
+export type ToolArgs<Name extends keyof Known> = ArgsOf<Known[Name]>;
+
+/** What a guard's `undo` gets. `Saved` is what its `save` returns. */
+export interface Write<Name extends keyof Known, Saved = null> {
+  args: ToolArgs<Name>;
+  saved: Saved;
+  /** Null if the write gave none: it failed, or its outcome was unknown and a person settled it. */
+  result: ResultOf<Known[Name]> | null;
+}

@@ -25,11 +25,22 @@ export type ScriptMeta = z.output<typeof scriptMeta>;
 export type GuardMeta = z.output<typeof guardMeta>;
 
 /** How scripts and guards differ. `seconds` is the time limit of one that sets none. */
-type FileKind<Meta> = { folder: string; schema: z.ZodType<Meta> } & Pick<Script, "main" | "seconds">;
+interface FileKind<Meta> extends Pick<Script, "main" | "seconds"> {
+  folder: string;
+  schema: z.ZodType<Meta>;
+  /** The functions that will do in place of `main`. */
+  others?: readonly Script["main"][];
+}
 
 export const fileKinds = {
   script: { folder: folders.script, schema: scriptMeta, main: "run", seconds: limits.scriptSeconds },
-  guard: { folder: folders.guard, schema: guardMeta, main: "check", seconds: limits.guardSeconds },
+  guard: {
+    folder: folders.guard,
+    schema: guardMeta,
+    main: "check",
+    others: ["describe", "save", "undo"],
+    seconds: limits.guardSeconds,
+  },
 } as const;
 
 function readMeta<Meta>(name: string, { meta }: Compiled, schema: z.ZodType<Meta>): Meta {
@@ -52,6 +63,9 @@ export interface ScriptFile<Meta> {
   file: string;
   imports: string[];
   digest: string;
+  /** Its own text and that of its imports, by file. */
+  texts: Record<string, string>;
+  exports?: string[];
   meta?: Meta;
   script?: Script;
   fault?: SourceFault;
@@ -107,16 +121,20 @@ export class ScriptFolder<Meta extends ScriptMeta | GuardMeta> {
   }
 
   #load(file: string): { sources: SourceFiles; entry?: ScriptFile<Meta> } {
-    const { main, schema, seconds } = this.#kind;
+    const { main, others = [], schema, seconds } = this.#kind;
     const sources = new SourceFiles(this.#root);
     const name = storedName(posix.parse(file).name);
-    const found: Pick<ScriptFile<Meta>, "meta" | "script" | "fault"> = {};
+    const found: Pick<ScriptFile<Meta>, "exports" | "meta" | "script" | "fault"> = {};
     try {
       const text = sources.read(file);
       const compiled = text === undefined ? undefined : this.#linker.compile(file, text);
       if (!compiled?.exports.some((each) => each === "meta" || each === main)) return { sources };
       found.meta = readMeta(file, compiled, schema);
-      if (!compiled.exports.includes(main)) throw new Error(`It needs "export function ${main}".`);
+      if (![main, ...others].some((each) => compiled.exports.includes(each))) {
+        const instead = others.length > 0 ? `, or one of ${others.join(", ")}` : "";
+        throw new Error(`It needs "export function ${main}"${instead}.`);
+      }
+      found.exports = compiled.exports;
       if (name.length > longestName) throw new Error(`Its name is longer than ${longestName} characters.`);
       const program = this.#linker.link(file, compiled, sources);
       found.script = {
@@ -129,7 +147,8 @@ export class ScriptFolder<Meta extends ScriptMeta | GuardMeta> {
       found.fault = error instanceof SourceFault ? error : new SourceFault(file, 1, withoutPath(error));
     }
     const imports = [...sources.texts.keys()].filter((each) => each !== file);
-    return { sources, entry: { name, file, imports, digest: digest([...sources.texts]), ...found } };
+    const texts = Object.fromEntries(sources.texts);
+    return { sources, entry: { name, file, imports, texts, digest: digest([...sources.texts]), ...found } };
   }
 }
 

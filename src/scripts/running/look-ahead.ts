@@ -179,7 +179,7 @@ class DryRun {
   /** Lists a write. The clock readings before it are recorded, so that the real run computes the same arguments. */
   #plan({ id, tool, args, key }: Call): string | undefined {
     const { group, plan, readings: taken, declined } = this.#state;
-    plan.writes.push({ id, tool, args, key });
+    plan.writes.push({ id, tool, args, key, undoing: this.#invocation.caller.undoing });
     if (declined === undefined)
       for (const [call, readings] of taken.splice(0)) group.recording.add(call, { readings });
     if (declined !== plan.writes.length - 1) return undefined;

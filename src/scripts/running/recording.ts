@@ -93,7 +93,7 @@ const tookOtherPath = "The script cannot be resumed: it has taken another path t
  */
 export async function replay(
   sandbox: ScriptSandbox,
-  { script: { program, main }, input }: Invocation,
+  { script, input }: Invocation,
   trace: Trace,
   isLookAhead = false,
 ): Promise<ScriptTurn> {
@@ -118,8 +118,16 @@ export async function replay(
     return { requests: [], readings: [], ending: refusal };
   }
 
-  const job = { program, main, input: JSON.stringify(input), readings: trace.readings, isLookAhead };
-  let turn = await sandbox.start(job);
+  const { program, main, undoing } = script;
+  let turn = await sandbox.start({
+    program,
+    main,
+    input: JSON.stringify(script.input ?? input),
+    readings: trace.readings,
+    isLookAhead,
+    // So an undo that is begun again does not send what an earlier attempt has sent.
+    keyPrefix: undoing?.write && `undo:${undoing.write}`,
+  });
   for (const delivery of trace.delivered) {
     const isAwaited = !turn.ending && (turn.blockedOn ?? delivery.id) === delivery.id;
     if (!follows(turn) || !isAwaited || !open.delete(delivery.id)) return refuse(turn);

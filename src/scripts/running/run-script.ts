@@ -97,14 +97,14 @@ function resultOf(ending: Ending): ToolResult {
   return tooDeep ? textResult("failed", tooDeep) : { ...textResult("done", json), structured };
 }
 
-/** Gives the guard's reason to reject a call, if any. A write waits for it, so its time limit includes its reads. */
+/** Gives what a guard's function returns, or null. A write waits for it, so its time limit includes its reads. */
 export async function runGuard(
   runner: Runner,
   script: Script,
   input: Args,
   gate: Gate,
   given: Caller,
-): Promise<string | undefined> {
+): Promise<unknown> {
   const id = `guard-${newId()}`;
   const deadline = new AbortController();
   const timer = setTimeout(() => deadline.abort(), script.seconds * 1000);
@@ -113,11 +113,10 @@ export async function runGuard(
   const ending = await execution.run().finally(() => clearTimeout(timer));
   if (deadline.signal.aborted) throw new Error(`It timed out after ${script.seconds} s.`);
   if ("message" in ending) throw new Error(ending.message);
-  const reason: unknown = ending.kind === "returned" && JSON.parse(ending.value ?? "false");
-  if (reason === null) return undefined;
-  if (typeof reason === "string" && reason.trim()) return reason;
-  // Nobody can tell whether `false` or `true` was meant to let the call through.
-  throw new Error("check must return a reason to reject the call, or nothing.");
+  const value: unknown = ending.kind === "returned" && JSON.parse(ending.value ?? "false");
+  const fault = findTooDeep(value, "The returned value");
+  if (fault) throw new Error(fault);
+  return value;
 }
 
 const haltedByOutage = "The script has halted after some of its writes. Resume it once that fault is mended.";

@@ -3,6 +3,7 @@ import { matchesGlob } from "../../core/glob";
 import { parseArgs } from "../../core/json";
 import { errorMessage } from "../../core/text";
 import { resultData, resultText, type Args, type Tool } from "../../core/tool";
+import type { Undoing } from "../../core/undoing";
 import type { CallReply } from "../api/surface";
 import type { CallRequest, Job, Program } from "../sandbox/protocol";
 import type { ThreadPool } from "../sandbox/sandbox";
@@ -14,7 +15,19 @@ export interface Script {
   /** Globs of the tools that it may call. */
   tools: string[];
   seconds: number;
+  /** In place of its call's arguments, which the chat stores. */
+  input?: Args;
+  undoing?: Undoing;
 }
+
+/** A script counts as a read, since each call that it makes passes the gate by itself. */
+export const scriptTraits = {
+  outputSchema: {},
+  effect: "read",
+  makesCalls: true,
+  blocksLaterCalls: true,
+  isResumable: true,
+} as const;
 
 /** One call of a script, with the caller that its own calls are made as. */
 export interface Invocation {
@@ -36,9 +49,10 @@ export interface Runner {
 }
 
 /** A script can never do more than whoever called it. */
-export function narrow(caller: Caller, { tools }: Script): Caller {
+export function narrow(caller: Caller, { tools, undoing }: Script): Caller {
   return {
     ...caller,
+    undoing: undoing ?? caller.undoing,
     mayUse: (tool) => tools.some((glob) => matchesGlob(glob, tool.name)) && caller.mayUse(tool),
   };
 }

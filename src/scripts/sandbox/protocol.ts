@@ -13,14 +13,18 @@ export interface Program {
 /** Clock readings in order, as a time and how often in a row it was read. The first seeds `Math.random`. */
 export type Readings = [ms: number, times: number][];
 
+export type GuardHook = "check" | "describe" | "save" | "undo";
+
 export interface Job {
   program: Program;
-  main: "run" | "check";
+  main: "run" | GuardHook;
   /** JSON. */
   input: string;
   /** Clock readings from an earlier run. The script is given these before the real time. */
   readings: Readings;
   isLookAhead: boolean;
+  /** Gives every call that has no key one that starts with this, and is the same each time that the job runs. */
+  keyPrefix?: string;
 }
 
 export type CallRequest = { kind: "call"; id: number } & ToolCall;

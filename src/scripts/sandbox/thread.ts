@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { parentPort, receiveMessageOnPort, workerData } from "node:worker_threads";
 import { EvalFlags, MAX_STACK_SIZE, QuickJS, type JSValueHandle, type QuickJSOptions } from "quickjs-wasi";
 import { count, errorMessage, shorten } from "../../core/text";
+import { digest } from "../../system/ids";
 import { inMebibytes, limits, tooManyCalls } from "../limits";
 import {
   runtimeModule,
@@ -157,7 +158,9 @@ function loaderFor({ modules }: Program): QuickJSOptions["moduleLoader"] {
 function withOwnFrames(message: string, stack: string, { modules }: Program): string {
   const frames = shorten(stack, longestError)
     .split("\n")
-    .filter((line) => Object.keys(modules).some((name) => line.includes(`${name}:`)))
+    .filter((line) =>
+      Object.keys(modules).some((name) => !name.startsWith("holdfast:") && line.includes(`${name}:`)),
+    )
     .map((line) => line.replace(/(:\d+):\d+(\)?)$/, "$1$2"));
   return [shorten(message, longestError), ...new Set(frames)].join("\n");
 }
@@ -172,8 +175,12 @@ class ScriptChannel {
   #timers = 0;
   #bytes = 0;
   #logRoom: number;
+  readonly #keyPrefix?: string;
+  /** How often each call has been asked for, by its digest. */
+  readonly #times = new Map<string, number>();
 
-  constructor({ readings, isLookAhead }: Job) {
+  constructor({ readings, isLookAhead, keyPrefix }: Job) {
+    this.#keyPrefix = keyPrefix;
     this.#logRoom = isLookAhead ? 0 : limits.logBytes;
     this.clock.add(readings);
   }
@@ -181,7 +188,15 @@ class ScriptChannel {
   call(tool: string, args: string, key: string): number {
     this.#countCall();
     this.#countValue(`${tool}${args}${key}`, `The arguments of ${shorten(tool, 100)} are`);
-    return this.#ask({ kind: "call", id: ++this.#lastId, tool, args, key: key || undefined });
+    return this.#ask({ kind: "call", id: ++this.#lastId, tool, args, key: key || this.#keyFor(tool, args) });
+  }
+
+  #keyFor(tool: string, args: string): string | undefined {
+    if (this.#keyPrefix === undefined) return undefined;
+    const print = digest([tool, args]);
+    const times = (this.#times.get(print) ?? 0) + 1;
+    this.#times.set(print, times);
+    return `${this.#keyPrefix}:${print}:${times}`;
   }
 
   list(): number {

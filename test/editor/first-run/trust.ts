@@ -30,7 +30,7 @@ test("a trusted folder's workers start only once their definitions are accepted"
   await desk.button("Accept").click();
   await desk.button("3 workers").waitFor();
   await desk.say("/workers");
-  await workers().getByText("3 workers, 7 tools").waitFor();
+  await workers().getByText("3 workers, 8 tools").waitFor();
   expect(desk.records("starts")).toHaveLength(1);
 });
 
