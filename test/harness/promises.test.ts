@@ -135,7 +135,7 @@ class Life {
     this.harness = new Harness({
       folder,
       tools: () => tools,
-      policy: () => ({ rules, guards: [], hosts: [], maxParallel: 2 }),
+      policy: () => ({ rules, budgets: [], guards: [], hosts: [], maxParallel: 2 }),
       secrets,
       approve: [],
       askedFrom: "window",
