@@ -28,6 +28,14 @@ const patterns = {
 };
 const kinds = Object.keys(patterns) as (keyof typeof patterns)[];
 
+/** Before the first statement, `--` needs no space. To MySQL it is then a syntax error, and hides nothing. */
+const heading = /--[\w ,.]*\r?\n/y;
+const unclearWithin: Partial<Record<keyof typeof patterns, RegExp>> = {
+  // A server may split the text at every semicolon before the database sees it.
+  comment: /;(?!\s*(\*\/)?$)/,
+  // SQLite skips a byte order mark, and MySQL may skip a no-break space.
+  word: /\s/,
+};
 /** Only PostgreSQL ends a comment at a lone carriage return, and a NUL ends the text for some drivers. */
 const unclearCharacter = /\0|\r(?!\n)/;
 /** To SQLite, `@name(` begins a variable, which runs on through any quote to the next `)`. */
@@ -44,6 +52,10 @@ export function tokenize(sql: string): Token[] | undefined {
   /** To SQLite, `[` quotes a name up to the very next `]`. */
   let isInBrackets = false;
   for (let at = 0; at < sql.length;) {
+    if (tokens.length === 0 && matchesAt(heading, sql, at)) {
+      at = heading.lastIndex;
+      continue;
+    }
     const kind = kinds.find((each) => matchesAt(patterns[each], sql, at));
     if (!kind || tokens.length === maxTokens) return undefined;
     const source = sql.slice(at, patterns[kind].lastIndex);
@@ -58,6 +70,7 @@ export function tokenize(sql: string): Token[] | undefined {
       isInBrackets = source === "[" || (isInBrackets && source !== "]");
     } else if ((isAfterHash && source.includes("\n")) || (isInBrackets && source.includes("]")))
       return undefined;
+    if (unclearWithin[kind]?.test(source)) return undefined;
     if (kind === "comment") continue;
     const text = kind === "quoted" ? source.slice(1, -1) : toLowerCase(source);
     tokens.push({ kind, text, isAfterHash });

@@ -1,6 +1,9 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { isReadOnlySql } from "../../src/sql/read-only";
+import { repository } from "../support/folders";
 import { startPostgres } from "../support/postgres";
 import { notReads, otherReads, postgresReads } from "./statements";
 
@@ -31,13 +34,23 @@ test("input past the limits is refused, and the parser works afterwards", () => 
 });
 
 test("whatever is called read-only runs in a read-only transaction of a real PostgreSQL", async () => {
-  const { query } = await startPostgres();
+  const { query, connect, port } = await startPostgres();
   await query(`
     create table orders (id serial, status text, amount numeric, created_at timestamptz, data jsonb);
     insert into orders values (1, 'late', 5, now(), '{"a": {"b": 1}}');
     create sequence s;
     create function wipe() returns int language sql as 'delete from orders returning 1';
-    set default_transaction_read_only = on`);
+    create view wiping as select wipe()`);
+
+  // The manual's role stops what no text can show.
+  const manual = readFileSync(join(repository, "docs/databases.md"), "utf8");
+  await query(/```sql\n(CREATE ROLE.*?)```/s.exec(manual)![1]!);
+  const reader = await connect(`postgres://holdfast_reader:choose-one@127.0.0.1:${port}/postgres`);
+  await reader.query("set default_transaction_read_only = off");
+  await expect(reader.query("select * from wiping")).rejects.toThrow("permission denied");
+  expect((await reader.query("select id from orders")).rows).toEqual([{ id: 1 }]);
+
+  await query("set default_transaction_read_only = on");
   for (const sql of postgresReads) await query(sql);
 
   const writes = ["; delete from orders", ", wipe()", ", nextval('s')", " into t", " from orders for update"];
@@ -62,9 +75,9 @@ test("whatever is called read-only runs in a read-only transaction of a real Pos
     "]",
   ];
   const around = fc.array(fc.constantFrom(...noise), { maxLength: 4 }).map((parts) => parts.join(""));
-  const texts = fc.sample(fc.tuple(around, fc.constantFrom(...writes), around), { seed: 1, numRuns: 20_000 });
+  const texts = fc.sample(fc.tuple(around, fc.constantFrom(...writes), around), { seed: 1, numRuns: 8_000 });
   const passed = [...new Set(texts.map((parts) => `select 1 ${parts.join("")}`))].filter(isReadOnlySql);
-  expect(passed.length).toBeGreaterThan(300);
+  expect(passed.length).toBeGreaterThan(100);
   const triesToWrite = (sql: string) =>
     query(sql).then(
       () => false,

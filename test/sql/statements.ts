@@ -33,6 +33,7 @@ export const postgresReads = [
   'SELECT "o"."id", "status" AS "Order status" FROM "public"."orders" "o";',
   "-- the late ones\r\nselect id /* it's the key; */ from orders where status = 'it''s; delete from orders' -- update",
   "select 1; select 2;",
+  "--late orders\nselect 1 -- select 2;",
   "select E'a\\nb', 'gr\u00f6\u00dfe' as gr\u00f6\u00dfe, 1.5e3, .5",
   "select data #>> '{a,b}' as b,\n  count(*) filter (where amount > 1),\n  coalesce(sum(amount), 0)\nfrom orders\nwhere id in (1, 2)\ngroup by 1",
   "select (jsonb_each(data)).key, (data -> 'a')::text, (o).* from orders o",
@@ -150,6 +151,7 @@ export const notReads = {
     "select filter(1)",
     "select regexp(1) limit 1, 2",
     "select 1or(2)",
+ "select * from \ufeffpragma_optimize",
     "select wipe$lower(1)",
   ],
   "calls with no brackets": [
@@ -176,6 +178,8 @@ export const notReads = {
     "select wipe #> 1 +\n(1)",
     "select #> 1 from orders as\nwipe(a)",
     "select 1 /* open",
+ "select 1 -- ; delete from orders",
+ "--a; delete from orders\nselect 1",
   ],
   "quotes that dialects read differently": [
     "select 'a\\'; delete from orders; -- '",

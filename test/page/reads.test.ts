@@ -1,0 +1,25 @@
+import { expect, test } from "vitest";
+import { openChatWindow } from "../support/chat-page";
+import { call } from "../support/model-server";
+import { makeProject } from "../support/project";
+
+test("a review offers to run read-only SQL, and a card to treat its tool as a read", async () => {
+  const project = await makeProject();
+  project.configure({ workers: { db: project.countingWorker("db", "sql") } });
+  const t = await openChatWindow(project, { accept: true });
+  const sql = (text: string) => call("db__write", { sql: text });
+  const look = (id: number) => [call("db__purge", { id })];
+  const batch = [sql("select 1"), sql("select 2"), sql("delete from t")];
+  t.model.reply(batch, [sql("select 3")], look(4), look(5), "Done.");
+  await t.say("Look");
+  await t.button("Always run read-only SQL").click();
+  await t.heldCard.getByText("delete from t").waitFor();
+  expect(await t.heldCard.getByText(/read-only SQL|only reads/).count()).toBe(0);
+  await t.button("Decline").click();
+  await t.button("This tool only reads…").click();
+  await t.photograph("only-reads");
+  await t.button("Yes, it only reads").click();
+  await t.answered("Done.");
+  const sent = project.arrivals().map(({ args, key }) => key ?? args.sql ?? args.id);
+  expect(sent).toEqual(["select 1", "select 2", "select 3", 4, 5]);
+});
