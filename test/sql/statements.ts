@@ -151,7 +151,7 @@ export const notReads = {
     "select filter(1)",
     "select regexp(1) limit 1, 2",
     "select 1or(2)",
- "select * from \ufeffpragma_optimize",
+    "select * from \ufeffpragma_optimize",
     "select wipe$lower(1)",
   ],
   "calls with no brackets": [
@@ -178,8 +178,8 @@ export const notReads = {
     "select wipe #> 1 +\n(1)",
     "select #> 1 from orders as\nwipe(a)",
     "select 1 /* open",
- "select 1 -- ; delete from orders",
- "--a; delete from orders\nselect 1",
+    "select 1 -- ; delete from orders",
+    "--a; delete from orders\nselect 1",
   ],
   "quotes that dialects read differently": [
     "select 'a\\'; delete from orders; -- '",

@@ -174,7 +174,7 @@ export function activateExtension({ root, home, env }: Project, kept: Kept) {
     get: (_, key) => (key === "env" ? env : Reflect.get(process, key)),
   });
   const require = (name: string) => (name === "vscode" ? vscode : requireBeside(name));
-  load(module, module.exports, require, ownProcess, dist);
+  load(module, module.exports, Object.assign(require, { resolve: requireBeside.resolve }), ownProcess, dist);
   module.exports.activate(context);
 
   return {
