@@ -19,6 +19,7 @@ import { ModelAccess } from "./model-access";
 import { modelCommands } from "./model-choice";
 import { connectEditorModel } from "./models/editor-model";
 import { serveOtherAgents } from "./other-agents";
+import { offerReviewTabs } from "./review-tabs";
 import { showScripts } from "./scripts";
 import { showStatus } from "./status-bar";
 import { showLedger } from "./trees/ledger";
@@ -90,6 +91,7 @@ function start(context: vscode.ExtensionContext): void {
     ...serveOtherAgents(workspace, documents, context),
     ...reviewChanges(workspace),
     ...chatCommands(parts, sidebar),
+    ...offerReviewTabs(parts, context.extensionUri),
     ...modelCommands(workspace, access),
     ...guideNewcomer(workspace, access, context.extension.id),
     command("holdfast.openConfiguration", () => openConfiguration(workspace)),

@@ -94,6 +94,8 @@ export type Landmark = "holds" | "panel" | "input";
 export type ToPage =
   | Snapshot
   | Patch
+  /** All that the tab of one review is sent. `holds` is absent while they stay the same. */
+  | { type: "review"; holds?: ListedHold[]; waiting: Waiting; isFaulty: boolean }
   /** Sent only because the user asked to be taken there, since it moves the focus. */
   | { type: "reveal"; landmark: Landmark }
   | { type: "handled"; request: number; error?: string; value?: unknown };
@@ -150,6 +152,7 @@ export type UserIntent =
   | { type: "decide"; shown: ShownHold[]; decision: Decision }
   | { type: "dismiss"; holds: string[] }
   | { type: "review-elsewhere" }
+  | { type: "open-review"; batch: string }
   | { type: "settle"; entry: string; outcome: Settlement }
   | { type: "show-held-change"; hold: string }
   | { type: "open-change"; run: string; path: string }

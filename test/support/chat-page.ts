@@ -48,6 +48,21 @@ export async function openChatWindow(project: Project, { accept = false } = {}) 
     /** Waits for a notification that has these words, and gives the latest. */
     notification: (words: string) =>
       vi.waitUntil(() => extension.notifications.findLast(({ message }) => message.includes(words)), 30_000),
+    openTabs: () => extension.tabs.size,
+    /** Waits for the extension to open a tab in the editor, and shows that in a page of its own. */
+    async editorTab() {
+      const { connect } = await vi.waitUntil(() => [...extension.tabs].at(-1), 30_000);
+      const own = await takeTab();
+      const shown: View = connect((message) => own.post(shown, message));
+      await own.page.setViewportSize({ width: 940, height: 600 });
+      await own.show(shown);
+      await applyTheme(own.page, "Dark Modern");
+      return {
+        ...chatControls(own.page),
+        page: own.page,
+        setTheme: (theme: Theme) => applyTheme(own.page, theme),
+      };
+    },
     /** The page starts afresh, and the extension goes on. */
     reloadPage: loadPage,
     /** Both start afresh, as when the window reloads. */

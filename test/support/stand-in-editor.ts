@@ -65,6 +65,24 @@ function part(name: string, members: Record<string, unknown> = {}) {
   });
 }
 
+/** `frame` is the extension's side of a view or a tab. `connect` gives the page's side. */
+function makeWebview() {
+  const [fromPage, closed] = [new EventEmitter(), new EventEmitter()];
+  const webview = {
+    html: "",
+    cspSource: "'self'",
+    asWebviewUri: ({ fsPath }: { fsPath: string }) => `/${relative(dist, fsPath)}`,
+    onDidReceiveMessage: fromPage.event,
+    postMessage: (_message: unknown) => {},
+  };
+  const close = () => closed.fire();
+  function connect(toPage: (message: unknown) => void) {
+    webview.postMessage = toPage;
+    return { html: webview.html, receive: (message: unknown) => fromPage.fire(message), close };
+  }
+  return { frame: { webview, onDidDispose: closed.event, reveal() {}, dispose: close }, connect };
+}
+
 export function activateExtension({ root, home, env }: Project, kept: Kept) {
   const commands = new Map<string, (...args: unknown[]) => unknown>([
     ["setContext", () => {}],
@@ -72,6 +90,7 @@ export function activateExtension({ root, home, env }: Project, kept: Kept) {
     ["notifications.hideToasts", () => notifications.forEach((each) => (each.isPutAway = true))],
   ]);
   const notifications: Notification[] = [];
+  const tabs = new Set<ReturnType<typeof makeWebview>>();
   const secretsChanged = new EventEmitter();
   const editorChanged = new EventEmitter();
   let chatView: { resolveWebviewView(view: object): void };
@@ -105,6 +124,7 @@ export function activateExtension({ root, home, env }: Project, kept: Kept) {
     TabInputTextDiff: Opaque,
     ThemeColor: Opaque,
     DiagnosticSeverity: { Error: 0, Warning: 1 },
+    ViewColumn: { Active: -1 },
     StatusBarAlignment: { Left: 1 },
     Uri: part("Uri", {
       file: fileUri,
@@ -125,6 +145,12 @@ export function activateExtension({ root, home, env }: Project, kept: Kept) {
       onDidChangeActiveTextEditor: editorChanged.event,
       tabGroups: part("window.tabGroups", { all: [], activeTabGroup: {} }),
       createStatusBarItem: unseen,
+      createWebviewPanel() {
+        const tab = makeWebview();
+        tabs.add(tab);
+        tab.frame.onDidDispose(() => tabs.delete(tab));
+        return part("WebviewPanel", tab.frame);
+      },
       createTreeView: unseen,
       setStatusBarMessage: unseen,
       showErrorMessage: notify,
@@ -180,6 +206,8 @@ export function activateExtension({ root, home, env }: Project, kept: Kept) {
   return {
     execute,
     notifications,
+    /** The webviews that are open in the editor. */
+    tabs,
     /** Makes a file the active editor's, with text that is not saved. */
     showFile(path: string, text: string) {
       const document = { uri: fileUri(path), isDirty: true, getText: () => text };
@@ -189,20 +217,9 @@ export function activateExtension({ root, home, env }: Project, kept: Kept) {
     },
     /** Opens the Chat view. Gives its HTML, and the way to hand the extension a message from it. */
     openView(toPage: (message: unknown) => void) {
-      const [fromPage, closed] = [new EventEmitter(), new EventEmitter()];
-      const webview = {
-        html: "",
-        cspSource: "'self'",
-        asWebviewUri: ({ fsPath }: { fsPath: string }) => `/${relative(dist, fsPath)}`,
-        onDidReceiveMessage: fromPage.event,
-        postMessage: toPage,
-      };
-      chatView.resolveWebviewView(part("WebviewView", { webview, onDidDispose: closed.event }));
-      return {
-        html: webview.html,
-        receive: (message: unknown) => fromPage.fire(message),
-        close: () => closed.fire(),
-      };
+      const { frame, connect } = makeWebview();
+      chatView.resolveWebviewView(part("WebviewView", frame));
+      return connect(toPage);
     },
     async deactivate() {
       const closing = module.exports.deactivate();

@@ -69,6 +69,8 @@ export async function carryOut(
       // Going from one chat to the next could circle between two and never reach a third.
       return others.length > 0 ? panel.set("holds") : executeCommand("holdfast.reviewHolds", first);
     }
+    case "open-review":
+      return executeCommand("holdfast.openReview", intent.batch);
     case "settle":
       await workspace.ledger.settle(intent.entry, intent.outcome);
       return;

@@ -177,7 +177,7 @@ function* settlementsOf(
 }
 
 /** The ticks, edits and repeat warnings of held calls, which change while they wait. */
-function waitingOf(holds: ListedHold[], workspace: Workspace): Waiting {
+export function waitingOf(holds: ListedHold[], workspace: Workspace): Waiting {
   // A script's held write warns of earlier sends. If one is settled meanwhile, only the ledger knows.
   const withSettlement = (repeat: Repeat): Repeat => {
     const entry =
