@@ -33,8 +33,9 @@ export function formFor({ holds: all, files }: Workspace, waiting: Hold[]): Form
 }
 
 function describe(holds: Hold[]): string {
-  const rows = holds.flatMap(({ tool, args, reasons }, index) => [
+  const rows = holds.flatMap(({ tool, args, description, reasons }, index) => [
     `${holds.length > 1 ? `${index + 1}. ` : ""}${tool} ${showJson(args)}`,
+    ...(description ? [`   ${oneLine(description, 1_000)}`] : []),
     ...(String(reasons) === String(holds[index - 1]?.reasons) ? [] : reasons).map(
       (reason) => `   ${oneLine(reason, 1_000)}`,
     ),
