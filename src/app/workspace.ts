@@ -51,6 +51,7 @@ export type Holds = Pick<
   | "pending"
   | "all"
   | "marksOf"
+  | "schemaOf"
   | "mark"
   | "answer"
   | "answerShown"

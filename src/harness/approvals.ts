@@ -14,7 +14,7 @@ import { Emitter } from "../core/emitter";
 import { UsageError } from "../core/errors";
 import { parseArgs } from "../core/json";
 import { errorMessage } from "../core/text";
-import type { Args } from "../core/tool";
+import type { Args, JsonSchema } from "../core/tool";
 import { checkArguments } from "../schema/arguments";
 import { digest } from "../system/ids";
 import { thisUser } from "../system/owner";
@@ -56,6 +56,11 @@ export class Approvals {
   all(): Hold[] {
     this.refresh();
     return this.#store.records().flatMap(({ hold, answer }) => (answer ? [] : hold));
+  }
+
+  /** What an edit of this call is checked against. */
+  schemaOf(id: string): JsonSchema | undefined {
+    return this.#unanswered(id)?.inputSchema;
   }
 
   marksOf(id: string): Marks | undefined {

@@ -15,7 +15,7 @@ export type Nested = ReadonlyMap<string, CallView[]>;
 export function arrange(items: Item[], reviewed: ReadonlySet<string>): { parts: RunPart[]; nested: Nested } {
   const parts: RunPart[] = [];
   const nested = new Map<string, CallView[]>();
-  for (const item of items) {
+  for (const item of joinRetries(items)) {
     if (item.type !== "call") {
       parts.push(item);
       continue;
@@ -27,6 +27,24 @@ export function arrange(items: Item[], reviewed: ReadonlySet<string>): { parts: 
     else parts.push([item]);
   }
   return { parts, nested };
+}
+
+const retryWords = / (Trying again in [\d.]+ s \(\d+ of \d+\)|Asking again)\.$/;
+
+/** Notices of retries that follow one another become one. It is in the past tense once the model has answered. */
+function joinRetries(items: Item[]): Item[] {
+  const retryIn = (item: Item): string[] =>
+    item.type === "notice" && retryWords.test(item.text) ? [item.text] : [];
+  const groups = split(items, (group, item) => retryIn(group[0]!).length + retryIn(item).length === 2);
+  return groups.map((group, index) => {
+    const texts = group.flatMap(retryIn);
+    if (texts.length === 0) return group[0]!;
+    const causes = [...new Set(texts.map((text) => text.replace(retryWords, "")))].join(" ");
+    const isOver = groups.slice(index + 1).some(([next]) => next!.type !== "steer");
+    const times = texts.length > 1 ? ` ${texts.length} times` : "";
+    const ending = isOver ? ` Tried again${times}.` : retryWords.exec(texts.at(-1)!)![0];
+    return { type: "notice", text: causes + ending };
+  });
 }
 
 /** Reads that went well and follow one another come back as one list, to be folded. */
@@ -54,12 +72,12 @@ export function sideBySide(calls: CallView[]): CallView[][] {
   );
 }
 
-function split(calls: CallView[], belongs: (group: CallView[], call: CallView) => boolean): CallView[][] {
-  const groups: CallView[][] = [];
-  for (const call of calls) {
+function split<Each>(all: Each[], belongs: (group: Each[], each: Each) => boolean): Each[][] {
+  const groups: Each[][] = [];
+  for (const each of all) {
     const last = groups.at(-1);
-    if (last && belongs(last, call)) last.push(call);
-    else groups.push([call]);
+    if (last && belongs(last, each)) last.push(each);
+    else groups.push([each]);
   }
   return groups;
 }

@@ -5,6 +5,7 @@ import type { RunningJob } from "../core/job";
 import type { LedgerEntry, Settlement } from "../core/ledger";
 import type { Effort, Provider, Spend } from "../core/model";
 import type { Acceptance } from "../core/policy";
+import type { JsonSchema } from "../core/tool";
 import type { ChatSummary, ChatView } from "../core/view";
 import type { WorkerStatus } from "../core/worker";
 
@@ -178,6 +179,8 @@ export interface Lookups {
   suggestions: Suggestion[];
   /** By the words searched for. */
   chats: ChatListing[];
+  /** By a hold's id: the schema of its tool's arguments. */
+  schema: JsonSchema;
   /** By a run's id: the writes of that run and of those after it. */
   writes: Pick<LedgerEntry, "id" | "tool" | "args" | "outcome">[];
 }

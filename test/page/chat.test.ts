@@ -60,7 +60,7 @@ describe("a run", () => {
     t.model.reply([call("mail__list_tickets")], "I cannot read mail.");
     await t.say("/dagent orders Read the mail");
     await t.answered("I cannot read mail.");
-    await t.page.getByRole("group", { name: "mail__list_tickets: denied" }).waitFor();
+    await t.page.getByRole("group", { name: "mail__list_tickets: not allowed" }).waitFor();
     expect(t.results()[0]).not.toContain("tkt_1");
   });
 

@@ -14,10 +14,10 @@ describe("a held call", () => {
     t.model.reply([refund(8841, 40)], "Refunded.");
     await t.say("Refund it");
     await t.button("Edit arguments").click();
+    await t.button("Show JSON").click();
     const editor = t.page.getByRole("textbox", { name: "Arguments" });
     const proposed = await editor.inputValue();
     await editor.fill(proposed.replace("40", '"17"'));
-    await t.button("Approve").click();
     await t.heldCard.getByRole("alert").getByText("amount").waitFor();
     await editor.fill(proposed.replace("40", "17"));
     await t.button("Approve").click();
@@ -41,6 +41,7 @@ describe("a held call", () => {
     await t.page.getByRole("textbox", { name: "Reason for declining" }).pressSequentially("Paid before");
     await openRow(1);
     await t.button("Edit arguments").click();
+    await t.button("Show JSON").click();
     const proposed = await editor.inputValue();
     await editor.fill(proposed.replace("46", "5,"));
     await t.button("Back to the list").click();
@@ -175,8 +176,7 @@ describe("a hold that lasts", () => {
     await t.page.getByRole("checkbox", { name: "ord_8841" }).uncheck();
     await t.button("Edit or answer this call alone").nth(1).click();
     await t.button("Edit arguments").click();
-    const editor = t.page.getByRole("textbox", { name: "Arguments" });
-    await editor.fill((await editor.inputValue()).replace('"amount": 2', '"amount": 7'));
+    await t.page.getByRole("textbox", { name: "amount" }).fill("7");
     await t.button("Back to the list").click();
     await t.page.getByText("EDITED").waitFor();
 
@@ -278,7 +278,7 @@ describe("a hold that lasts", () => {
     expect((await paid).isError).toBeUndefined();
 
     first.call("orders__issue_refund", args(2)).catch(() => {});
-    await t.heldCard.getByText('"amount": 2').waitFor();
+    await t.heldCard.getByText("2", { exact: true }).waitFor();
     await first.leave();
     await t.page.getByText("if the agent asks again").waitFor();
     await t.photograph("served-gone");
@@ -320,7 +320,7 @@ describe("a write with an unknown outcome", () => {
     await t.photograph("settled-retry");
     await t.reload();
     await t.heldCard.getByRole("button", { name: "Correct this: it did not happen" }).click();
-    await t.page.getByRole("group", { name: "lab__launch: settled: it did not happen" }).waitFor();
+    await t.page.getByRole("group", { name: "lab__launch: it did not happen" }).waitFor();
     await t.heldCard.getByText("you said that it did not happen").waitFor();
     await t.button("Decline").click();
     await t.answered("Left alone.");

@@ -71,7 +71,7 @@ test("the page has no fault that axe-core can find, in any kind of theme, at 250
   await passThroughEveryState(t);
   await t.page.setViewportSize({ width: 250, height: 740 });
   await t.photograph("narrow");
-  await t.page.getByRole("group", { name: "orders__issue_refund: done" }).locator("summary").click();
+  await t.page.getByRole("group", { name: "orders__issue_refund: sent" }).locator("summary").click();
   await t.page.getByRole("button", { name: "Edit or answer this call alone" }).first().click();
   await t.button("Always allow…").click();
 

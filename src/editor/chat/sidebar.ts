@@ -253,6 +253,8 @@ const lookups: { [What in keyof Lookups]: Finder<Lookups[What]> } = {
     }));
   },
 
+  schema: ({ workspace }, hold) => workspace.holds.schemaOf(hold) ?? {},
+
   writes({ workspace, open: { chat } }, run) {
     const ids = chat.view.runs.map(({ id }) => id);
     const since = new Set(ids.slice(ids.indexOf(run)));

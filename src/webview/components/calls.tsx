@@ -2,12 +2,23 @@
 import { Fragment, type ComponentChildren, type JSX } from "preact";
 import { memo } from "preact/compat";
 import { useState } from "preact/hooks";
-import { describeAuthority, type Verdict } from "../../core/call";
-import { count, oneLine, safeName, showJson, withoutControls } from "../../core/text";
-import { resultText, type Args } from "../../core/tool";
+import { describeAuthority } from "../../core/call";
+import { count, oneLine, withoutControls } from "../../core/text";
 import type { CallView } from "../../core/view";
 import { foldReads, sideBySide, type Nested } from "../call-groups";
+import {
+  commandOf,
+  outputOf,
+  previewArgs,
+  remarksOn,
+  showDuration,
+  statusOf,
+  tallyOutcomes,
+  tallyTools,
+  titleOf,
+} from "../call-words";
 import { setFollowing } from "../navigation";
+import { CallDetails, Glimpse } from "./call-details";
 import { Fold, Icon, Pictures, Settle } from "./controls";
 
 const mostNestedUnfolded = 4;
@@ -52,7 +63,14 @@ function Cards({ calls, nested, startOpen = false }: CallsProps): JSX.Element[] 
     // Spread into props, so that a card is redrawn only when one of its own fields has changed.
     return (
       <CallCard key={call.id} {...call} startsOpen={startOpen && (!call.nests || call.result !== undefined)}>
-        {own.length > 0 && <NestedCalls calls={own} nested={nested} />}
+        {own.length > 0 &&
+          (call.nests ? (
+            <NestedCalls calls={own} nested={nested} />
+          ) : (
+            <Fold label="Checked by a guard:" detail={count(own.length, "read")}>
+              {() => <Cards calls={own} nested={nested} />}
+            </Fold>
+          ))}
       </CallCard>
     );
   });
@@ -61,7 +79,7 @@ function Cards({ calls, nested, startOpen = false }: CallsProps): JSX.Element[] 
 function NestedCalls({ calls, nested }: CallsProps): JSX.Element {
   if (calls.length <= mostNestedUnfolded) return <Cards calls={calls} nested={nested} />;
   // An unknown outcome needs a person, so it is never folded away.
-  const isUnknown = (call: CallView): boolean => statusOf(call).words === "unknown";
+  const isUnknown = (call: CallView): boolean => statusOf(call).words === "outcome unknown";
   return (
     <>
       <Fold label={tallyOutcomes(calls)}>
@@ -127,7 +145,15 @@ function describe(spans: Span[]): string {
   return parts.join(", ");
 }
 
-const logLinesShown = 4;
+/** A worker's tool under the worker's name, or a built-in one in plain words. */
+export function ToolName({ tool, worker }: Pick<CallView, "tool" | "worker">): JSX.Element {
+  return (
+    <>
+      {worker !== undefined && <span class="chip">{oneLine(worker, 100)}</span>}
+      {oneLine(titleOf(tool, worker), 100)}
+    </>
+  );
+}
 
 interface CardProps extends CallView {
   startsOpen: boolean;
@@ -136,16 +162,21 @@ interface CardProps extends CallView {
 }
 
 const CallCard = memo((call: CardProps): JSX.Element => {
-  const { tool, worker, args, result, sentAt, endedAt, progress, entry, nests, log, children } = call;
+  const { tool, worker, result, sentAt, endedAt, progress, entry, nests, authority, children } = call;
   const [choice, setOpen] = useState<boolean>();
   const isOpen = choice ?? call.startsOpen;
   const { icon, tone, words } = statusOf(call);
-  const verdict = call.hold ? "HOLD" : result?.verdict;
-  const isDone = words === "done";
-  const isUnknown = words === "unknown";
+  const isUnknown = words === "outcome unknown";
+  const command = commandOf(call);
+  const isBuiltIn = worker === undefined && !nests;
   // A built-in tool's successful call takes one line, so that the workers' calls stand out.
-  const isMinor = worker === undefined && !nests && isDone && !isOpen;
-  const trouble = result && tone !== "good" && tone !== "quiet" && !isUnknown && resultText(result);
+  const isMinor = isBuiltIn && words === "done" && !isOpen && command === undefined && tool !== "edit_file";
+  const isTroubled = tone !== "good" && tone !== "quiet" && !isUnknown;
+  const trouble = isTroubled && !(command && sentAt) && outputOf(call).trim();
+  const allowance =
+    authority && !["person", "reversible"].includes(authority.by) && describeAuthority(authority);
+  const preview = progress && !call.plan ? oneLine(progress, 200) : previewArgs(call);
+  const time = sentAt && endedAt && !isUnknown && showDuration(endedAt - sentAt);
 
   function toggle(event: Event): void {
     event.preventDefault();
@@ -160,37 +191,29 @@ const CallCard = memo((call: CardProps): JSX.Element => {
       aria-label={`${oneLine(tool, 100)}: ${words}`}
     >
       <details open={isOpen}>
-        <summary onClick={toggle}>
+        <summary class={isBuiltIn ? "one-line" : undefined} onClick={toggle}>
           <Icon name={icon} />
           <span class="name" title={oneLine(tool, 100)}>
-            {worker !== undefined && <span class="chip">{oneLine(worker, 100)}</span>}
-            {oneLine(ownName(tool, worker), 100)}
+            {command === undefined ? <ToolName {...call} /> : <code>$ {oneLine(command, 200)}</code>}
           </span>
-          {verdict && (
-            <span class="badge" title={verdictMeanings[verdict]}>
-              {verdict}
-            </span>
-          )}
-          <span class="preview">
-            {!isDone && <em>{words} </em>}
-            {progress && !call.plan
-              ? oneLine(progress, 200)
-              : previewArgs(args) || (isDone && "no arguments")}
-          </span>
-          {sentAt && endedAt && !isUnknown && <span class="time">{showDuration(endedAt - sentAt)}</span>}
+          {command === undefined && <span class="preview">{preview}</span>}
+          <span class="state">{isBuiltIn && words === "done" ? command && time : words}</span>
+          {!isBuiltIn && time && <span class="time">{time}</span>}
         </summary>
         {isOpen && <CallDetails {...call} />}
       </details>
-      {children && (nests || isOpen) && <div class="nested">{children}</div>}
-      {log && !result && !isOpen && (
-        <pre class="log">
-          {withoutControls(log.trimEnd().split("\n").slice(-logLinesShown).join("\n").slice(-500))}
-        </pre>
+      {!isOpen && <Glimpse call={call} onShowAll={toggle} />}
+      {trouble && !isOpen && <p class="aside trouble">{withoutControls(trouble).slice(0, 1000)}</p>}
+      {(isOpen || !isMinor) &&
+        remarksOn(call).map((remark) => (
+          <p key={remark} class="aside muted">
+            {oneLine(remark, isOpen ? Infinity : 300)}
+          </p>
+        ))}
+      {allowance && (
+        <p class="aside muted">{oneLine(allowance.charAt(0).toUpperCase() + allowance.slice(1), 300)}</p>
       )}
-      {trouble && !isOpen && <p class="aside">{oneLine(trouble, 200)}</p>}
-      {result?.remark && !isOpen && !isUnknown && !call.settled && (
-        <p class="aside muted">{oneLine(result.remark, 200)}</p>
-      )}
+      {children && <div class="nested">{children}</div>}
       {result && <Pictures content={result.content} alt="Returned by the tool" />}
       {call.settled && entry && (
         <div class="aside muted">
@@ -209,114 +232,3 @@ const CallCard = memo((call: CardProps): JSX.Element => {
     </div>
   );
 });
-
-function Captioned({ caption, text }: { caption: string; text: string }): JSX.Element {
-  return (
-    <>
-      <h3 class="caption">{caption}</h3>
-      <pre tabIndex={0}>{text}</pre>
-    </>
-  );
-}
-
-function CallDetails({ args, result, authority, askedAt, log }: CallView): JSX.Element {
-  const text = result && resultText({ content: result.content.filter(({ type }) => type !== "image") });
-  return (
-    <div class="particulars">
-      <Captioned caption="Arguments" text={showJson(args, 2)} />
-      {log && !text?.includes(log.trim()) && <Captioned caption="Log" text={withoutControls(log)} />}
-      {text && <Captioned caption="Result" text={showResultText(text)} />}
-      {result?.remark && <p>{withoutControls(result.remark)}</p>}
-      <p class="muted">
-        {new Date(askedAt).toLocaleTimeString()}
-        {authority && `, ${oneLine(describeAuthority(authority), 300)}`}
-      </p>
-    </div>
-  );
-}
-
-// How calls are put into a few words
-
-interface CallStatus {
-  icon: string;
-  tone: "good" | "quiet" | "warning" | "bad";
-  words: string;
-}
-
-const verdictMeanings: Record<Verdict, string> = {
-  RUN: "Passed the gate",
-  HOLD: "Held for approval, and never sent",
-  DEDUP: "Had already run, so it was not sent again",
-  REJECT: "Its arguments were refused",
-  DENY: "The tool is not available to this caller",
-};
-
-function statusOf({ result, settled, sentAt, hold, plan }: CallView): CallStatus {
-  if (hold) return { icon: "shield", tone: "warning", words: "held" };
-  if (plan) return { icon: "shield", tone: "warning", words: "waits for your review" };
-  if (!result) return { icon: "loading", tone: "quiet", words: sentAt ? "running" : "waiting" };
-  if (settled === "done") return { icon: "check", tone: "good", words: "settled: it happened" };
-  if (settled) return { icon: "circle-slash", tone: "quiet", words: "settled: it did not happen" };
-  if (result.outcome === "unknown") return { icon: "question", tone: "bad", words: "unknown" };
-  if (result.resumable && result.outcome === "not-run")
-    return { icon: "debug-pause", tone: "quiet", words: "not sent yet" };
-  if (result.resumable) return { icon: "debug-pause", tone: "warning", words: "unfinished" };
-  if (result.declinedBy) return { icon: "circle-slash", tone: "quiet", words: "declined" };
-  if (result.verdict === "DEDUP") return { icon: "history", tone: "quiet", words: "not sent again" };
-  if (result.verdict === "REJECT") return { icon: "warning", tone: "warning", words: "rejected" };
-  if (result.verdict === "DENY") return { icon: "warning", tone: "warning", words: "denied" };
-  if (result.outcome === "not-run") return { icon: "circle-slash", tone: "quiet", words: "not run" };
-  if (result.outcome === "failed") return { icon: "error", tone: "bad", words: "failed" };
-  return { icon: "check", tone: "good", words: "done" };
-}
-
-/** The tool's name without the worker's, for where that is shown beside it. */
-function ownName(tool: string, worker: string | undefined): string {
-  const prefix = `${worker && safeName(worker)}__`;
-  return worker !== undefined && tool.startsWith(prefix) ? tool.slice(prefix.length) : tool;
-}
-
-/** Cuts the arguments short, so it must never be what a user approves from. */
-function previewArgs(args: Args): string {
-  // A bare number or `true` says nothing without its name.
-  const values = Object.entries(args).map(([name, value]) =>
-    typeof value === "string" ? value : `${name}: ${showJson(value)}`,
-  );
-  return oneLine(values.join(" · "), 200);
-}
-
-function showDuration(ms: number): string {
-  if (ms < 1000) return `${ms} ms`;
-  if (ms < 59_950) return `${(ms / 1000).toFixed(1)} s`;
-  const seconds = Math.round(ms / 1000);
-  return `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
-}
-
-/** Indents JSON, but only where parsing it changes nothing, as it would a long number. */
-function showResultText(text: string): string {
-  try {
-    const value: unknown = JSON.parse(text);
-    if (JSON.stringify(value) === text) return showJson(value, 2);
-  } catch {
-    // It is plain text.
-  }
-  return withoutControls(text);
-}
-
-/** Such as "read_file ×3, search_files". */
-function tallyTools(calls: CallView[]): string {
-  const names = tally(calls.map(({ tool, worker }) => ownName(tool, worker)));
-  return names.map(([name, times]) => (times > 1 ? `${name} ×${times}` : name)).join(", ");
-}
-
-/** Such as "36 calls: 35 done, 1 failed". */
-function tallyOutcomes(calls: CallView[]): string {
-  const outcomes = tally(calls.map((call) => statusOf(call).words));
-  return `${count(calls.length, "call")}: ${outcomes.map(([words, times]) => `${times} ${words}`).join(", ")}`;
-}
-
-function tally(words: string[]): [string, number][] {
-  const times = new Map<string, number>();
-  for (const word of words) times.set(word, (times.get(word) ?? 0) + 1);
-  return [...times];
-}

@@ -26,6 +26,16 @@ function nameOf(character: string): string {
   return `U+${character.codePointAt(0)!.toString(16).toUpperCase().padStart(4, "0")}`;
 }
 
+export function hasUnseen(text: string): boolean {
+  return text.search(unseen) >= 0;
+}
+
+/** For where a mark cannot be drawn, as in an input: each such character is spelt as an escape. */
+export function exactJson(value: unknown, indent = 0): string {
+  const escape = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return showJson(value, indent).replace(unseen, (found) => found.split("").map(escape).join(""));
+}
+
 /** Text with each character that cannot be seen drawn as a mark. */
 export function Exact({ text }: { text: string }): JSX.Element {
   return (
@@ -68,35 +78,45 @@ export function Code({ text, language }: { text: string; language: string }): JS
       );
   }, [text, language]);
   return (
-    <pre class="code source">
+    <pre class="code source" data-language={language}>
       {html === undefined ? <Exact text={text} /> : <span dangerouslySetInnerHTML={{ __html: html }} />}
     </pre>
   );
 }
 
+interface FieldsProps {
+  args: Args;
+  /** Tells which arguments of a built-in tool are code. */
+  tool?: string;
+  depth?: number;
+}
+
 /** Each argument beside or under its name, in the order in which they are sent. */
-export function Fields({ args, depth = 0 }: { args: Args; depth?: number }): JSX.Element {
+export function Fields({ args, tool, depth = 0 }: FieldsProps): JSX.Element {
   return (
     <dl class="fields">
-      {Object.entries(args).map(([name, value]) => (
-        <div key={name} class={isSql(name, value) || !isShort(value) ? "long" : undefined}>
-          <dt>
-            <Value value={name} />
-          </dt>
-          <dd>
-            {isSql(name, value) ? (
-              <Code text={value} language="sql" />
-            ) : (
-              <Member value={value} depth={depth} />
-            )}
-          </dd>
-        </div>
-      ))}
+      {Object.entries(args).map(([name, value]) => {
+        const language = languageOf(args, name, tool);
+        return (
+          <div key={name} class={language === undefined && isShort(value) ? undefined : "long"}>
+            <dt>
+              <Value value={name} />
+            </dt>
+            <dd>
+              {language === undefined ? (
+                <Member value={value} depth={depth} />
+              ) : (
+                <Code text={String(value)} language={language} />
+              )}
+            </dd>
+          </div>
+        );
+      })}
     </dl>
   );
 }
 
-function Member({ value, depth }: { value: unknown; depth: number }): JSX.Element {
+export function Member({ value, depth = 0 }: { value: unknown; depth?: number }): JSX.Element {
   if (typeof value !== "object" || value === null || isShort(value)) return <Value value={value} />;
   if (depth >= deepest || Object.keys(value).length > mostMembers) return <Value value={value} />;
   if (isObject(value)) return <Fields args={value} depth={depth + 1} />;
@@ -119,7 +139,28 @@ function isShort(value: unknown): boolean {
 const startOfSql =
   /^[\s(]*(--|\/\*|(select|insert|update|delete|with|create|alter|drop|truncate|merge|grant|revoke|explain|begin|pragma)\s)/i;
 
-export function isSql(name: string, value: unknown): value is string {
-  if (typeof value !== "string") return false;
-  return /sql$/i.test(name) || (/(query|statement)$/i.test(name) && startOfSql.test(value));
+/** Undefined unless the argument is code. */
+export function languageOf(args: Args, name: string, tool?: string): string | undefined {
+  const value = args[name];
+  if (typeof value !== "string" || value.trim() === "") return undefined;
+  if (tool === "shell" && name === "command") return "bash";
+  if (tool === "run_code" && name === "code") return "typescript";
+  if ((tool === "write_file" || tool === "edit_file") && name !== "path")
+    return /\.(\w+)$/.exec(String(args.path))?.[1] ?? "";
+  const isSql = /sql$/i.test(name) || (/(query|statement)$/i.test(name) && startOfSql.test(value));
+  return isSql ? "sql" : undefined;
+}
+
+const lineLooks: Record<string, string> = { "+": "after", "-": "before", "@": "muted" };
+
+export function DiffLines({ lines }: { lines: string[] }): JSX.Element {
+  return (
+    <pre class="diff">
+      {lines.map((line, index) => (
+        <span key={index} class={lineLooks[line.charAt(0)]}>
+          <Exact text={line} />
+        </span>
+      ))}
+    </pre>
+  );
 }

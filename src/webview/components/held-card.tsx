@@ -5,7 +5,6 @@ import {
   describeGrant,
   mayRepeat,
   offersOnlyReads,
-  spellOutUnseen,
   type Decision,
   type GrantRequest,
   type Hold,
@@ -15,12 +14,16 @@ import {
 } from "../../core/approval";
 import { diffLines } from "../../core/diff";
 import { parseArgs } from "../../core/json";
-import { errorMessage, oneLine, showJson, withoutControls } from "../../core/text";
+import { errorMessage, oneLine, withoutControls } from "../../core/text";
 import type { FileChange } from "../../core/tool";
 import { send } from "../host";
 import { reveal, setFollowing } from "../navigation";
 import type { ListedHold, UserIntent, Waiting } from "../protocol";
+import { AnswerBar } from "./answer-bar";
+import { ToolName } from "./calls";
 import { Button, Icon, isPlainEnter, Refusal, Settle, useSender, type IntentSender } from "./controls";
+import { EditForm } from "./edit-form";
+import { Code, DiffLines, Exact, exactJson, Fields } from "./fields";
 import { OnlyReadsChoice, SqlOffer } from "./read-grants";
 
 interface HeldProps extends ReviewProps {
@@ -41,10 +44,10 @@ export function HeldCard(props: HeldProps): JSX.Element {
     <section class="card held warning" aria-label={`Held: ${tool}`} data-landmark="holds" tabIndex={-1}>
       <header>
         <Icon name="shield" />
-        <h3>
-          <code>{tool}</code>
+        <h3 title={tool}>
+          <ToolName {...props.row} />
         </h3>
-        <span class="badge">HOLD</span>
+        <span class="badge">Waiting</span>
       </header>
       <Asker {...props} />
       <HeldCall {...props} />
@@ -54,9 +57,9 @@ export function HeldCard(props: HeldProps): JSX.Element {
 
 /** Everything there is to know about one held call, and every way to answer it. */
 export function HeldCall({ row, rows, byHand, isPaused, mark }: HeldProps): JSX.Element {
-  const { id, marks, change } = row;
-  const proposed = showJson(row.args, 2);
-  const edited = marks.draft ?? (marks.args && showJson(marks.args, 2));
+  const { id, marks } = row;
+  const proposed = exactJson(row.args, 2);
+  const edited = marks.draft ?? (marks.args && exactJson(marks.args, 2));
   const wasUnticked = !marks.isTicked && !marks.isLate && !mayRepeat(row);
   // A grant for a command line or a host would cover the proposed arguments, not the edited ones.
   const canGrant = row.grantable && !(row.grantOnly && marks.args);
@@ -64,6 +67,7 @@ export function HeldCall({ row, rows, byHand, isPaused, mark }: HeldProps): JSX.
   const mayOnlyRead = offersOnlyReads(rows) && !marks.args;
   const [choice, setChoice] = useState<"allow" | "only-reads">();
   const toggle = (which: typeof choice): void => setChoice(choice === which ? undefined : which);
+  const [isRaw, setRaw] = useState(false);
   const { error, setError, decide } = useAnswering();
   const decline = (): Promise<void> => decide([row], { kind: "decline" });
 
@@ -79,6 +83,8 @@ export function HeldCall({ row, rows, byHand, isPaused, mark }: HeldProps): JSX.
   function edit(draft: string | undefined): void {
     if (draft === undefined) void send({ type: "discard-edit", hold: id });
     else mark([row], { draft });
+    // The form grows as it is typed in, and must stay where it is.
+    setFollowing(false);
     setError(undefined);
   }
 
@@ -89,29 +95,26 @@ export function HeldCall({ row, rows, byHand, isPaused, mark }: HeldProps): JSX.
       {wasUnticked && <p class="repeat warning">You unticked this call.</p>}
       <Repeats repeats={row.repeats} />
       {edited === undefined ? (
-        change ? (
-          <ChangeDiff hold={id} change={change} />
-        ) : (
-          <pre>{proposed}</pre>
-        )
+        <Proposed row={row} isRaw={isRaw} />
       ) : (
-        <textarea
-          aria-label="Arguments"
-          spellcheck={false}
-          rows={proposed.split("\n").length}
-          value={edited}
-          onInput={({ currentTarget }) => edit(currentTarget.value)}
-        />
+        <EditForm hold={id} tool={row.tool} draft={edited} fault={marks.fault} isRaw={isRaw} onEdit={edit} />
       )}
-      <Refusal error={error} />
-      <div class="actions">
-        <Button look={wasUnticked ? "secondary" : "primary"} isPaused={isPaused} onPress={() => approve()}>
-          {wasUnticked ? "Approve anyway" : "Approve"}
-        </Button>
-        <Button look={wasUnticked ? "primary" : "secondary"} isPaused={isPaused} onPress={decline}>
-          Decline
-        </Button>
-      </div>
+      <AnswerBar>
+        <Refusal error={error} />
+        <div class="actions">
+          <Button
+            look={wasUnticked ? "secondary" : "primary"}
+            disabled={marks.fault !== undefined}
+            isPaused={isPaused}
+            onPress={() => approve()}
+          >
+            {wasUnticked ? "Approve anyway" : "Approve"}
+          </Button>
+          <Button look={wasUnticked ? "primary" : "secondary"} isPaused={isPaused} onPress={decline}>
+            Decline
+          </Button>
+        </div>
+      </AnswerBar>
       {!byHand && (
         <ReasonInput
           reason={marks.reason ?? ""}
@@ -122,6 +125,9 @@ export function HeldCall({ row, rows, byHand, isPaused, mark }: HeldProps): JSX.
       <div class="actions links">
         <Button look="link" onPress={() => edit(edited === undefined ? proposed : undefined)}>
           {edited === undefined ? "Edit arguments" : "Discard edits"}
+        </Button>
+        <Button look="link" onPress={() => setRaw(!isRaw)}>
+          {isRaw ? "Hide JSON" : "Show JSON"}
         </Button>
         {canGrant && (
           <Button look="link" expanded={choice === "allow"} onPress={() => toggle("allow")}>
@@ -143,6 +149,12 @@ export function HeldCall({ row, rows, byHand, isPaused, mark }: HeldProps): JSX.
       )}
     </>
   );
+}
+
+function Proposed({ row: { id, tool, args, change }, isRaw }: { row: Row; isRaw: boolean }): JSX.Element {
+  if (isRaw) return <Code text={exactJson(args, 2)} language="json" />;
+  if (change) return <ChangeDiff hold={id} change={change} />;
+  return Object.keys(args).length > 0 ? <Fields args={args} tool={tool} /> : <p>It has no arguments.</p>;
 }
 
 /** It is about the proposed arguments, so it is hidden once they are edited. */
@@ -311,7 +323,7 @@ export function Repeats({ repeats }: { repeats: Repeat[] }): JSX.Element[] {
           <Icon name="history" /> {sameArgs ? "The same call" : "Another call to this tool"} was sent on{" "}
           {showMoment(at)}, {settled ? settlements[settled] : outcomes[outcome]}.
         </p>
-        {!sameArgs && <pre>{showJson(args)}</pre>}
+        {!sameArgs && <Fields args={args} />}
         {(outcome === "unknown" || settled) && !workspace && <Settle entry={id} settled={settled} />}
       </div>
     );
@@ -358,7 +370,6 @@ export function rowKey({ planned, id, call }: Hold): string {
 }
 
 const linesShown = 200;
-const looks: Record<string, string> = { "+": "after", "-": "before", "@": "muted" };
 
 /** What a held edit would do to its file. */
 export function ChangeDiff({ hold, change }: { hold: string; change: FileChange }): JSX.Element {
@@ -366,7 +377,9 @@ export function ChangeDiff({ hold, change }: { hold: string; change: FileChange 
   return (
     <>
       <p class="path">
-        <code>{spellOutUnseen(change.path)}</code>
+        <code>
+          <Exact text={change.path} />
+        </code>
         {change.before === undefined && <span class="muted"> (new file)</span>}
       </p>
       {lines && <DiffLines lines={lines.slice(0, linesShown)} />}
@@ -379,17 +392,5 @@ export function ChangeDiff({ hold, change }: { hold: string; change: FileChange 
         </Button>
       </p>
     </>
-  );
-}
-
-export function DiffLines({ lines }: { lines: string[] }): JSX.Element {
-  return (
-    <pre class="diff">
-      {lines.map((line, index) => (
-        <span key={index} class={looks[line.charAt(0)]}>
-          {spellOutUnseen(line)}
-        </span>
-      ))}
-    </pre>
   );
 }

@@ -11,9 +11,10 @@ import { closePanel, jumpTo, openPanel, reveal, setFollowing, showFromTop } from
 import type { ChatListing, Excerpt, Surroundings, UserIntent } from "../protocol";
 import { chatSpend, describeContext, showShare, tokensSent } from "../spend-summary";
 import { suggest } from "./composer";
+import { AnswerBar } from "./answer-bar";
 import { Button, Icon, isComposing, isPlainEnter, OpenLink, Refusal, useSender } from "./controls";
 import { LoadedList } from "./loaded-list";
-import { DiffLines } from "./held-card";
+import { DiffLines } from "./fields";
 
 function Panel({ title, children }: { title: string; children: ComponentChildren }): JSX.Element {
   const element = useRef<HTMLElement>(null);
@@ -147,19 +148,21 @@ export function AcceptancePanel({ acceptance, trusted, fault }: Surroundings): J
       {files.length + waiting.length === 0 && <p>Nothing in this workspace waits to be accepted.</p>}
       {(waiting.length > 0 || files.length === 0) &&
         settings.map((item, index) => <AcceptanceDetails key={index} {...item} />)}
-      <Refusal error={isOutdated ? "Something has changed since this review opened." : error} />
-      <div class="actions">
-        {isOutdated && <Button onPress={() => setShown(acceptance)}>Show the New Version</Button>}
-        {!isOutdated && waits && trusted && (
-          <Button look="primary" onPress={accept}>
-            Accept
-          </Button>
-        )}
-        {!trusted && (
-          <Button onPress={() => send({ type: "open", what: "trust" })}>Trust the Folder First</Button>
-        )}
-        {waits && <Button onPress={closePanel}>Not Now</Button>}
-      </div>
+      <AnswerBar>
+        <Refusal error={isOutdated ? "Something has changed since this review opened." : error} />
+        <div class="actions">
+          {isOutdated && <Button onPress={() => setShown(acceptance)}>Show the New Version</Button>}
+          {!isOutdated && waits && trusted && (
+            <Button look="primary" onPress={accept}>
+              Accept
+            </Button>
+          )}
+          {!trusted && (
+            <Button onPress={() => send({ type: "open", what: "trust" })}>Trust the Folder First</Button>
+          )}
+          {waits && <Button onPress={closePanel}>Not Now</Button>}
+        </div>
+      </AnswerBar>
     </Panel>
   );
 }

@@ -75,8 +75,7 @@ describe("a held call", () => {
     await desk.say("Refund it");
     await desk.notification("ord_8841").waitFor();
     await desk.button("Edit arguments").click();
-    const editor = desk.chat.getByRole("textbox", { name: "Arguments" });
-    await editor.fill((await editor.inputValue()).replace("40", "4"));
+    await desk.chat.getByRole("textbox", { name: "amount" }).fill("4");
     await desk.command("Notifications: Show Notifications");
     await answerToast("ord_8841", "Approve");
     await desk.notification("your click did nothing").waitFor();

@@ -25,7 +25,7 @@ describe("a write with an unknown outcome", () => {
     const entry = desk.row(/^Unknown: lab__launch.*approved by \S+.*Launch it/);
     await entry.hover();
     await entry.getByRole("button", { name: "It did not" }).click();
-    await desk.chat.getByRole("group", { name: "lab__launch: settled: it did not happen" }).waitFor();
+    await desk.chat.getByRole("group", { name: "lab__launch: it did not happen" }).waitFor();
     await desk.row(/^lab__launch, settled as not-run/).waitFor();
     expect(desk.records("launches")).toHaveLength(1);
   });
@@ -41,7 +41,7 @@ describe("a write with an unknown outcome", () => {
     await desk.button("Remove problems").waitFor();
     await desk.reload();
     await desk.findChat();
-    await desk.chat.getByRole("group", { name: "lab__launch: unknown" }).waitFor();
+    await desk.chat.getByRole("group", { name: "lab__launch: outcome unknown" }).waitFor();
     expect(await desk.input.inputValue()).toBe("Half a thought @problems ");
     await desk.button("Remove problems").click();
     await desk.row("Launch once").waitFor();
@@ -49,7 +49,7 @@ describe("a write with an unknown outcome", () => {
     await desk.button("Correct this: it happened").waitFor();
     await desk.photograph("settled");
     await desk.button("Correct this: it happened").click();
-    await desk.chat.getByRole("group", { name: "lab__launch: settled: it happened" }).waitFor();
+    await desk.chat.getByRole("group", { name: "lab__launch: it happened" }).waitFor();
     await desk.button("Resume").click();
     await desk.answered("Carried on.");
     expect(lastRequest()).toContain("did take effect");

@@ -64,7 +64,7 @@ test("with no key, /call reads at once and holds a refund until it is approved",
   await desk.heldCard.waitFor();
   expect(desk.records("refunds")).toEqual([]);
   await desk.button("Approve").click();
-  await desk.chat.getByRole("group", { name: "orders__issue_refund: done" }).waitFor();
+  await desk.chat.getByRole("group", { name: "orders__issue_refund: sent" }).waitFor();
   expect(desk.records("refunds")).toMatchObject([{ order_id: "ord_8841", amount: 42 }]);
   await desk.command("Notifications: Clear All Notifications");
 });
