@@ -160,11 +160,7 @@ function Proposed({ row: { id, tool, args, change }, isRaw }: { row: Row; isRaw:
 /** It is about the proposed arguments, so it is hidden once they are edited. */
 export function Description({ description, marks }: Row): JSX.Element | null {
   if (!description || marks.args) return null;
-  return (
-    <p class="description">
-      <strong>{withoutControls(description)}</strong>
-    </p>
-  );
+  return <p class="description">{withoutControls(description)}</p>;
 }
 
 function GrantChoice({ hold, hasOthers, isPaused, onGrant }: GrantProps): JSX.Element {
@@ -314,17 +310,21 @@ const settlements = {
   "not-run": "and you said that it did not happen",
 };
 
+const undoings = { begun: "and is partly undone", wholly: "and has been undone" };
+
 export function Repeats({ repeats }: { repeats: Repeat[] }): JSX.Element[] {
-  return repeats.map(({ id, at, args, outcome, settledAt, sameArgs, workspace }) => {
+  return repeats.map(({ id, at, args, outcome, settledAt, undone, sameArgs, workspace }) => {
     const settled = settledAt && (outcome === "done" || outcome === "not-run") ? outcome : undefined;
     return (
       <div key={id} class="repeat bad">
         <p>
           <Icon name="history" /> {sameArgs ? "The same call" : "Another call to this tool"} was sent on{" "}
-          {showMoment(at)}, {settled ? settlements[settled] : outcomes[outcome]}.
+          {showMoment(at)}, {undone ? undoings[undone] : settled ? settlements[settled] : outcomes[outcome]}.
         </p>
         {!sameArgs && <Fields args={args} />}
-        {(outcome === "unknown" || settled) && !workspace && <Settle entry={id} settled={settled} />}
+        {(outcome === "unknown" || settled) && !workspace && !undone && (
+          <Settle entry={id} settled={settled} />
+        )}
       </div>
     );
   });
