@@ -16,21 +16,24 @@ import {
 import type { CallRecords } from "../core/ledger";
 import type { Secrets } from "../core/masker";
 import { ModelError } from "../core/model";
-import { errorMessage } from "../core/text";
+import { errorMessage, oneLine } from "../core/text";
 import {
   applyEvent,
   callsOf,
   canResume,
+  endOfBranch,
   findCall,
   type ChangedFile,
   type ChatView,
   type RunView,
+  type SteerView,
 } from "../core/view";
 import { storedNames } from "../system/files";
 import { digest, newId } from "../system/ids";
 import { Journal, type Migration } from "../system/journal";
 import { isLocked, tryLock } from "../system/lock";
 import { History } from "./history";
+import { tellWritesSetAside } from "./opening";
 
 /** Version 1 kept the whole diff of an approved edit, where version 2 keeps its digest. */
 const withChangeDigests: Migration = (line) => {
@@ -112,7 +115,41 @@ export class Chat {
     const run = this.view.runs.at(-1);
     if (!this.#current || run?.kind !== "model")
       throw new UsageError("The model is not running, so it cannot be steered.");
-    this.#emit(run.id, { type: "steered", text, attachments });
+    this.#emit(run.id, { type: "steered", id: newId(), text, attachments });
+  }
+
+  /** Takes back one message that the model has not been given yet, or all of them. */
+  withdrawSteering(id?: string): SteerView[] {
+    let messages: SteerView[] = [];
+    const withdraw = (): void => {
+      const run = this.view.runs.at(-1);
+      messages = run?.steering?.filter((each) => id === undefined || each.id === id) ?? [];
+      if (run && messages.length > 0) this.#emit(run.id, { type: "steering-withdrawn", id });
+      else if (id !== undefined) throw new UsageError("The model already has that message.");
+    };
+    if (this.#current) withdraw();
+    else this.#betweenRuns(withdraw);
+    return messages;
+  }
+
+  /** Goes back to the branch of a run that was set aside, and sets aside the present one. */
+  async switchTo(run: string): Promise<RunView> {
+    const work: Work = async (started) => {
+      tellWritesSetAside(started, this.view);
+      return { status: "finished" };
+    };
+    return this.#run(work, () => {
+      const wanted = this.view.runs.find(({ id }) => id === run);
+      if (!wanted?.isSetAside) throw new UsageError("That message is not set aside.");
+      this.#records.withdraw(this.id);
+      const text = `Went back to the branch of “${oneLine(wanted.text, 60)}”`;
+      this.#emit(newId(), {
+        type: "run-started",
+        kind: "switch",
+        text,
+        restores: endOfBranch(this.view, run),
+      });
+    });
   }
 
   rename(title: string): void {

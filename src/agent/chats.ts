@@ -147,6 +147,7 @@ function read(file: string): { title: string; said: string } {
 function wordsOf(event: RunEvent): string[] {
   if (event.type === "replied")
     return event.blocks.flatMap((block) => (block.type === "text" ? block.text : []));
-  const isSaid = event.type === "run-started" || event.type === "steered" || event.type === "note-written";
-  return isSaid ? [event.text] : [];
+  if (event.type === "note-written") return [event.text];
+  if (event.type !== "run-started" && event.type !== "steered") return [];
+  return event.text ? [event.text] : (event.attachments ?? []).map(({ label }) => label);
 }

@@ -31,9 +31,12 @@ export class History implements ModelRequest {
   /** What must wait until those results are in. */
   #afterResults: Message[] = [];
   /** These wait for the next request. Putting them before a reply that is on its way would break its signature. */
-  #steering: Message[] = [];
+  #steering: { id?: string; message: Message }[] = [];
   /** Where each run began, to branch from. */
   readonly #starts = new Map<string, { messages: Message[]; length: number }>();
+  /** Where each run ended, to go back to. */
+  readonly #ends = new Map<string, { messages: Message[]; length: number }>();
+  #latestRun?: string;
   #requestAt = 0;
   #summary?: Message;
 
@@ -69,14 +72,17 @@ export class History implements ModelRequest {
         this.#start(event);
         break;
       case "steered":
-        this.#steering.push(request(event));
+        this.#steering.push({ id: event.id, message: request(event) });
+        break;
+      case "steering-withdrawn":
+        this.#steering = this.#steering.filter(({ id }) => event.id !== undefined && id !== event.id);
         break;
       case "steering-taken":
-        this.messages.push(...this.#steering.splice(0));
+        this.#takeSteering();
         this.isAnswered = false;
         break;
       case "compacted":
-        this.#summary = userSays(`[Holdfast] ${event.summary}`);
+        this.#summary = request({ text: `[Holdfast] ${event.summary}`, attachments: event.attachments });
         this.messages = [this.#summary, ...this.messages.slice(this.answeredPart().length)];
         this.#requestAt = 1;
         this.wasCut = true;
@@ -118,8 +124,11 @@ export class History implements ModelRequest {
 
   #start(event: Extract<RunEvent, { type: "run-started" }>): void {
     this.#closeCalls();
-    this.messages.push(...this.#steering.splice(0));
-    const branch = this.#starts.get(event.replaces ?? "");
+    this.#takeSteering();
+    if (this.#latestRun)
+      this.#ends.set(this.#latestRun, { messages: this.messages, length: this.messages.length });
+    this.#latestRun = event.run;
+    const branch = this.#starts.get(event.replaces ?? "") ?? this.#ends.get(event.restores ?? "");
     if (branch) {
       this.messages = branch.messages.slice(0, branch.length);
       this.wasCut = true;
@@ -129,6 +138,10 @@ export class History implements ModelRequest {
     this.isAnswered = false;
     this.hasReplied = event.kind !== "model";
     if (event.kind === "model") this.#append(request(event));
+  }
+
+  #takeSteering(): void {
+    this.messages.push(...this.#steering.splice(0).map(({ message }) => message));
   }
 
   #tell(text: string): void {
@@ -175,7 +188,7 @@ function request({ text, attachments = [] }: { text: string; attachments?: Attac
     { type: "text", text: `[Attached: ${label}]` },
     ...content,
   ]);
-  return { role: "user", content: [...attached, { type: "text", text }] };
+  return { role: "user", content: text.trim() ? [...attached, { type: "text", text }] : attached };
 }
 
 export function userSays(text: string): Message {

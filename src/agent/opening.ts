@@ -20,14 +20,18 @@ const planModeEnds =
 
 /** What the model must be told as a run starts, besides the request. */
 export function openRun(run: Run, chat: ChatView, isBranch: boolean): void {
-  const tell = (text: string): void => run.emit({ type: "model-told", role: "user", text });
-  const writes = isBranch ? writesSetAside(chat) : [];
-  if (writes.length > 0)
-    tell(
-      ["The user went back in the chat. These writes, made meanwhile, still stand:", ...writes].join("\n"),
-    );
-  if (run.view.answerSchema) tell(demandSchema(run.view.answerSchema));
+  if (isBranch) tellWritesSetAside(run, chat);
+  if (run.view.answerSchema)
+    run.emit({ type: "model-told", role: "user", text: demandSchema(run.view.answerSchema) });
   announceLimits(run, chat);
+}
+
+export function tellWritesSetAside(run: Run, chat: ChatView): void {
+  const writes = writesSetAside(chat);
+  const text = ["The user went back in the chat. These writes, made meanwhile, still stand:", ...writes].join(
+    "\n",
+  );
+  if (writes.length > 0) run.emit({ type: "model-told", role: "user", text });
 }
 
 function writesSetAside({ runs }: ChatView): string[] {

@@ -15,7 +15,7 @@ export async function exportMarkdown({ files: { secrets } }: Workspace, { view }
 }
 
 function titleOf({ title, runs }: ChatView): string {
-  return oneLine(title ?? runs[0]?.text ?? "", 100);
+  return oneLine(title ?? (runs[0]?.text || runs[0]?.attachments?.[0]?.label) ?? "", 100);
 }
 
 export function toMarkdown(chat: ChatView): string {
@@ -23,12 +23,15 @@ export function toMarkdown(chat: ChatView): string {
   return `${withoutControls(blocks.join("\n\n"))}\n`;
 }
 
-function writeRun({ kind, text, attachments, isSetAside, items, ending }: RunView): string[] {
+function writeRun({ kind, text, attachments, isSetAside, items, steering = [], ending }: RunView): string[] {
+  if (kind === "switch") return [quote(text)];
   const asker = kind === "served" ? "## Another agent" : "## You";
   const blocks = [isSetAside ? `${asker} (set aside)` : asker, ...writeMessage(text, attachments)];
   blocks.push("## Holdfast", ...items.flatMap(writeItem));
   if (ending && ending.status !== "finished")
     blocks.push(quote(`Run ${ending.status}. ${ending.message ?? ""}`));
+  for (const each of steering)
+    blocks.push("## You (not sent yet)", ...writeMessage(each.text, each.attachments));
   return blocks;
 }
 

@@ -247,7 +247,7 @@ export class Workspace {
 
   /** One run of the model. Rejects with a `UsageError` if it cannot start; otherwise resolves when it ends. */
   async ask(chat: Chat, text: string, options: AskOptions = {}): Promise<RunView> {
-    if (!text.trim()) throw new UsageError("The request is empty.");
+    if (!text.trim() && !options.attachments?.length) throw new UsageError("The request is empty.");
     this.#prepareRun();
     const names = this.workers.statuses().map(({ name }) => name);
     const worker = options.pin?.worker;

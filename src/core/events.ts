@@ -2,6 +2,7 @@ import type { Hold, Tick } from "./approval";
 import type { Authority, CallResult } from "./call";
 import type { Settlement } from "./ledger";
 import type { Secrets } from "./masker";
+import type { Mention } from "./mention";
 import type { Block, ModelFailure, ModelSettings, OfferedTool, Usage } from "./model";
 import type { LoadedItem } from "./setup";
 import type { Args, Content, JsonSchema } from "./tool";
@@ -12,8 +13,11 @@ export interface Pin {
   worker?: string;
 }
 
-/** A `call` is one tool or script called by hand, with no model. A `served` run is another agent's connection. */
-export type RunKind = "model" | "call" | "compact" | "served";
+/**
+ * A `call` is one tool or script called by hand, with no model. A `served` run is another agent's connection.
+ * A `switch` goes back to a branch that was set aside.
+ */
+export type RunKind = "model" | "call" | "compact" | "served" | "switch";
 
 /** A file, a selection, an image or a worker's resource that the user added to a message. */
 export interface Attachment {
@@ -21,6 +25,8 @@ export interface Attachment {
   content: Content[];
   /** The text of the command that the message starts with. */
   isCommand?: boolean;
+  /** Where it was read from, so that asking again can read it afresh. */
+  mention?: Mention;
 }
 
 /** So that going on with a chat never sends it elsewhere by default. Format 1 left out the environment's own address. */
@@ -48,18 +54,22 @@ export type RunEventBody =
       attachments?: Attachment[];
       answerSchema?: JsonSchema;
       replaces?: string;
+      /** The last run of the branch that a `switch` goes back to. */
+      restores?: string;
       /** The client of `holdfast serve` that makes this run's calls. */
       agent?: string;
     }
   /** A message sent during the run. The model gets it at the next `steering-taken`. */
-  | { type: "steered"; text: string; attachments?: Attachment[] }
+  | { type: "steered"; id?: string; text: string; attachments?: Attachment[] }
   | { type: "steering-taken" }
+  /** The user took back a message that was still waiting, or with no `id` all of them. */
+  | { type: "steering-withdrawn"; id?: string }
   | { type: "model-chosen"; choice: ChosenModel }
   | { type: "chat-renamed"; title: string }
   /** A request to the model, whatever became of its reply. `context` is set when it carried the whole chat. */
   | { type: "metered"; usage: Usage; context?: { used: number; window?: number } }
-  /** From here on the model sees `summary` in place of all that came before. */
-  | { type: "compacted"; summary: string }
+  /** From here on the model sees `summary`, and what is kept of the request's attachments, in place of all before. */
+  | { type: "compacted"; summary: string; attachments?: Attachment[] }
   | { type: "run-resumed" }
   | ({ type: "run-ended" } & RunEnding)
   /** Something that the user should know and the model need not. */
@@ -120,6 +130,7 @@ export function withoutSecrets(event: RunEvent, secrets: Pick<Secrets, "mask" | 
   // A held edit's diff has the file's text, which may be the very secret that it is held for.
   const bare = (hold: Hold): Hold => secrets.maskAll({ ...hold, change: undefined });
   const inText = (part: Content): Content => (part.type === "text" ? secrets.maskAll(part) : part);
+  const inAttachment = (each: Attachment): Attachment => ({ ...each, content: each.content.map(inText) });
   switch (event.type) {
     // A provider has signed its model's words, the gate has masked a result, and an address must go on working.
     case "streamed":
@@ -146,10 +157,14 @@ export function withoutSecrets(event: RunEvent, secrets: Pick<Secrets, "mask" | 
         tools: event.tools.map((tool) => ({ ...tool, description: secrets.mask(tool.description) })),
       };
     case "run-started":
-    case "steered": {
-      const attachments = event.attachments?.map((each) => ({ ...each, content: each.content.map(inText) }));
-      return { ...event, text: secrets.mask(event.text), attachments };
-    }
+    case "steered":
+      return { ...event, text: secrets.mask(event.text), attachments: event.attachments?.map(inAttachment) };
+    case "compacted":
+      return {
+        ...event,
+        summary: secrets.mask(event.summary),
+        attachments: event.attachments?.map(inAttachment),
+      };
     default:
       return secrets.maskAll(event);
   }

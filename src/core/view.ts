@@ -31,6 +31,10 @@ export interface RunView {
   agent?: string;
   /** The chat has branched from before this run, so the model no longer sees it. Its writes still stand. */
   isSetAside?: boolean;
+  /** The run before it on its branch. */
+  follows?: string;
+  /** Messages sent during the run that the model has not been given yet. */
+  steering?: SteerView[];
   /** Until it asks a model itself, that of the run before it. */
   model?: ChosenModel;
   spend: Spend;
@@ -76,8 +80,15 @@ export type Item =
   | ProseView
   | CallView
   | { type: "notice"; text: string }
-  | { type: "steer"; text: string; attachments?: Attachment[] }
+  | SteerView
   | { type: "summary"; text: string };
+
+export interface SteerView {
+  type: "steer";
+  id?: string;
+  text: string;
+  attachments?: Attachment[];
+}
 
 export interface ProseView {
   type: "text" | "thinking";
@@ -171,8 +182,20 @@ export function canResume(run: RunView): boolean {
 }
 
 function startRun(view: ChatView, event: Extract<RunEvent, { type: "run-started" }>): void {
-  const {
-    run: id,
+  const { run: id, kind, text, pin, isPlan, attachments, answerSchema, agent, at: startedAt } = event;
+  const previous = view.runs.at(-1);
+  if (previous) takeSteering(previous);
+  const follows = chooseBranch(view, event);
+  const nothingYet = {
+    items: [],
+    notes: [],
+    todos: [],
+    files: [],
+    spend: noSpend,
+    model: previous?.model,
+  };
+  view.runs.push({
+    id,
     kind,
     text,
     pin,
@@ -180,23 +203,37 @@ function startRun(view: ChatView, event: Extract<RunEvent, { type: "run-started"
     attachments,
     answerSchema,
     agent,
-    replaces,
-    at: startedAt,
-  } = event;
-  if (replaces) {
-    for (const run of view.runs.slice(view.runs.findIndex((each) => each.id === replaces)))
-      run.isSetAside = true;
-    view.context = undefined;
+    follows,
+    startedAt,
+    ...nothingYet,
+  });
+}
+
+/** Sets aside the runs that a new one does not follow. Gives the one that it follows directly. */
+function chooseBranch(
+  view: ChatView,
+  { replaces, restores }: { replaces?: string; restores?: string },
+): string | undefined {
+  if (!replaces && !restores) return view.runs.at(-1)?.id;
+  const follows = restores ?? view.runs.find(({ id }) => id === replaces)?.follows;
+  let kept = follows;
+  for (const run of view.runs.toReversed()) {
+    run.isSetAside = run.id === kept ? undefined : true;
+    if (run.id === kept) kept = run.follows;
   }
-  const nothingYet = {
-    items: [],
-    notes: [],
-    todos: [],
-    files: [],
-    spend: noSpend,
-    model: view.runs.at(-1)?.model,
-  };
-  view.runs.push({ id, kind, text, pin, isPlan, attachments, answerSchema, agent, startedAt, ...nothingYet });
+  view.context = undefined;
+  return follows;
+}
+
+/** The newest run that follows from this one, or else itself. */
+export function endOfBranch({ runs }: ChatView, from: string): string {
+  const branch = new Set<string | undefined>([from]);
+  for (const { id, follows } of runs) if (branch.has(follows)) branch.add(id);
+  return [...branch].at(-1)!;
+}
+
+function takeSteering(run: RunView): void {
+  run.items.push(...(run.steering?.splice(0) ?? []));
 }
 
 function applyToCall(call: CallView, event: RunEvent): void {
@@ -268,12 +305,20 @@ function applyToRun(run: RunView, event: RunEvent): void {
     case "notice":
       run.items.push({ type: "notice", text: event.text });
       break;
-    case "steered": {
-      // What is streaming stays last, where the rest of it will go.
-      const streaming = takeStreaming(run);
-      run.items.push({ type: "steer", text: event.text, attachments: event.attachments }, ...streaming);
+    case "steered":
+      (run.steering ??= []).push({
+        type: "steer",
+        id: event.id,
+        text: event.text,
+        attachments: event.attachments,
+      });
       break;
-    }
+    case "steering-taken":
+      takeSteering(run);
+      break;
+    case "steering-withdrawn":
+      run.steering = run.steering?.filter(({ id }) => event.id !== undefined && id !== event.id);
+      break;
     case "model-chosen":
       run.model = event.choice;
       break;

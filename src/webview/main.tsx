@@ -11,6 +11,7 @@ import "./styles/panels.css";
 import { render } from "preact";
 import { App } from "./components/app";
 import { ReviewTab } from "./components/review-tab";
+import { returnText } from "./components/composer";
 import { askForSnapshot, receive } from "./host";
 import { Mirror } from "./mirror";
 import { isFollowing, reveal } from "./navigation";
@@ -25,6 +26,7 @@ receive((message) => {
     reviewed = message.holds ?? reviewed;
     return render(<ReviewTab {...message} holds={reviewed} />, document.body);
   }
+  if (message.type === "text-returned") return returnText(message.text);
   mirror.take(message);
   if (mirror.state) render(<App {...mirror.state} />, document.body);
 });

@@ -3,9 +3,11 @@ import type { Decision, Hold, Marks, MarksChange, Repeat, ShownHold } from "../c
 import type { RunEvent } from "../core/events";
 import type { RunningJob } from "../core/job";
 import type { LedgerEntry, Settlement } from "../core/ledger";
+import type { Mention } from "../core/mention";
 import type { Effort, Provider, Spend } from "../core/model";
 import type { Acceptance } from "../core/policy";
 import type { JsonSchema } from "../core/tool";
+import type { Content } from "../core/tool";
 import type { ChatSummary, ChatView } from "../core/view";
 import type { WorkerStatus } from "../core/worker";
 
@@ -39,7 +41,7 @@ export interface Surroundings {
   /** How many calls wait that the page does not show. */
   heldElsewhere: number;
   /** What will go with the next message. */
-  attached: { id: string; label: string }[];
+  attached: { id: string; label: string; isInText?: boolean }[];
   /** The editor's open file. It goes with a message only once the user has attached it. */
   offered?: Offer;
   panel?: Panel;
@@ -99,14 +101,9 @@ export type ToPage =
   | { type: "review"; holds?: ListedHold[]; waiting: Waiting; isFaulty: boolean }
   /** Sent only because the user asked to be taken there, since it moves the focus. */
   | { type: "reveal"; landmark: Landmark }
+  /** A message that was not sent, to go before what the input holds. */
+  | { type: "text-returned"; text: string }
   | { type: "handled"; request: number; error?: string; value?: unknown };
-
-export type Mention =
-  | { kind: "file" | "folder"; path: string }
-  /** A document that has never been saved. */
-  | { kind: "untitled"; name: string }
-  | { kind: "problems" }
-  | { kind: "resource"; worker: string; uri: string };
 
 export interface Offer {
   label: string;
@@ -142,8 +139,11 @@ export type Opening =
 
 export type UserIntent =
   | { type: "submit"; text: string }
-  /** Asks again from an earlier run, which is set aside with those after it. */
-  | { type: "branch"; run: string; text: string }
+  /** Asks again from an earlier run, which is set aside with those after it. `removed` counts among its attachments. */
+  | { type: "branch"; run: string; text: string; removed?: number[] }
+  | { type: "switch-branch"; run: string }
+  /** A message that waits for the model, or with no `id` all of them. */
+  | { type: "take-back"; id?: string }
   | { type: "stop" }
   | { type: "stop-job"; job: string }
   | { type: "resume" }
@@ -159,14 +159,14 @@ export type UserIntent =
   | { type: "open-change"; run: string; path: string }
   | { type: "reverse"; direction: "undo" | "redo"; run: string; ticked?: string[] }
   | { type: "keep-draft"; text: string }
-  | { type: "mention"; label: string; mention: Mention }
+  | { type: "mention"; label: string; mention: Mention; isInText?: boolean }
   | { type: "attach-image"; name: string; base64: string }
   | { type: "detach"; id: string }
   | { type: "copy" | "insert"; text: string }
   | { type: "open-file"; path: string; line: number }
   | { type: "open-chat" | "export-chat" | "delete-chat"; chat: string }
   | { type: "rename-chat"; chat: string; title: string }
-  | { type: "turn"; to: PagingDirection }
+  | { type: "turn"; to: PagingDirection | { word: string } }
   | { type: "accept"; digest: string }
   | { type: "remedy"; worker: string; remedy: NonNullable<WorkerStatus["remedy"]> }
   | { type: "choose-provider"; provider: Provider }
@@ -177,6 +177,12 @@ export type UserIntent =
 export interface Lookups {
   /** By the word typed so far. */
   suggestions: Suggestion[];
+  /** By a message's text: the labels of what its `@` words stand for. */
+  mentions: string[];
+  /** By the id of something that is attached to the draft. */
+  pictures: Content[];
+  /** By paths, one a line: those that lead to a file. */
+  files: string[];
   /** By the words searched for. */
   chats: ChatListing[];
   /** By a hold's id: the schema of its tool's arguments. */

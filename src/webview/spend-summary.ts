@@ -25,5 +25,5 @@ export function describeSpend(spend: Spend): string {
 }
 
 export function describeContext({ used, window }: NonNullable<ChatView["context"]>): string {
-  return window ? `${showShare(used, window)} of context` : `${compact.format(used)} in context`;
+  return `${compact.format(used)}${window ? ` of ${compact.format(window)}` : ""} tokens in context`;
 }

@@ -5,7 +5,7 @@ import { orNothing, readSmallFile } from "../system/files";
 import type { FilesOptions } from "./options";
 import { PathPolicy, type Location } from "./path-policy";
 import { upwardsFrom } from "./paths";
-import { Ripgrep } from "./ripgrep";
+import { Ripgrep, visibleFiles } from "./ripgrep";
 import { SecretValues } from "./secret-values";
 import { SeenFiles } from "./seen-files";
 import { gitFolders } from "./sensitive-names";
@@ -99,6 +99,21 @@ export class Files {
   /** Removes the placeholders of commands that were killed. After a failure, the next command tries again. */
   tidy(): Promise<void> {
     return releasePlaceholders(this.#options.folder).catch(() => {});
+  }
+
+  /** The labels of the workspace's files, for a person to choose from. Ignored ones and packages are left out. */
+  async listVisible(most: number): Promise<string[]> {
+    const pathPolicy = this.#parts.pathPolicy();
+    const labels: string[] = [];
+    const packages = "--glob=!{node_modules,.venv,__pycache__}";
+    await this.#parts.ripgrep.run({
+      args: ["--files", "--null", "--follow", ...visibleFiles, packages, "--", ...pathPolicy.folders],
+      cwd: pathPolicy.root,
+      separator: "\0",
+      signal: new AbortController().signal,
+      take: (path) => labels.push(pathPolicy.label(path)) < most,
+    });
+    return labels;
   }
 
   /** Ends every command and job. */

@@ -214,7 +214,7 @@ describe("reading a reply", () => {
     await t.say("Talk");
     await t.answered("A long answer.");
     await t.page.getByText(/^101K tokens · 80% cached · about \$/).waitFor();
-    await t.page.getByRole("button", { name: /^(10% of|101K in) context · about \$/ }).waitFor();
+    await t.page.getByRole("button", { name: /^101K( of 1M)? tokens in context · about \$/ }).waitFor();
     await t.say("/compact");
     await t.page.getByRole("button", { name: /^Compacted/ }).click();
     await t.page.getByText("We talked.").waitFor();

@@ -40,12 +40,23 @@ test.each([
   ["`a.test.tsx:3:7` and b.py:4-9", ["a.test.tsx 3", "b.py 4"]],
   ["[a.ts:1](https://example.com) then a.ts:2", ["a.ts 2"]],
   ['"><img src=x a.ts:5', ["a.ts 5"]],
+  ["[README](README.md), [b](<my docs/b.md#L7>), [c](c.ts:3)", ["README.md 1", "my docs/b.md 7", "c.ts 3"]],
+  ["Node.js:18, [a](gone.md), [b](command:a.b) and [c](#top)", []],
   ["example.com:8080, 10.0.0.1:80, //host/a.ts:1 and 12:30", []],
 ])("the places in %j can be clicked", (text, places) => {
-  const found = renderMarkdown(text).matchAll(/data-path="([^"]*)" data-line="(\d+)"/g);
+  const found = renderMarkdown(text, (path) => !/^(Node|gone)/.test(path)).matchAll(
+    /data-path="([^"]*)" data-line="(\d+)"/g,
+  );
   expect(Array.from(found, ([, path, line]) => `${path} ${line}`)).toEqual(places);
 });
 
 test("columns are aligned without inline styles", () => {
   expect(renderMarkdown("| a |\n|--:|\n| 1 |")).toContain('<td class="align-right">1</td>');
+});
+
+test("a task list has boxes", () => {
+  const html = renderMarkdown("- [ ] one\n- [x] two\n- three [ ] four");
+  expect(html.replace(/<span[^>]*aria-label="([^"]*)"><\/span>/g, "$1: ")).toMatch(
+    /To do: one.*Done: two.*>three \[ \] four/s,
+  );
 });

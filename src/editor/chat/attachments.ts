@@ -1,18 +1,18 @@
 // Turns what the user adds to a message into content for the model, or says why it cannot be added.
 import { readFile, stat } from "node:fs/promises";
-import { join, relative, sep } from "node:path";
+import { sep } from "node:path";
 import * as vscode from "vscode";
-import { realPath } from "../../app/locations";
 import type { Workspace } from "../../app/workspace";
 import { UsageError } from "../../core/errors";
 import type { Attachment } from "../../core/events";
+import type { Mention } from "../../core/mention";
 import { count, errorMessage, oneLine } from "../../core/text";
 import { resultText, type Content } from "../../core/tool";
 import { orNothing } from "../../system/files";
 import { fitImage } from "../../system/images";
-import type { Mention, Offer } from "../../webview/protocol";
+import type { Offer } from "../../webview/protocol";
 import { EditorFiles } from "../files/editor-files";
-import type { Attached, MessageDraft } from "./state";
+import type { MessageDraft, Source } from "./state";
 
 const mostCharacters = 100_000;
 const mostMegabytes = 20;
@@ -35,11 +35,12 @@ export async function readWithinLimit(
   }
 }
 
-export function readAttached(workspace: Workspace, attached: readonly Attached[]): Promise<Attachment[]> {
+export function readAttached(workspace: Workspace, sources: readonly Source[]): Promise<Attachment[]> {
   return Promise.all(
-    attached.map(async ({ label, ...source }) => ({
-      label,
-      content: "content" in source ? source.content : await readMention(workspace, label, source.mention),
+    sources.map(async (source) => ({
+      label: source.label,
+      content: source.mention ? await readMention(workspace, source.label, source.mention) : source.content,
+      mention: source.mention,
     })),
   );
 }
@@ -52,7 +53,7 @@ export function readMention(workspace: Workspace, label: string, mention: Mentio
       case "untitled":
         return readUntitled(mention.name);
       case "folder":
-        return asList((await workspaceFiles(workspace)).filter((path) => path.startsWith(mention.path)));
+        return listFolder(workspace, mention.path);
       case "problems":
         return listProblems(workspace);
       case "resource":
@@ -76,7 +77,10 @@ export function offerOpenFile({ files }: Workspace, draft: MessageDraft): Offer 
 }
 
 export async function attachImage(draft: MessageDraft, name: string, base64: string): Promise<void> {
-  draft.attach(name, { content: await readWithinLimit(name, () => fitImage(Buffer.from(base64, "base64"))) });
+  draft.attach({
+    label: name,
+    content: await readWithinLimit(name, () => fitImage(Buffer.from(base64, "base64"))),
+  });
 }
 
 export async function attachSelection({ files }: Workspace, draft: MessageDraft): Promise<void> {
@@ -91,7 +95,7 @@ export async function attachSelection({ files }: Workspace, draft: MessageDraft)
       throw new Error(`That file usually holds secrets. If the model asks to read it, you can approve that.`);
     return asText(document.getText(selection));
   });
-  draft.attach(label, { content });
+  draft.attach({ label, content });
 }
 
 async function readWorkspaceFile({ files }: Workspace, given: string): Promise<Content[]> {
@@ -107,6 +111,13 @@ async function readWorkspaceFile({ files }: Workspace, given: string): Promise<C
   const text = await vscode.workspace.decode(await readFile(path));
   if (text.includes("\0")) throw new Error("It is a binary file.");
   return asText(text);
+}
+
+async function listFolder(workspace: Workspace, folder: string): Promise<Content[]> {
+  const start = folder.replace(/^\.\//, "");
+  const inside = (await workspaceFiles(workspace)).filter((path) => path.startsWith(start));
+  if (inside.length === 0) throw new Error("It is empty, ignored or outside the workspace.");
+  return asList(inside);
 }
 
 function readUntitled(name: string): Content[] {
@@ -143,26 +154,16 @@ function asText(text: string): Content[] {
 
 const mostFiles = 50_000;
 const freshMs = 5000;
-const unwanted = "**/{.git,node_modules,.venv,__pycache__}/**";
 
 let latest: { at: number; labels: Promise<string[]> } | undefined;
 
-/** The files' labels, in order. One search serves all the keystrokes of a word. */
+/** The labels of the files that are not ignored, in order. One search serves all the keystrokes of a word. */
 export function workspaceFiles(workspace: Workspace): Promise<string[]> {
   if (!latest || Date.now() - latest.at > freshMs) latest = { at: Date.now(), labels: search(workspace) };
   return latest.labels;
 }
 
 async function search({ files }: Workspace): Promise<string[]> {
-  const lists = (vscode.workspace.workspaceFolders ?? []).map(async (folder) => {
-    const found = await vscode.workspace.findFiles(
-      new vscode.RelativePattern(folder, "**"),
-      unwanted,
-      mostFiles,
-    );
-    // Labels go by real paths, and the folder may have been opened through a link.
-    const real = files.label(realPath(folder.uri.fsPath));
-    return found.map(({ fsPath }) => join(real, relative(folder.uri.fsPath, fsPath)).replaceAll(sep, "/"));
-  });
-  return [...new Set((await Promise.all(lists)).flat())].sort();
+  const labels = await files.listVisible(mostFiles);
+  return [...new Set(labels.map((label) => label.replaceAll(sep, "/")))].sort();
 }

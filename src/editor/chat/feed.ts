@@ -63,17 +63,34 @@ export class Feed {
     this.addSettlements();
   }
 
-  turn(to: PagingDirection): void {
+  turn(to: PagingDirection | { word: string }): void {
+    if (typeof to === "object") return this.#turnToWord(to.word);
     if (to === "latest") this.#ends.length = 0;
     else if (to === "later") this.#ends.pop();
     else if (this.#from > 0) this.#ends.push(this.#from);
     this.sendSnapshot();
   }
 
+  /** Turns to the excerpt in which a word was first said. */
+  #turnToWord(word: string): void {
+    const { view } = this.#source.chat();
+    const position = view.runs
+      .flatMap(({ text, items }) => [
+        text,
+        ...items.map((item) => (item.type === "text" || item.type === "steer" ? item.text : "")),
+      ])
+      .findIndex((text) => text.toLowerCase().includes(word));
+    this.#ends.length = 0;
+    for (let { from } = excerptOf(view); position >= 0 && from > position; { from } = excerptOf(view, from))
+      this.#ends.push(from);
+    this.sendSnapshot();
+  }
+
   add(event: RunEvent): void {
     const isTurnedBack = this.#ends.length > 0;
     // A branch may start before the excerpt does, where the page could not follow it.
-    if (event.type === "run-started" && (isTurnedBack || event.replaces)) return this.turn("latest");
+    if (event.type === "run-started" && (isTurnedBack || event.replaces || event.restores))
+      return this.turn("latest");
     const slim = isTurnedBack && event.type !== "call-settled" ? undefined : slimEvent(event);
     if (slim) this.#events.push(slim);
     this.#timer.start();
@@ -175,6 +192,7 @@ function slimEvent(event: RunEvent): RunEvent | undefined {
       return undefined;
     case "run-started":
     case "steered":
+    case "compacted":
       return { ...event, attachments: event.attachments?.map(slimAttachment) };
     case "replied": {
       const prose = event.blocks.filter((block) => block.type !== "call");
@@ -192,7 +210,10 @@ function slimEvent(event: RunEvent): RunEvent | undefined {
 
 function slimRun(run: RunView, showsEnd: boolean): RunView {
   const attachments = run.attachments?.map(slimAttachment);
-  const head = { ...run, attachments, items: [], notes: [], todos: [], answer: undefined };
+  const steering = showsEnd
+    ? run.steering?.map((each) => ({ ...each, attachments: each.attachments?.map(slimAttachment) }))
+    : [];
+  const head = { ...run, attachments, steering, items: [], notes: [], todos: [], answer: undefined };
   return showsEnd ? head : { ...head, ending: undefined, files: [], spend: noSpend };
 }
 
@@ -206,6 +227,6 @@ function slimResult(result: CallResult): CallResult {
   return { ...result, structured: undefined };
 }
 
-function slimAttachment({ label, content }: Attachment): Attachment {
-  return { label, content: content.filter(({ type }) => type === "image") };
+function slimAttachment({ label, content, isCommand }: Attachment): Attachment {
+  return { label, isCommand, content: content.filter(({ type }) => type === "image") };
 }

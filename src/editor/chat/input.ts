@@ -3,6 +3,7 @@ import { distance } from "fastest-levenshtein";
 import { UsageError } from "../../core/errors";
 import type { Pin } from "../../core/events";
 import { parseArgs } from "../../core/json";
+import { hasLettersOf } from "../../core/mention";
 import { readPlanCommand } from "../../core/plan-mode";
 import type { Args } from "../../core/tool";
 import type { WorkerPrompt } from "../../core/worker";
@@ -110,14 +111,25 @@ function parseCall(rest: string): Input {
 
 const mostShown = 30;
 
-/** Those that contain the word. A match at the start of the last name ranks first, then the shallower path. */
+/**
+ * A command must contain the word, and anything else only its letters, in order. A match in the last name
+ * ranks first, and an unbroken one before a scattered one, then the shallower path.
+ */
 export function bestMatches<Choice extends { text: string }>(choices: Choice[], word: string): Choice[] {
   const wanted = word.slice(1).toLowerCase();
   const ranked = choices.flatMap((choice) => {
     const whole = choice.text.slice(1).toLowerCase();
-    if (!whole.includes(wanted)) return [];
+    if (word.startsWith("/") ? !whole.includes(wanted) : !hasLettersOf(whole, wanted)) return [];
     const names = whole.split(/[/:]/).filter(Boolean);
-    const closeness = whole === wanted ? 0 : names.at(-1)?.startsWith(wanted) ? 1 : 2;
+    const last = names.at(-1) ?? "";
+    const tests = [
+      whole === wanted,
+      last.startsWith(wanted),
+      whole.includes(wanted),
+      hasLettersOf(last, wanted),
+      true,
+    ];
+    const closeness = tests.indexOf(true);
     return [{ choice, closeness, depth: names.length }];
   });
   ranked.sort((a, b) => a.closeness - b.closeness || a.depth - b.depth);

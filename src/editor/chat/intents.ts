@@ -1,17 +1,20 @@
 import { statSync } from "node:fs";
 import * as vscode from "vscode";
 import { exportMarkdown } from "../../app/transcript";
-import type { AskOptions, Chat, Workspace } from "../../app/workspace";
+import type { Chat, Workspace } from "../../app/workspace";
 import { UsageError } from "../../core/errors";
 import type { Attachment } from "../../core/events";
-import { carryOutRequest, openPlan, readPlanCommand } from "../../core/plan-mode";
+import { carryOutRequest, openPlan } from "../../core/plan-mode";
 import { oneLine } from "../../core/text";
 import type { WorkerPrompt } from "../../core/worker";
+import { orNothing } from "../../system/files";
 import type { Opening, UserIntent } from "../../webview/protocol";
 import { typeValue } from "../field-prompt";
 import { forNotification, forPicker } from "../neutral";
-import { attachImage, readAttached, readMention, readWithinLimit, workspaceFiles } from "./attachments";
+import { attachImage, readMention, readWithinLimit, workspaceFiles } from "./attachments";
 import { parseInput } from "./input";
+import { followText } from "./mentions";
+import { branch, sendMessage, stopRun, takeBack } from "./messages";
 import type { ChatParts } from "./state";
 
 const openers: Record<Opening, string> = {
@@ -46,9 +49,13 @@ export async function carryOut(
     case "submit":
       return submit(intent.text, parts);
     case "branch":
-      return branch(parts, intent.run, intent.text);
+      return branch(parts, intent);
+    case "switch-branch":
+      return open.begin((chat) => chat.switchTo(intent.run));
+    case "take-back":
+      return takeBack(parts, intent.id);
     case "stop":
-      return open.chat.stop();
+      return stopRun(parts);
     case "stop-job":
       return workspace.files.jobs.stop(intent.job, "was stopped by the user");
     case "resume":
@@ -82,11 +89,13 @@ export async function carryOut(
       return executeCommand(`holdfast.${intent.direction}Run`, open.chat.id, intent.run, intent.ticked);
 
     case "keep-draft":
-      return draft.setText(intent.text);
+      draft.setText(intent.text);
+      return followText(workspace, draft);
     case "mention":
       // Read now as well as at sending, so that a refusal comes before the message is written.
       await readMention(workspace, intent.label, intent.mention);
-      return draft.attach(intent.label, { mention: intent.mention });
+      draft.attach({ label: intent.label, mention: intent.mention, isInText: intent.isInText });
+      return followText(workspace, draft);
     case "attach-image":
       return attachImage(draft, intent.name, intent.base64);
     case "detach":
@@ -140,12 +149,15 @@ async function insertAtCursor(text: string): Promise<void> {
 }
 
 /** A model often gives only the end of a path. */
+export async function findFile(workspace: Workspace, given: string): Promise<string | undefined> {
+  // Looking at a network path would make Windows contact its server.
+  if (/^[\\/]{2}/.test(given)) return undefined;
+  if (orNothing(() => statSync(workspace.files.locate(given).path).isFile())) return given;
+  return (await workspaceFiles(workspace)).find((path) => path.endsWith(`/${given}`));
+}
+
 async function openAtLine(workspace: Workspace, given: string, line: number): Promise<void> {
-  const isFile = (path: string): boolean =>
-    statSync(workspace.files.locate(path).path, { throwIfNoEntry: false })?.isFile() ?? false;
-  const found = isFile(given)
-    ? given
-    : (await workspaceFiles(workspace)).find((path) => path.endsWith(`/${given}`));
+  const found = await findFile(workspace, given);
   if (found === undefined) throw new UsageError(`There is no file ${given} in this workspace.`);
   const start = new vscode.Position(Math.max(0, line - 1), 0);
   const file = vscode.Uri.file(workspace.files.locate(found).path);
@@ -185,36 +197,11 @@ async function submit(typed: string, parts: ChatParts): Promise<void> {
   panel.set(undefined);
 }
 
-/** Asks again in place of an earlier run, with its attachments and any /dagent or /plan limit on its tools. */
-function branch({ workspace, open }: ChatParts, replaces: string, typed: string): Promise<void> {
-  const run = open.chat.view.runs.find(({ id }) => id === replaces);
-  if (!run || run.isSetAside) throw new UsageError("That message is no longer part of this chat.");
-  const { pin, attachments } = run;
-  const { text, isPlan = run.isPlan } = readPlanCommand(typed);
-  return open.begin((chat) => workspace.ask(chat, text, { pin, isPlan, attachments, replaces }));
-}
-
 function carryOutPlan({ workspace, open }: ChatParts, run: string): Promise<void> {
   open.chat.refresh();
   const plan = openPlan(open.chat.view);
   if (plan?.id !== run) throw new UsageError("The chat has gone on since this plan.");
   return open.begin((chat) => workspace.ask(chat, carryOutRequest, { pin: plan.pin }));
-}
-
-async function sendMessage(
-  parts: ChatParts,
-  text: string,
-  { pin, isPlan }: Pick<AskOptions, "pin" | "isPlan"> = {},
-  more: Attachment[] = [],
-): Promise<void> {
-  const { workspace, open, draft } = parts;
-  const { attached } = draft;
-  const all = [...(await readAttached(workspace, attached)), ...more];
-  const attachments = all.length > 0 ? all : undefined;
-  if (open.chat.isRunningHere && !pin && !isPlan)
-    open.chat.steer(text, workspace.setup.withCommand(text, attachments));
-  else await open.begin((chat) => workspace.ask(chat, text, { pin, isPlan, attachments }));
-  draft.detach(attached.map(({ id }) => id));
 }
 
 /** A prompt goes as an attachment, so that a worker's words never pass for the user's. */

@@ -5,7 +5,6 @@ import type { RunEvent } from "../../core/events";
 import type { LedgerEntry } from "../../core/ledger";
 import { count, errorMessage } from "../../core/text";
 import { callsOf, type ChatView } from "../../core/view";
-import { untilAborted } from "../../system/waiting";
 import type {
   FromPage,
   Landmark,
@@ -19,10 +18,12 @@ import type {
   Waiting,
 } from "../../webview/protocol";
 import { command, listen, showError } from "../wiring";
-import { attachSelection, offerOpenFile, workspaceFiles } from "./attachments";
+import { attachSelection, offerOpenFile } from "./attachments";
 import { Feed, type FeedSource } from "./feed";
 import { bestMatches, builtInCommands, promptCommand } from "./input";
-import { carryOut, exportChat } from "./intents";
+import { carryOut, exportChat, findFile } from "./intents";
+import { mentionChoices, mentionsIn } from "./mentions";
+import { stopRun } from "./messages";
 import { chatPage } from "./page";
 import type { ChatParts } from "./state";
 
@@ -53,6 +54,7 @@ export class ChatSidebar implements vscode.WebviewViewProvider, vscode.Disposabl
         webviewOptions: { retainContextWhenHidden: true },
       }),
       listen(open.events, (event) => this.#feed?.add(event)),
+      listen(draft.textReturned, (text) => this.#post({ type: "text-returned", text })),
       listen(open.replaced, () => this.#feed?.turn("latest")),
       ...[...surroundings, workspace.problemsChanged, open.runningChanged, draft.attachedChanged].map(
         (each) => listen(each, touch),
@@ -146,7 +148,7 @@ function feedSource({ workspace, open, held, access, draft, panel }: ChatParts):
     workers: workers.statuses(),
     jobs: workspace.files.jobs.shown(),
     heldElsewhere: held.all.length - holds().length,
-    attached: draft.attached.map(({ id, label }) => ({ id, label })),
+    attached: draft.attached.map(({ id, label, isInText }) => ({ id, label, isInText })),
     offered: offerOpenFile(workspace, draft),
     panel: panel.current,
   });
@@ -220,7 +222,7 @@ export function chatCommands(parts: ChatParts, sidebar: ChatSidebar): vscode.Dis
     }),
     command("holdfast.showHistory", () => show("panel", "history")),
     command("holdfast.exportChat", () => exportChat(workspace, open.chat)),
-    command("holdfast.stop", () => open.chat.stop()),
+    command("holdfast.stop", () => stopRun(parts)),
     command("holdfast.reviewHolds", reviewHolds),
     command("holdfast.reviewConfiguration", () => show("panel", "acceptance")),
     command("holdfast.addSelection", async () => {
@@ -232,16 +234,26 @@ export function chatCommands(parts: ChatParts, sidebar: ChatSidebar): vscode.Dis
 
 // What the page can look up
 
-const resourcesFreshMs = 5000;
-/** A slow worker must not hold up the files. Its resources join the list at a later keystroke. */
-const resourcesPatienceMs = 500;
-
-let resources: { at: number; known: Suggestion[]; asked: Promise<unknown> } | undefined;
-
 type Finder<Found> = (parts: ChatParts, key: string) => Found | Promise<Found>;
 
 const lookups: { [What in keyof Lookups]: Finder<Lookups[What]> } = {
   suggestions: ({ workspace }, word) => suggest(workspace, word),
+
+  mentions({ workspace, open }, text) {
+    const picked = open.chat.view.runs.flatMap(({ attachments = [] }) => attachments);
+    return mentionsIn(workspace, text, picked).map(({ label }) => label);
+  },
+
+  pictures({ draft }, id) {
+    const attached = draft.attached.find((each) => each.id === id);
+    return !attached || attached.mention ? [] : attached.content.filter(({ type }) => type === "image");
+  },
+
+  async files({ workspace }, lines) {
+    const paths = lines.split("\n");
+    const found = await Promise.all(paths.map((path) => findFile(workspace, path)));
+    return paths.filter((_, index) => found[index] !== undefined);
+  },
 
   async chats({ workspace, open, held }, query) {
     const chats = await workspace.chats.list(query);
@@ -267,7 +279,10 @@ const lookups: { [What in keyof Lookups]: Finder<Lookups[What]> } = {
 
 /** What `@` and `/` offer. */
 async function suggest(workspace: Workspace, word: string): Promise<Suggestion[]> {
-  return bestMatches(word.startsWith("/") ? commands(workspace) : await mentions(workspace), word);
+  return bestMatches(
+    word.startsWith("/") ? commands(workspace) : await mentionChoices(workspace, word.slice(1)),
+    word,
+  );
 }
 
 function commands({ scripts, workers, setup }: Workspace): Suggestion[] {
@@ -287,39 +302,4 @@ function commands({ scripts, workers, setup }: Workspace): Suggestion[] {
       .prompts()
       .map((prompt) => ({ text: `/${promptCommand(prompt)}`, detail: prompt.description, icon: "comment" })),
   ];
-}
-
-async function mentions(workspace: Workspace): Promise<Suggestion[]> {
-  const [files, fromWorkers] = await Promise.all([workspaceFiles(workspace), workerResources(workspace)]);
-  const folders = new Set<string>();
-  for (const file of files) {
-    for (let end = file.indexOf("/", 1); end > 0; end = file.indexOf("/", end + 1))
-      folders.add(file.slice(0, end + 1));
-  }
-  const ofKind = (kind: "file" | "folder") => {
-    return (path: string): Suggestion => ({ text: `@${path}`, icon: kind, mention: { kind, path } });
-  };
-  return [
-    { text: "@problems", detail: "Errors and warnings", icon: "warning", mention: { kind: "problems" } },
-    ...files.map(ofKind("file")),
-    ...[...folders].map(ofKind("folder")),
-    ...fromWorkers,
-  ];
-}
-
-async function workerResources({ workers }: Workspace): Promise<Suggestion[]> {
-  if (!resources || Date.now() - resources.at > resourcesFreshMs) {
-    const asking = workers.resources().then((listed) => {
-      resources!.known = listed.map(({ worker, uri, name, description }) => ({
-        text: `@${worker}:${name}`,
-        detail: description ?? uri,
-        icon: "server",
-        mention: { kind: "resource", worker, uri },
-      }));
-    });
-    const asked = untilAborted(asking, AbortSignal.timeout(resourcesPatienceMs));
-    resources = { at: Date.now(), known: resources?.known ?? [], asked };
-  }
-  await resources.asked;
-  return resources.known;
 }

@@ -4,10 +4,11 @@ import { join } from "node:path";
 import type { Workspace } from "../../app/workspace";
 import { Emitter } from "../../core/emitter";
 import { UsageError } from "../../core/errors";
+import type { Mention } from "../../core/mention";
 import type { Content } from "../../core/tool";
 import { makePrivateFolder } from "../../system/files";
 import { newId } from "../../system/ids";
-import type { Mention, Panel } from "../../webview/protocol";
+import type { Offer, Panel } from "../../webview/protocol";
 import type { HeldCalls } from "../held-calls";
 import type { ModelAccess } from "../model-access";
 import type { OpenChat } from "./open-chat";
@@ -35,12 +36,20 @@ export class OpenPanel {
 const mostAttached = 20;
 
 /** A mention is read when the message is sent, so that the model sees the file as it is by then. */
-type AttachmentSource = { mention: Mention } | { content: Content[] };
-export type Attached = AttachmentSource & { id: string; label: string };
+type AttachmentSource = { mention: Mention } | { mention?: undefined; content: Content[] };
+/** What `isInText` stays attached only while the text has its `@`. */
+export type Source = AttachmentSource & { label: string; isInText?: boolean };
+export type Attached = Source & { id: string };
+
+export function checkAttachedCount(amount: number): void {
+  if (amount > mostAttached) throw new UsageError(`A message can have ${mostAttached} attachments at most.`);
+}
 
 /** The message that is being written. It is kept on disk, so that it survives a reload. */
 export class MessageDraft {
   readonly attachedChanged = new Emitter();
+  /** Fires with text that is to go before what the input holds. */
+  readonly textReturned = new Emitter<string>();
   readonly #folder: string;
   #text: string;
   #attached: Attached[];
@@ -64,13 +73,34 @@ export class MessageDraft {
     this.#save("text", text);
   }
 
-  attach(label: string, source: AttachmentSource): void {
-    const isKnown = (other: Attached): boolean =>
-      JSON.stringify({ ...other, id: undefined }) === JSON.stringify({ label, ...source });
-    if (this.#attached.some(isKnown)) return;
-    if (this.#attached.length >= mostAttached)
-      throw new UsageError(`A message can have ${mostAttached} attachments at most.`);
-    this.#setAttached([...this.#attached, { id: newId(), label, ...source }]);
+  attach(source: Source): void {
+    if (this.#has(source)) return;
+    checkAttachedCount(this.#attached.length + 1);
+    this.#setAttached([...this.#attached, { id: newId(), ...source }]);
+  }
+
+  /** All that the text now mentions. Too many are refused only at sending, so that typing never fails. */
+  setMentioned(mentioned: Offer[]): void {
+    const kept = this.#attached.filter(
+      ({ label, isInText }) => !isInText || mentioned.some((each) => each.label === label),
+    );
+    const added = mentioned
+      .filter((each) => !this.#has(each))
+      .map((each) => ({ id: newId(), ...each, isInText: true }));
+    if (added.length > 0 || kept.length < this.#attached.length) this.#setAttached([...kept, ...added]);
+  }
+
+  /** Takes back a message that was not sent, ahead of what has been written since. */
+  putBack(text: string, sources: Source[]): void {
+    this.setText([text, this.#text].filter(Boolean).join("\n\n"));
+    for (const source of sources)
+      if (!this.#has(source)) this.#setAttached([...this.#attached, { id: newId(), ...source }]);
+    if (text) this.textReturned.fire(text);
+  }
+
+  #has(source: Source): boolean {
+    const what = (each: Source): string => JSON.stringify(each.mention ? each.mention : each.content);
+    return this.#attached.some((other) => other.label === source.label && what(other) === what(source));
   }
 
   detach(ids: string[]): void {

@@ -12,6 +12,7 @@ import { followGrowth, jumpTo, openPanel } from "../navigation";
 import type { ModelStatus, PagingDirection, Surroundings } from "../protocol";
 import { Composer, suggest } from "./composer";
 import { Button, Icon, IsConfigFaulty, OpenLink } from "./controls";
+import { JumpToLatest } from "./jump-to-latest";
 import { Jobs } from "./jobs";
 import { AcceptancePanel, HistoryPanel, Meter, UsagePanel, WorkersPanel } from "./panels";
 import { HeldCallsPanel } from "./reviews";
@@ -69,9 +70,11 @@ export function App(state: Mirrored): JSX.Element {
         </div>
       </main>
       <footer>
+        {!isEmpty && !panel && holds.length === 0 && <JumpToLatest hasLater={hasLater} />}
         <Jobs jobs={surroundings.jobs} />
         <Composer
           keptDraft={draft}
+          runs={view.runs}
           runningHere={runningHere}
           canSteer={runningHere && latest?.kind === "model"}
           surroundings={surroundings}

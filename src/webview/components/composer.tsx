@@ -2,45 +2,68 @@
 import type { JSX } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Emitter } from "../../core/emitter";
+import { withoutMention } from "../../core/mention";
 import { count, oneLine } from "../../core/text";
+import type { Content } from "../../core/tool";
+import { typedIn, type RunView } from "../../core/view";
 import { lookUp, send } from "../host";
-import { openPanel, reveal, setFollowing } from "../navigation";
+import { closePanel, openPanel, reveal, setFollowing } from "../navigation";
 import type { ModelStatus, Offer, Opening, Suggestion, Surroundings } from "../protocol";
-import { Button, Icon, isComposing, isPlainEnter, OpenLink, Refusal, useSender } from "./controls";
+import { Button, Icon, isComposing, isPlainEnter, OpenLink, Pictures, Refusal, useSender } from "./controls";
 
-const suggestions = new Emitter<{ text: string; keepsDraft: boolean }>();
+/** Changes to the draft that come from outside the input. */
+const rewrites = new Emitter<(draft: string) => string>();
 
 const mostMegabytes = 20;
 
-/** Puts text in the input for the user to finish, in place of the draft or before it. */
-export function suggest(text: string, { keepsDraft = false } = {}): void {
-  suggestions.fire({ text, keepsDraft });
+/** Starts the draft with a command, in place of any other that was only begun. What was written stays. */
+export function suggest(command: string): void {
+  rewrites.fire(
+    (draft) => command + draft.replace(/^\/(call\s+[^\s{]+|call|plan|dagent|workers)(\s+|$)/, ""),
+  );
   reveal("input");
+}
+
+/** Puts a message that was not sent before the draft. */
+export function returnText(text: string): void {
+  rewrites.fire((draft) => (draft ? `${text}\n\n${draft}` : text));
 }
 
 interface ComposerProps {
   /** The saved draft. It is read only when the page loads, since after that the input is newer. */
   keptDraft: string;
+  runs: RunView[];
   runningHere: boolean;
   /** Only a model can be steered, not a call or a script made by hand. */
   canSteer: boolean;
   surroundings: Surroundings;
 }
 
-export function Composer({ keptDraft, runningHere, canSteer, surroundings }: ComposerProps): JSX.Element {
+export function Composer({
+  keptDraft,
+  runs,
+  runningHere,
+  canSteer,
+  surroundings,
+}: ComposerProps): JSX.Element {
   const input = useRef<HTMLTextAreaElement>(null);
+  const picker = useRef<HTMLInputElement>(null);
+  const recalled = useRef<{ index: number; text: string }>(undefined);
   const attaching = useRef<Promise<string | undefined>>(undefined);
   const [draft, setDraft] = useState(keptDraft);
   const [word, setWord] = useState<string>();
   const { error, setError, attempt } = useSender();
   const completions = useCompletions(word, complete);
   useLayoutEffect(() => void (input.current!.value = keptDraft), []);
-  useEffect(() => suggestions.on(takeSuggestion), []);
+  useLayoutEffect(() => rewrites.on(rewrite), []);
   useEffect(() => setError(undefined), [runningHere]);
 
   function noteCaret(): void {
     const { value, selectionStart } = input.current!;
-    setWord(wordBeingCompleted(value.slice(0, selectionStart)));
+    // The list would take the arrow keys from one who is stepping through old messages.
+    setWord(
+      value === recalled.current?.text ? undefined : wordBeingCompleted(value.slice(0, selectionStart)),
+    );
   }
 
   function noteText(): void {
@@ -56,15 +79,51 @@ export function Composer({ keptDraft, runningHere, canSteer, surroundings }: Com
     noteText();
   }
 
-  function takeSuggestion({ text, keepsDraft }: { text: string; keepsDraft: boolean }): void {
-    const kept = keepsDraft ? input.current!.value : "";
-    replace(kept.startsWith(text) ? kept : text + kept, 0, Infinity);
+  function rewrite(change: (draft: string) => string): void {
+    const { value } = input.current!;
+    if (change(value) !== value) replace(change(value), 0, Infinity);
   }
 
-  function complete({ text, mention }: Suggestion): void {
+  function complete(choice: Suggestion): void {
+    const { text, mention } = choice;
     const caret = input.current!.selectionStart;
-    replace(`${text} `, caret - (word?.length ?? 0), caret);
-    if (mention) track(send({ type: "mention", label: text.slice(1), mention }));
+    replace(choice === imageChoice ? "" : `${text} `, caret - (word?.length ?? 0), caret);
+    if (choice === imageChoice) picker.current!.click();
+    if (!mention) return;
+    const label = text.slice(1);
+    const attach = send({ type: "mention", label, mention, isInText: true });
+    track(attach.then((refusal) => (refusal && rewrite((now) => withoutMention(now, label)), refusal)));
+  }
+
+  /** Opens the list of what can be attached, as typing `@` does. */
+  function offerAttachments(): void {
+    const { value, selectionEnd: caret } = input.current!;
+    const before = value.slice(0, caret);
+    reveal("input");
+    if (wordBeingCompleted(before) === "@") noteCaret();
+    else replace(/\S$/.test(before) ? " @" : "@", caret, caret);
+  }
+
+  function detach({ id, label }: Surroundings["attached"][number]): void {
+    // While the text mentions it, it would be attached again.
+    rewrite((now) => withoutMention(now, label));
+    void send({ type: "detach", id });
+    reveal("input");
+  }
+
+  /** Steps through the chat's messages, but never over something that the user has typed. */
+  function recall(step: -1 | 1): boolean {
+    const { value, selectionStart: caret } = input.current!;
+    const isBrowsing = value === recalled.current?.text;
+    const passed = step < 0 ? value.slice(0, caret) : value.slice(caret);
+    if (isBrowsing ? passed.includes("\n") : value !== "" || step > 0) return false;
+    const messages = runs.flatMap(asTyped);
+    const index = (isBrowsing ? recalled.current!.index : messages.length) + step;
+    if (index < 0) return false;
+    const text = messages[index] ?? "";
+    recalled.current = text ? { index, text } : undefined;
+    replace(text, 0, Infinity);
+    return true;
   }
 
   function attachOffered(): void {
@@ -91,7 +150,8 @@ export function Composer({ keptDraft, runningHere, canSteer, surroundings }: Com
   async function submit(): Promise<void> {
     const text = input.current!.value;
     // A quick Enter must not send the message without what is still being attached to it.
-    if (!text.trim() || (await attaching.current)) return;
+    const isEmpty = !text.trim() && attached.length === 0 && !attaching.current;
+    if (isEmpty || (await attaching.current)) return;
     setFollowing(true);
     // The draft is cleared only once it is accepted, and whatever was typed meanwhile stays.
     const isSent = await attempt({ type: "submit", text });
@@ -100,14 +160,23 @@ export function Composer({ keptDraft, runningHere, canSteer, surroundings }: Com
 
   function onKeyDown(event: KeyboardEvent): void {
     if (completions.takeKey(event)) return event.preventDefault();
-    if (!isPlainEnter(event)) return;
-    event.preventDefault();
-    void submit();
+    if (isPlainEnter(event)) {
+      event.preventDefault();
+      return void submit();
+    }
+    if (isComposing(event) || event.shiftKey || event.ctrlKey || event.altKey || event.metaKey) return;
+    if (event.key === "ArrowUp" && recall(-1)) event.preventDefault();
+    if (event.key === "ArrowDown" && recall(1)) event.preventDefault();
+    // A key that is still down from closing the list or a panel must not also stop the run.
+    if (event.key !== "Escape" || event.repeat) return;
+    if (surroundings.panel) void closePanel();
+    else if (runningHere) void send({ type: "stop" });
   }
 
   const { model, workers, attached, offered } = surroundings;
   const connected = workers.filter(({ state }) => state === "connected").length;
   const hasText = draft.trim() !== "";
+  const canSend = hasText || attached.length > 0;
   return (
     <>
       <Refusal error={error} />
@@ -117,7 +186,13 @@ export function Composer({ keptDraft, runningHere, canSteer, surroundings }: Com
         onDrop={(event) => takeFiles(event, event.dataTransfer)}
       >
         {completions.list}
-        <AttachedList attached={attached} />
+        {attached.length > 0 && (
+          <ul class="attached" aria-label="Attached">
+            {attached.map((each) => (
+              <DraftChip key={each.id} id={each.id} label={each.label} onRemove={() => detach(each)} />
+            ))}
+          </ul>
+        )}
         {offered && <OfferedFile {...offered} onAttach={attachOffered} />}
         <textarea
           ref={input}
@@ -125,7 +200,7 @@ export function Composer({ keptDraft, runningHere, canSteer, surroundings }: Com
           aria-autocomplete="list"
           {...completions.inputProps}
           data-landmark="input"
-          placeholder={canSteer ? "Steer the run" : "Ask, or type @ or /"}
+          placeholder={canSteer ? "Steer the run, or press Escape to stop" : "Ask, or type @ or /"}
           rows={2}
           onInput={() => {
             noteText();
@@ -137,18 +212,30 @@ export function Composer({ keptDraft, runningHere, canSteer, surroundings }: Com
           onBlur={() => setWord(undefined)}
           onPaste={(event) => takeFiles(event, event.clipboardData)}
         />
+        <input
+          ref={picker}
+          type="file"
+          accept="image/png,image/jpeg,image/gif,image/webp"
+          multiple
+          hidden
+          onChange={({ currentTarget }) => {
+            track(attachImages(Array.from(currentTarget.files ?? [])));
+            currentTarget.value = "";
+          }}
+        />
         <div class="composer-bar">
+          <Button icon="attach" label="Add an attachment" onPress={offerAttachments} />
           <OpenLink what={modelLinkTarget(model)}>{nameModel(model)}</OpenLink>
           <Button look="link" onPress={() => openPanel("workers")}>
             {connected < workers.length && `${connected} of `}
             {count(workers.length, "worker")}
           </Button>
-          {(!runningHere || hasText) && (
+          {(!runningHere || canSend) && (
             <Button
               key="send"
               icon="arrow-up"
               label={canSteer ? "Steer" : "Send"}
-              disabled={!hasText}
+              disabled={!canSend}
               onPress={() => submit().then(() => reveal("input"))}
             />
           )}
@@ -178,23 +265,36 @@ function modelLinkTarget({ lacks, isChatsOwn }: ModelStatus): Opening {
   return lacks === "key" || lacks === "address" ? "provider" : "model";
 }
 
-/** What will go with the next message. */
-function AttachedList({ attached }: Pick<Surroundings, "attached">): JSX.Element | null {
-  if (attached.length === 0) return null;
+/** A run's messages as they would be typed again, with its limits on tools. */
+function asTyped(run: RunView): string[] {
+  if (run.kind === "served" || run.kind === "switch") return [];
+  const [request, ...steering] = typedIn(run);
+  const command = run.isPlan ? ["/plan"] : run.pin ? ["/dagent", run.pin.worker] : [];
+  return [[...command, request].filter(Boolean).join(" "), ...steering].filter(Boolean);
+}
+
+interface ChipProps {
+  label: string;
+  pictures?: Content[];
+  onRemove: () => void;
+}
+
+/** One thing that will go with a message. */
+export function AttachedChip({ label, pictures = [], onRemove }: ChipProps): JSX.Element {
   return (
-    <ul class="attached" aria-label="Attached">
-      {attached.map(({ id, label }) => (
-        <li key={id}>
-          <span title={oneLine(label, 300)}>{oneLine(label, 300)}</span>
-          <Button
-            icon="close"
-            label={`Remove ${oneLine(label, 100)}`}
-            onPress={() => send({ type: "detach", id }).then(() => reveal("input"))}
-          />
-        </li>
-      ))}
-    </ul>
+    <li>
+      <Pictures content={pictures} alt="" />
+      <span title={oneLine(label, 300)}>{oneLine(label, 300)}</span>
+      <Button icon="close" label={`Remove ${oneLine(label, 100)}`} onPress={onRemove} />
+    </li>
   );
+}
+
+/** Its picture is fetched once, and not with every change of the surroundings. */
+function DraftChip({ id, ...chip }: ChipProps & { id: string }): JSX.Element {
+  const [pictures, setPictures] = useState<Content[]>();
+  useEffect(() => void lookUp("pictures", id).then(({ found }) => setPictures(found)), [id]);
+  return <AttachedChip {...chip} pictures={pictures} />;
 }
 
 function OfferedFile({ label, onAttach }: Offer & { onAttach: () => void }): JSX.Element {
@@ -230,6 +330,7 @@ async function attachImage(file: File): Promise<string | undefined> {
 // The list that opens above the input while a word starts with `@` or `/`
 
 const listId = "completions";
+const imageChoice: Suggestion = { text: "Image from this computer…", icon: "file-media" };
 
 /** A command counts only at the start of the message. */
 function wordBeingCompleted(beforeCaret: string): string | undefined {
@@ -245,7 +346,7 @@ interface Completions {
 }
 
 function useCompletions(word: string | undefined, onChoose: (choice: Suggestion) => void): Completions {
-  const [found, setFound] = useState<Suggestion[]>([]);
+  const [found, setFound] = useState<{ word?: string; choices: Suggestion[] }>({ choices: [] });
   const [position, setPosition] = useState(0);
   const [isDismissed, setDismissed] = useState(false);
 
@@ -253,15 +354,20 @@ function useCompletions(word: string | undefined, onChoose: (choice: Suggestion)
     let isWanted = true;
     setDismissed(false);
     setPosition(0);
-    if (word === undefined) setFound([]);
-    else void lookUp("suggestions", word).then((answer) => isWanted && setFound(answer.found ?? []));
+    if (word === undefined) setFound({ choices: [] });
+    else
+      void lookUp("suggestions", word).then(
+        (answer) => isWanted && setFound({ word, choices: answer.found ?? [] }),
+      );
     return () => (isWanted = false);
   }, [word]);
 
   // Until the answer for this word arrives, the last one is narrowed, so that Enter never picks a stale choice.
+  const isStale = found.word !== word;
   const fits = ({ text }: Suggestion): boolean =>
     word !== undefined && text[0] === word[0] && text.toLowerCase().includes(word.slice(1).toLowerCase());
-  const choices = isDismissed ? [] : found.filter(fits);
+  const fitting = isStale ? found.choices.filter(fits) : found.choices;
+  const choices = isDismissed ? [] : word === "@" ? [imageChoice, ...fitting] : fitting;
   const active = Math.min(position, choices.length - 1);
   const chosen = choices[active];
   const activeId = `${listId}-${active}`;

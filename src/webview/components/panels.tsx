@@ -7,7 +7,8 @@ import { awaitsAcceptance, describeChangedCode, type AcceptanceItem } from "../.
 import { count, oneLine } from "../../core/text";
 import { countWorkers, type WorkerStatus } from "../../core/worker";
 import { lookUp, send } from "../host";
-import { closePanel, jumpTo, openPanel, reveal, setFollowing, showFromTop } from "../navigation";
+import { closePanel, openPanel, reveal, setFollowing, showFromTop } from "../navigation";
+import { showMatch } from "../show-match";
 import type { ChatListing, Excerpt, Surroundings, UserIntent } from "../protocol";
 import { chatSpend, describeContext, showShare, tokensSent } from "../spend-summary";
 import { suggest } from "./composer";
@@ -226,7 +227,7 @@ export function HistoryPanel(surroundings: Surroundings): JSX.Element {
       {found?.length === 0 && <p class="muted">{query ? "No chat has those words." : "No chats yet."}</p>}
       <ul class="chats">
         {found?.slice(0, mostListed).map((chat) => (
-          <ChatEntry key={chat.id} chat={chat} onChanged={onChanged} />
+          <ChatEntry key={chat.id} chat={chat} query={query} onChanged={onChanged} />
         ))}
       </ul>
       {found && found.length > mostListed && <p class="muted">Search to find older chats.</p>}
@@ -234,7 +235,15 @@ export function HistoryPanel(surroundings: Surroundings): JSX.Element {
   );
 }
 
-function ChatEntry({ chat: listing, onChanged }: { chat: ChatListing; onChanged: () => void }): JSX.Element {
+function ChatEntry({
+  chat: listing,
+  query,
+  onChanged,
+}: {
+  chat: ChatListing;
+  query: string;
+  onChanged: () => void;
+}): JSX.Element {
   const { id: chat, title, updatedAt, match, isOpen, state } = listing;
   const [doing, setDoing] = useState<"renaming" | "deleting">();
   const { error, attempt } = useSender();
@@ -247,7 +256,7 @@ function ChatEntry({ chat: listing, onChanged }: { chat: ChatListing; onChanged:
 
   async function open(): Promise<void> {
     if (!(await attempt({ type: "open-chat", chat }))) return;
-    jumpTo("end");
+    await showMatch(query);
     reveal("input");
   }
 

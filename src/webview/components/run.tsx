@@ -1,21 +1,21 @@
 // One run of a chat: the user's message, the model's reply and how it ended.
-import type { ComponentChildren, JSX } from "preact";
+import type { JSX } from "preact";
 import { memo } from "preact/compat";
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { Attachment, RunEnding } from "../../core/events";
-import { count, oneLine, showJson, withoutControls } from "../../core/text";
+import type { RunEnding } from "../../core/events";
+import { oneLine, withoutControls } from "../../core/text";
 import { canResume, guardedWritesOf, type ProseView, type RunView } from "../../core/view";
 import { arrange, type RunPart } from "../call-groups";
-import { lookUp, send } from "../host";
-import { renderMarkdown } from "../markdown";
+import { send } from "../host";
 import { reveal, setFollowing } from "../navigation";
-import type { ListedHold, Lookups, Waiting } from "../protocol";
+import type { ListedHold, Waiting } from "../protocol";
 import { describeSpend } from "../spend-summary";
 import { Calls } from "./calls";
 import { ChangedFiles } from "./changed-files";
 import { suggest } from "./composer";
-import { Button, Fold, Icon, isPlainEnter, Pictures, Refusal, useSender } from "./controls";
+import { Button, Fold, Icon, Refusal, useSender } from "./controls";
+import { CopyReply, Markdown } from "./reply";
 import { Reviews } from "./reviews";
+import { MessageBubble, SwitchBranch, UserMessage, WaitingMessage } from "./user-message";
 
 interface RunProps {
   run: RunView;
@@ -31,10 +31,17 @@ interface RunProps {
 }
 
 export const Run = memo((props: RunProps): JSX.Element => {
+  if (props.run.kind === "switch")
+    return props.run.isSetAside ? <></> : <Notice icon="git-branch" text={props.run.text} />;
   if (!props.run.isSetAside) return <RunBody {...props} />;
   return (
     <Fold label="Set aside:" detail={oneLine(props.run.text, 200)}>
-      {() => <RunBody {...props} />}
+      {() => (
+        <>
+          <SwitchBranch run={props.run.id} />
+          <RunBody {...props} />
+        </>
+      )}
     </Fold>
   );
 });
@@ -89,7 +96,12 @@ function RunBody({ run, isLatest, isOpenPlan, runningHere, holds = [], waiting }
       {waiting && <Reviews holds={holds} waiting={waiting} />}
       {run.ending && !isLeftWaiting && <Ending run={run} ending={run.ending} isLatest={isLatest} />}
       {isOpenPlan && <PlanActions run={run.id} />}
-      {run.ending && run.spend.requests > 0 && <p class="spend">{describeSpend(run.spend)}</p>}
+      {run.ending && run.spend.requests > 0 && (
+        <div class="run-foot">
+          <CopyReply run={run} />
+          <p class="spend">{describeSpend(run.spend)}</p>
+        </div>
+      )}
       {isUnfinished && runningHere && holds.length === 0 && <Notice icon="loading" text="Working…" />}
       {isUnfinished && !runningHere && holds.length === 0 && (
         <Notice
@@ -101,6 +113,9 @@ function RunBody({ run, isLatest, isOpenPlan, runningHere, holds = [], waiting }
           }
         />
       )}
+      {run.steering?.map((message, index) => (
+        <WaitingMessage key={message.id ?? index} {...message} hasEnded={run.ending !== undefined} />
+      ))}
     </article>
   );
 }
@@ -169,176 +184,14 @@ function PlanActions({ run }: { run: string }): JSX.Element {
         <Button look="primary" onPress={carryOut}>
           Carry Out Plan
         </Button>
-        <Button onPress={() => suggest("/plan ", { keepsDraft: true })}>Revise</Button>
+        <Button onPress={() => suggest("/plan ")}>Revise</Button>
       </div>
     </div>
   );
 }
-
-const copiedMs = 1500;
 
 const Prose = memo(({ type, text, state }: ProseView): JSX.Element => {
   const body = (): JSX.Element => <Markdown text={text} state={state} />;
   if (type === "text") return body();
   return <Fold label={state === "streaming" ? "Thinking…" : "Thinking"}>{body}</Fold>;
 });
-
-function Markdown({ text, state }: Pick<ProseView, "text" | "state">): JSX.Element {
-  const { error, attempt } = useSender();
-
-  /** The buttons are part of the rendered Markdown, so one listener serves them all. */
-  async function onClick({ target }: Event): Promise<void> {
-    const button = target instanceof Element ? target.closest("button") : null;
-    if (!button) return;
-    const { action, path, line } = button.dataset;
-    if (path) return void attempt({ type: "open-file", path, line: Number(line) });
-    const code = button.closest(".code")?.querySelector("code")?.textContent ?? "";
-    const isDone = await attempt({ type: action === "insert" ? "insert" : "copy", text: code });
-    button.classList.toggle("succeeded", isDone);
-    setTimeout(() => button.classList.remove("succeeded"), copiedMs);
-  }
-
-  return (
-    <>
-      <div
-        class={`prose ${state}`}
-        onClick={(event) => void onClick(event)}
-        dangerouslySetInnerHTML={{ __html: renderMarkdown(text) }}
-      />
-      <Refusal error={error} />
-    </>
-  );
-}
-
-// What the user said, and the way to edit it and ask again
-
-const writesNamed = 5;
-
-interface BubbleProps {
-  text: string;
-  attachments?: Attachment[];
-  look?: string;
-  children?: ComponentChildren;
-}
-
-function MessageBubble({ text, attachments = [], look = "", children }: BubbleProps): JSX.Element {
-  return (
-    <div class={`request ${look}`}>
-      <h2 class="unseen">You</h2>
-      {children}
-      <p>{withoutControls(text)}</p>
-      {attachments.map(({ label, content }, index) => (
-        <div key={index} class="attachment">
-          <span class="muted">
-            <Icon name="attach" /> {oneLine(label, 200)}
-          </span>
-          <Pictures content={content} alt="Attached by you" />
-        </div>
-      ))}
-    </div>
-  );
-}
-
-function UserMessage({ run }: { run: RunView }): JSX.Element {
-  // Present while the message is being edited.
-  const [writes, setWrites] = useState<Lookups["writes"]>();
-  const { error, setError, attempt } = useSender();
-  const canBranch = run.kind === "model" && !run.isSetAside;
-
-  async function branch(text: string): Promise<void> {
-    setFollowing(true);
-    if (await attempt({ type: "branch", run: run.id, text })) reveal("input");
-  }
-
-  /** A retry goes straight ahead only when there are no writes to warn of. */
-  async function begin(isRetry: boolean): Promise<void> {
-    const { found, error: fault } = await lookUp("writes", run.id);
-    setError(fault);
-    if (isRetry && found?.length === 0) return branch(run.text);
-    setFollowing(false);
-    setWrites(found);
-  }
-
-  function cancel(): void {
-    setWrites(undefined);
-    setError(undefined);
-    reveal("input");
-  }
-
-  return (
-    <>
-      {writes && canBranch ? (
-        <MessageEditor original={run.text} writes={writes} onSend={branch} onCancel={cancel} />
-      ) : (
-        <div class="asking">
-          {canBranch && (
-            <div class="asking-actions">
-              <Button icon="edit" label="Edit message" onPress={() => begin(false)} />
-              <Button icon="refresh" label="Ask again" onPress={() => begin(true)} />
-            </div>
-          )}
-          <MessageBubble
-            text={run.text}
-            attachments={run.attachments}
-            look={run.kind === "model" ? "" : "by-hand"}
-          >
-            {run.isPlan && <span class="chip">plan mode</span>}
-            {run.pin && <span class="chip">{withoutControls(run.pin.worker ?? "workers")} only</span>}
-          </MessageBubble>
-        </div>
-      )}
-      <Refusal error={error} />
-    </>
-  );
-}
-
-interface MessageEditorProps {
-  original: string;
-  writes: Lookups["writes"];
-  onSend: (text: string) => unknown;
-  onCancel: () => void;
-}
-
-function MessageEditor({ original, writes, onSend, onCancel }: MessageEditorProps): JSX.Element {
-  const [text, setText] = useState(original);
-  const input = useRef<HTMLTextAreaElement>(null);
-  useLayoutEffect(() => input.current?.focus(), []);
-
-  function onKeyDown(event: KeyboardEvent): void {
-    if (event.key === "Escape" && !event.isComposing) onCancel();
-    if (!isPlainEnter(event)) return;
-    event.preventDefault();
-    // A key that is still down from opening this must not skip the warning.
-    if (!event.repeat) onSend(text);
-  }
-
-  return (
-    <div class="card" role="group" aria-label="Ask again from here">
-      {writes.length > 0 && (
-        <div class="repeat warning" role="alert">
-          <p>
-            <Icon name="warning" /> Going back does not undo the {count(writes.length, "write")} made since.
-            Asking for one again counts as a repeat.
-          </p>
-          {writes.slice(0, writesNamed).map(({ id, tool, args, outcome }) => (
-            <code key={id}>{`${oneLine(`${tool} ${showJson(args)}`, 160)}: ${outcome}`}</code>
-          ))}
-          {writes.length > writesNamed && <p>The Ledger lists the other {writes.length - writesNamed}.</p>}
-        </div>
-      )}
-      <textarea
-        ref={input}
-        aria-label="Edited request"
-        value={text}
-        onInput={({ currentTarget }) => setText(currentTarget.value)}
-        onKeyDown={onKeyDown}
-      />
-      <div class="actions">
-        <Button look="primary" disabled={!text.trim()} onPress={() => onSend(text)}>
-          Ask from Here
-        </Button>
-        <Button onPress={onCancel}>Cancel</Button>
-      </div>
-    </div>
-  );
-}
