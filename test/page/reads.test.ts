@@ -12,6 +12,8 @@ test("a review offers to run read-only SQL, and a card to treat its tool as a re
   const batch = [sql("select 1"), sql("select 2"), sql("delete from t")];
   t.model.reply(batch, [sql("select 3")], look(4), look(5), "Done.");
   await t.say("Look");
+  await t.button("Always run read-only SQL").waitFor();
+  await t.photograph("read-only-sql");
   await t.button("Always run read-only SQL").click();
   await t.heldCard.getByText("delete from t").waitFor();
   expect(await t.heldCard.getByText(/read-only SQL|only reads/).count()).toBe(0);

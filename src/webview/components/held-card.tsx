@@ -115,6 +115,7 @@ export function HeldCall({ row, rows, byHand, isPaused, mark }: HeldProps): JSX.
           </Button>
         </div>
       </AnswerBar>
+      {row.readOffers?.sql && !marks.args && <SqlOffer holds={[row]} isPaused={isPaused} onGrant={approve} />}
       {!byHand && (
         <ReasonInput
           reason={marks.reason ?? ""}
@@ -143,7 +144,6 @@ export function HeldCall({ row, rows, byHand, isPaused, mark }: HeldProps): JSX.
       {mayOnlyRead && choice === "only-reads" && (
         <OnlyReadsChoice hold={row} isPaused={isPaused} onGrant={approve} />
       )}
-      {row.readOffers?.sql && !marks.args && <SqlOffer holds={[row]} isPaused={isPaused} onGrant={approve} />}
       {canGrant && choice === "allow" && (
         <GrantChoice hold={row} hasOthers={others.length > 0} isPaused={isPaused} onGrant={approve} />
       )}

@@ -15,7 +15,7 @@ export function SqlOffer({ holds, isPaused, onGrant }: OfferProps & { holds: Hol
   if (holds.length === 0) return null;
   const these = holds.length === 1 ? "this read-only call" : `these ${count(holds.length, "read-only call")}`;
   return (
-    <div class="grant">
+    <div class="stack">
       <div class="actions">
         <Button
           isPaused={isPaused}
