@@ -170,6 +170,7 @@ export class Workspace {
         ...this.scripts.tools(),
         ...this.workers.tools(),
       ],
+      workers: () => this.workers.statuses(),
       policy: () => this.config.inThisTurn().policy,
       secrets,
       approve: options.approve ?? [],

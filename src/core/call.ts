@@ -67,6 +67,8 @@ export interface Caller {
   /** Stops this caller's calls. It aborts when the run's does, and perhaps sooner. */
   signal: AbortSignal;
   mayUse(tool: Tool): boolean;
+  /** Why `mayUse` says no, if that can be put right. */
+  whyNotUse?(tool: Tool): string | undefined;
   /** What the user has written in this chat. An address in it may be read without asking. */
   typedByUser?(): string[];
   /** The call on whose behalf these are made. */

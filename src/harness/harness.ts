@@ -4,6 +4,7 @@ import type { Gate } from "../core/call";
 import type { Secrets } from "../core/masker";
 import type { Policy, Rule } from "../core/policy";
 import type { Tool } from "../core/tool";
+import type { WorkerStatus } from "../core/worker";
 import { Approvals } from "./approvals";
 import { Budgets } from "./budgets";
 import { CallGate } from "./gate";
@@ -21,6 +22,7 @@ export interface HarnessOptions {
   /** The workspace's state folder. */
   folder: string;
   tools: () => Tool[];
+  workers: () => WorkerStatus[];
   policy: () => Policy;
   secrets: Secrets;
   /** Globs from `--approve`. */
@@ -44,7 +46,7 @@ export class Harness {
   /** With nobody there to mend a faulty configuration, calls are denied and do not wait for that. */
   isAttended = true;
 
-  constructor({ folder, tools, policy: configured, secrets, approve, askedFrom }: HarnessOptions) {
+  constructor({ folder, tools, workers, policy: configured, secrets, approve, askedFrom }: HarnessOptions) {
     const approved = approve.map((tool): Rule => ({
       tool,
       action: "allow",
@@ -57,7 +59,7 @@ export class Harness {
     const results = new Results(folder);
     const readResult = readResultTool(results);
     this.tools = () => [...tools(), readResult];
-    const registry = new Registry(this.tools);
+    const registry = new Registry(this.tools, workers);
     this.ledger = new Ledger(folder);
     this.grants = new Grants(folder, registry);
     this.notes = new LedgerNotes(folder, secrets);

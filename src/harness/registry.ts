@@ -1,8 +1,9 @@
 import { distance } from "fastest-levenshtein";
 import { hasTrait, type Caller } from "../core/call";
 import type { Rule } from "../core/policy";
-import { shorten } from "../core/text";
+import { oneLine, safeName, shorten } from "../core/text";
 import type { Tool } from "../core/tool";
+import type { WorkerStatus } from "../core/worker";
 import { outrightDenial, rulesBinding } from "./rules";
 
 const namesSuggested = 20;
@@ -16,9 +17,11 @@ export interface Denial {
 /** Which tools exist, and which of them a caller may use. */
 export class Registry {
   readonly #tools: () => Tool[];
+  readonly #workers: () => WorkerStatus[];
 
-  constructor(tools: () => Tool[]) {
+  constructor(tools: () => Tool[], workers: () => WorkerStatus[]) {
     this.#tools = tools;
+    this.#workers = workers;
   }
 
   find(name: string): Tool | undefined {
@@ -33,7 +36,10 @@ export class Registry {
   admit(name: string, caller: Caller, rules: Rule[]): { tool: Tool } | Denial {
     const tool = this.find(name);
     const shown = shorten(name, 200);
-    let why: string | undefined = `There is no tool "${shown}", or its worker is not connected.`;
+    // Where the name is not the fault, other names would only mislead.
+    const cause = tool ? caller.whyNotUse?.(tool) : whyMissing(shown, this.#workers());
+    if (cause && !(tool && mayUse(caller, tool))) return { isMissing: !tool, denial: cause };
+    let why: string | undefined = `There is no tool "${shown}".`;
     if (tool)
       why = mayUse(caller, tool)
         ? outrightDenial(rulesBinding(caller, rules), tool)
@@ -56,6 +62,40 @@ function mayUse(caller: Caller, tool: Tool): boolean {
     tool.isFor?.(caller) !== false &&
     (!tool.scriptsOnly || hasTrait(caller, "usesScriptTools"))
   );
+}
+
+const remedies = {
+  enable: 'To go on, the user can run "Holdfast: Enable Worker".',
+  restart: 'To go on, the user can put that right and run "Holdfast: Restart Worker".',
+  "sign-in": 'To go on, the user can run "Holdfast: Sign In to Worker".',
+};
+
+/** Undefined unless the worker that the name belongs to explains why the tool is not there. */
+function whyMissing(name: string, workers: WorkerStatus[]): string | undefined {
+  const [worker] = workers
+    .filter((each) => name.startsWith(safeName(`${each.name}__`)))
+    .sort((a, b) => b.name.length - a.name.length);
+  if (!worker) return undefined;
+  const lead = `"${name}" cannot be called, because`;
+  if (worker.state === "connected") {
+    const leftOut = worker.leftOut?.find((tool) => safeName(`${worker.name}__${tool.name}`) === name);
+    return leftOut && `${lead} Holdfast cannot offer it: ${oneLine(leftOut.reason, 300)}`;
+  }
+  const { state, reason, remedy } = worker;
+  const standing =
+    remedy === "enable"
+      ? "disabled"
+      : { waiting: "not started", starting: "still starting", down: "down" }[state];
+  return [
+    `${lead} the worker "${worker.name}" is ${standing}.`,
+    remedy !== "enable" && reason && oneLine(reason, 300).replace(/(?<![.…?!])$/, "."),
+    remedy && remedies[remedy],
+    state === "starting" && "Try again in a moment.",
+    state === "waiting" &&
+      'In the editor, /workers shows what it waits for. On a command line, "holdfast trust" accepts a configuration.',
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
 
 /** A common slip is to leave the worker's prefix out. */

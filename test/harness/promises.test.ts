@@ -133,6 +133,7 @@ class Life {
       ["read", "write", "allowed", "denied"].map((action) => this.tool(worker, action)),
     );
     this.harness = new Harness({
+      workers: () => [],
       folder,
       tools: () => tools,
       policy: () => ({ rules, budgets: [], guards: [], hosts: [], maxParallel: 2 }),

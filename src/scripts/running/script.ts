@@ -49,11 +49,16 @@ export interface Runner {
 }
 
 /** A script can never do more than whoever called it. */
-export function narrow(caller: Caller, { tools, undoing }: Script): Caller {
+export function narrow(caller: Caller, { program, tools, undoing }: Script): Caller {
+  const isListed = (tool: Tool): boolean => tools.some((glob) => matchesGlob(glob, tool.name));
   return {
     ...caller,
     undoing: undoing ?? caller.undoing,
-    mayUse: (tool) => tools.some((glob) => matchesGlob(glob, tool.name)) && caller.mayUse(tool),
+    mayUse: (tool) => isListed(tool) && caller.mayUse(tool),
+    whyNotUse: (tool) =>
+      isListed(tool)
+        ? caller.whyNotUse?.(tool)
+        : `"${tool.name}" is not in meta.tools of ${program.entry}. Add it there to allow the call.`,
   };
 }
 
