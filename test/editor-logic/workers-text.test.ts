@@ -48,6 +48,16 @@ describe("a typed command line", () => {
     ["node workers/orders.mjs", "orders"],
     ["https://mcp.linear.example/sse", "linear"],
     ["http://127.0.0.1:3000/mcp", "worker"],
+    ["http://localhost:3000/mcp", "worker"],
+    ["node /opt/weather/dist/index.js", "weather"],
+    ["node server.js", "worker"],
+    ["python3 -m weather", "weather"],
+    ["uv --directory /opt/weather run main.py", "weather"],
+    ["npx -y @acme/dbhub --dsn postgres://me:secret@db.example/shop", "dbhub"],
+    ["npx -y tickets settings.json", "tickets"],
+    ["npx mcp-remote https://mcp.linear.example/sse", "linear"],
+    ["docker run -i --rm -e TOKEN ghcr.io/acme/github-mcp-server:1.2", "github"],
+    ["/usr/local/bin/Billing --api-key mcp.secret", "billing"],
   ])("%s suggests the name %s", (line, name) => {
     expect(suggestName(parseEntry(line))).toBe(name);
   });

@@ -14,16 +14,19 @@ import {
 import type { Workspace } from "../../app/workspace";
 import { oneLine } from "../../core/text";
 import { BatchTimer } from "../../system/waiting";
-import { command, tell, warn, type Offer } from "../wiring";
+import type { OpenChat } from "../chat/open-chat";
+import { command, listen, showError, tell, warn, type Offer } from "../wiring";
 import { ReviewDiff, showHeldChanges, type ChosenHunks, type ReviewedFile } from "./diffs";
-import { pathOf } from "./editor-files";
+import { pathOf, type EditorFiles } from "./editor-files";
 
 const namedInNotification = 3;
 
 /** The commands with which a person looks at edits, keeps them or takes them back. */
-export function reviewChanges(workspace: Workspace): vscode.Disposable[] {
+export function reviewChanges(workspace: Workspace, open: OpenChat, editor: EditorFiles): vscode.Disposable[] {
+  const { changes } = workspace.files;
   const diff = new ReviewDiff(workspace);
-  let lastUndone: RunName | undefined;
+  /** The run of each Undo and Revert that has not been redone, oldest first. */
+  const takenBack: RunName[] = [];
 
   async function reverse(
     direction: Direction,
@@ -38,10 +41,12 @@ export function reviewChanges(workspace: Workspace): vscode.Disposable[] {
         await reverse(direction, run, { ...redoing, isOnAnyBranch: true }, withWrites);
       return;
     }
-    if (direction === "undo") lastUndone = run;
     await diff.refresh(run);
     const [conflict] = report.conflicts;
     const isDone = report.restored.length + report.unsaved.length > 0;
+    const place = takenBack.findLastIndex(({ id }) => id === run.id);
+    if (direction === "undo" && isDone) takenBack.push(run);
+    if (direction === "redo" && (isDone || !conflict) && place >= 0) takenBack.splice(place, 1);
     // Redoing a revert in one file shows in its diff, so it needs no notification.
     if (redoing?.only && isDone && !conflict) return;
     const offers: Offer[] = [];
@@ -68,24 +73,38 @@ export function reviewChanges(workspace: Workspace): vscode.Disposable[] {
 
   async function keep({ run, path, hunks }: ChosenHunks): Promise<void> {
     const ids = hunks.map(({ id }) => id);
-    await workspace.files.changes.keep(run, path, ids);
+    await changes.keep(run, path, ids);
     recount(workspace, run, [path]);
     await diff.refresh(run);
   }
 
+  /** What is set aside or listed apart needs a decision of its own. */
+  async function keepAll(run: RunName): Promise<void> {
+    const paths = changes.paths(run).filter((path) => changes.hasWork(run, path));
+    try {
+      for (const path of paths) {
+        const ids = changes.review(run, path).hunks.map(({ id }) => id);
+        if (ids.length > 0) await changes.keep(run, path, ids);
+      }
+    } finally {
+      recount(workspace, run, changes.paths(run));
+      await diff.refresh(run);
+    }
+  }
+
   async function revert({ run, path, hunks }: ChosenHunks): Promise<void> {
     if (hunks.length === 0) return tell("Nothing is left to revert in this file.");
-    if (workspace.files.changes.summary(run, path).state === "aside")
+    if (changes.summary(run, path).state === "aside")
       return tell("This is not in the workspace, and stays out unless you keep it.");
     const isRewritten = hunks.some((hunk) => hunk.isRewritten);
     const rewrites = isRewritten ? await askAboutRewrites() : undefined;
     if (isRewritten && !rewrites) return;
     const ids = hunks.map(({ id }) => id);
     const told = await revertHunks(workspace, run, path, ids, rewrites);
-    lastUndone = run;
+    takenBack.push(run);
     await diff.refresh(run);
     // While the diff stays open, it offers Redo in the hunk's place.
-    const { hunks: left, redoable } = workspace.files.changes.review(run, path);
+    const { hunks: left, redoable } = changes.review(run, path);
     const only = { path, action: redoable.at(-1)?.action };
     if (left.length === 0) tell(told, { title: "Redo", run: () => reverse("redo", run, { only }) });
   }
@@ -95,16 +114,20 @@ export function reviewChanges(workspace: Workspace): vscode.Disposable[] {
     ...followEditedFiles(workspace),
     ...followUsersChanges(workspace),
     ...diff.register(),
+    editor.followUser(),
+    listen(open.runningChanged, () => open.running.size === 0 && void editor.closeOwnTabs().catch(showError)),
     command("holdfast.openChange", (chat: string, id: string, path: string) =>
       diff.open({ run: { id, chat }, path }),
     ),
     command("holdfast.undoRun", async (chat?: string, id?: string, ticked?: string[]) => {
       await workspace.files.commands.catchUp();
-      await reverse("undo", namedRun(chat, id), { ticked }, id !== undefined);
+      const run = namedRun(chat, id) ?? latestEditingRun(workspace, (...file) => changes.hasWork(...file));
+      await reverse("undo", run, { ticked }, id !== undefined);
     }),
     command("holdfast.redoRun", (chat?: string, id?: string) =>
-      reverse("redo", namedRun(chat, id) ?? lastUndone),
+      reverse("redo", namedRun(chat, id) ?? takenBack.at(-1)),
     ),
+    command("holdfast.keepRun", (chat: string, id: string) => keepAll({ id, chat })),
     command("holdfast.redoRevert", ({ run, path }: ReviewedFile, action: number) =>
       reverse("redo", run, { only: { path, action } }),
     ),

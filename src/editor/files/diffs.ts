@@ -6,7 +6,7 @@ import type { Workspace } from "../../app/workspace";
 import { errorMessage } from "../../core/text";
 import type { FileChange } from "../../core/tool";
 import { forTree } from "../neutral";
-import { command, tell } from "../wiring";
+import { command, listen, tell } from "../wiring";
 import { allTabs, pathOf, uriOf } from "./editor-files";
 
 const scheme = "holdfast-before";
@@ -185,6 +185,15 @@ export function showHeldChanges({ holds, files }: Workspace): vscode.Disposable[
         if (!change) return gone;
         return fragment === "before" ? (change.before ?? "") : change.after;
       },
+    }),
+    listen(holds.changed, () => {
+      const answered = allTabs().filter(
+        ({ input }) =>
+          input instanceof vscode.TabInputTextDiff &&
+          input.original.scheme === heldScheme &&
+          !changeOf(input.original.query),
+      );
+      if (answered.length > 0) void vscode.window.tabGroups.close(answered, true);
     }),
     command("holdfast.showHeldChange", async (hold: string) => {
       const change = changeOf(hold);

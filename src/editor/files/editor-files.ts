@@ -21,8 +21,29 @@ const prose = ["plaintext", "markdown", "ignore", "log"];
 /** What VS Code lends to the file tools. */
 export class EditorFiles implements FilesEditor {
   readonly ripgrep = ripgrepPlaces();
-  /** The files whose tabs were opened for analysis, oldest first. */
-  readonly #opened: string[] = [];
+  /** The files whose tabs were opened for analysis, oldest first. In an empty window, such a tab comes to the front. */
+  readonly #opened = new Map<string, { isInFront: boolean }>();
+
+  /** A tab in which the user has moved the cursor is theirs. */
+  followUser(): vscode.Disposable {
+    return vscode.window.onDidChangeTextEditorSelection(({ kind, textEditor }) => {
+      if (kind !== undefined && this.#opened.size > 0) this.#opened.delete(pathOf(textEditor.document.uri) ?? "");
+    });
+  }
+
+  /** Closes the tabs that were opened for analysis, but for the newest `spared` and those that the user has taken up. */
+  async closeOwnTabs(spared = 0): Promise<void> {
+    const old = [...this.#opened].slice(0, Math.max(0, this.#opened.size - spared));
+    const tabs = old.flatMap(([path, { isInFront }]) => {
+      this.#opened.delete(path);
+      const tab = tabOf(path);
+      return tab && !tab.isDirty && !tab.isPinned && (isInFront || !tab.isActive) ? tab : [];
+    });
+    if (tabs.length === 0) return;
+    const wasInFront = tabs.some(({ isActive }) => isActive);
+    await vscode.window.tabGroups.close(tabs, true);
+    if (wasInFront) for (const [path, own] of this.#opened) own.isInFront ||= tabOf(path)?.isActive === true;
+  }
 
   folders(): string[] {
     return (vscode.workspace.workspaceFolders ?? []).flatMap(({ uri }) => pathOf(uri) ?? []);
@@ -89,12 +110,11 @@ export class EditorFiles implements FilesEditor {
   }
 
   async #openTab(path: string, uri: vscode.Uri): Promise<void> {
+    const isInFront = vscode.window.tabGroups.activeTabGroup.activeTab === undefined;
     const unobtrusive = { background: true, preserveFocus: true, preview: false };
     await vscode.commands.executeCommand("vscode.open", uri, unobtrusive);
-    const oldest = this.#opened.push(path) > maxOwnTabs ? tabOf(this.#opened.shift()) : undefined;
-    if (oldest && !oldest.isActive && !oldest.isDirty && !oldest.isPinned) {
-      await vscode.window.tabGroups.close(oldest, true);
-    }
+    this.#opened.set(path, { isInFront });
+    await this.closeOwnTabs(maxOwnTabs);
   }
 }
 

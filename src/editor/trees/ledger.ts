@@ -1,55 +1,42 @@
 import * as vscode from "vscode";
 import type { Workspace } from "../../app/workspace";
-import {
-  describeAllowance,
-  describeDamage,
-  describeOrigin,
-  describeUndone,
-  type LedgerEntry,
-} from "../../core/ledger";
-import { count, oneLine, showJson } from "../../core/text";
+import { describeDamage, type LedgerEntry } from "../../core/ledger";
+import { count, shorten } from "../../core/text";
+import { resultData } from "../../core/tool";
+import { callsOf, type RunView } from "../../core/view";
 import type { OpenChat } from "../chat/open-chat";
-import type { Documents } from "../documents";
 import { forPicker } from "../neutral";
 import { undoWriteCommands } from "../undo-writes";
 import { command, listen, showTime } from "../wiring";
-import { Tree, type Icon, type TreeRow } from "./tree";
+import { ledgerPage, pageCommands, type ShownResult } from "./ledger-page";
+import { describeState, ledgerRows, nameEach, type LedgerLookups } from "./ledger-rows";
+import { Tree, type TreeRow } from "./tree";
 
 const pageSize = 100;
 
-const icons: Record<LedgerEntry["outcome"], Icon> = {
-  unknown: { name: "question", color: "list.errorForeground" },
-  running: { name: "loading~spin" },
-  done: { name: "check", color: "testing.iconPassed" },
-  failed: { name: "close", color: "list.warningForeground" },
-  "not-run": { name: "circle-slash" },
-};
-
-const undoneIcons = {
-  begun: { name: "discard", color: "list.warningForeground" },
-  wholly: { name: "discard" },
-};
-
-export function showLedger(workspace: Workspace, open: OpenChat, documents: Documents): vscode.Disposable[] {
-  const { ledger, ledgerNotes, otherLedgers, holds, writes, config } = workspace;
+export function showLedger(workspace: Workspace, open: OpenChat): vscode.Disposable[] {
+  const { ledger, ledgerNotes, otherLedgers, holds, writes, config, chats } = workspace;
   let shown = pageSize;
+  /** One tab serves for all writes. */
+  let page: { panel: vscode.WebviewPanel; id: string; drawn?: string } | undefined;
+
+  function lookUp(): LedgerLookups {
+    const { results } = ledgerNotes.read();
+    return {
+      // An entry of format 1 has no request, which is then quoted only from the open chat.
+      requestOf: (entry) => entry.request ?? (entry.chat === open.chat.id ? runOf(entry)?.text : undefined),
+      resultOf: ({ id }) => results.get(id),
+      whyNotUndo: (entry) => writes.whyNot(entry),
+      showTime,
+    };
+  }
+
+  function runOf({ chat, run }: LedgerEntry): RunView | undefined {
+    const known = chat === open.chat.id ? open.chat : chats.has(chat) ? chats.open(chat) : undefined;
+    return known?.view.runs.findLast(({ id }) => id === run);
+  }
 
   function rows(): TreeRow[] {
-    const unknown = ledger.unsettled();
-    const entries = ledger.entries();
-    const recent = entries.slice(-shown).filter(({ outcome }) => outcome !== "unknown");
-    const hidden = entries.length - unknown.length - recent.length;
-    const more: TreeRow = {
-      id: "more",
-      label: "Show older writes",
-      description: `${hidden.toLocaleString("en")} more`,
-      icon: { name: "ellipsis" },
-      click: { command: "holdfast.showOlderWrites" },
-    };
-    const { results } = ledgerNotes.read();
-    const listed = [...recent, ...unknown]
-      .reverse()
-      .map((entry) => entryRow(entry, describeRun(entry, open), results.get(entry.id), writes.whyNot(entry)));
     const damaged: TreeRow = {
       id: "damage",
       label: "The ledger is damaged",
@@ -59,8 +46,7 @@ export function showLedger(workspace: Workspace, open: OpenChat, documents: Docu
     };
     return [
       ...(ledger.damage(otherLedgers.damage()).length > 0 ? [damaged] : []),
-      ...listed,
-      ...(hidden > 0 ? [more] : []),
+      ...ledgerRows(ledger.entries(), shown, lookUp()),
     ];
   }
 
@@ -70,22 +56,68 @@ export function showLedger(workspace: Workspace, open: OpenChat, documents: Docu
     const value = ledger.unsettled().length;
     tree.view.badge = value > 0 ? { value, tooltip: count(value, "unknown outcome") } : undefined;
     tree.refresh();
+    drawPage();
   }
 
-  function showEntry(id: string): Promise<void> {
-    const result = ledgerNotes.read().results.get(id);
-    return documents.show(`Write ${id}.json`, showJson({ ...ledger.get(id), result }, 2));
+  /** As its row names it, which depends on the writes beside it. */
+  function nameOf(entry: LedgerEntry): string {
+    const beside =
+      entry.outcome === "unknown" ? ledger.unsettled() : ledger.entries().filter(({ run }) => run === entry.run);
+    return nameEach([entry, ...beside.slice(-pageSize)]).get(entry) ?? entry.tool;
+  }
+
+  /** From the chat, where secrets are masked. The ledger itself keeps only how a result began. */
+  function resultOf(entry: LedgerEntry, lookups: LedgerLookups): ShownResult | undefined {
+    const run = runOf(entry);
+    const result = run && callsOf(run).find((call) => call.entry === entry.id)?.result;
+    const text = result && resultData(result);
+    if (text) return { text, isWhole: !result.stored && !text.endsWith("…") };
+    const start = lookups.resultOf(entry);
+    return start ? { text: start, isWhole: !start.endsWith("…") } : undefined;
+  }
+
+  function drawPage(): void {
+    const entry = page && ledger.get(page.id);
+    if (!page || !entry) return;
+    const lookups = lookUp();
+    const isAnswered = entry.outcome !== "unknown" && entry.settledAt === undefined;
+    const result = isAnswered ? resultOf(entry, lookups) : undefined;
+    // Drawing it again would lose the reader's place.
+    const drawn = JSON.stringify([entry.id, describeState(entry), lookups.whyNotUndo(entry), result]);
+    if (drawn === page.drawn) return;
+    page.drawn = drawn;
+    const name = nameOf(entry);
+    page.panel.title = shorten(name, 40);
+    page.panel.webview.html = ledgerPage(entry, name, result, lookups);
+  }
+
+  function showEntry(id: string): void {
+    page?.panel.reveal(undefined, true);
+    page = { id, panel: page?.panel ?? createPanel() };
+    drawPage();
+  }
+
+  function createPanel(): vscode.WebviewPanel {
+    const where = { viewColumn: vscode.ViewColumn.Active, preserveFocus: true };
+    const options = { enableCommandUris: pageCommands, enableFindWidget: true, localResourceRoots: [] };
+    const panel = vscode.window.createWebviewPanel("holdfast.write", "Write", where, options);
+    panel.onDidDispose(() => (page = undefined));
+    return panel;
   }
 
   async function askWhatHappened(id: string): Promise<void> {
+    const entry = ledger.get(id);
+    if (!entry) return;
     // The harmless choice comes first, since Enter picks it.
     const choices = [
       { label: "Show the call in full", act: () => showEntry(id) },
       { label: "It happened", act: () => ledger.settle(id, "done") },
       { label: "It did not", act: () => ledger.settle(id, "not-run") },
     ];
-    const title = forPicker(`Did this call to ${ledger.get(id)?.tool} take effect?`);
-    const choice = await vscode.window.showQuickPick(choices, { title });
+    const choice = await vscode.window.showQuickPick(choices, {
+      title: forPicker(nameOf(entry)),
+      placeHolder: forPicker(`Did this call to ${entry.tool}, sent ${showTime(entry.at)}, take effect?`),
+    });
     await choice?.act();
   }
 
@@ -103,8 +135,11 @@ export function showLedger(workspace: Workspace, open: OpenChat, documents: Docu
   update();
   return [
     tree,
+    new vscode.Disposable(() => page?.panel.dispose()),
     ...undoWriteCommands(workspace, open),
     listen(ledger.changed, update),
+    // A result reaches the chat after its outcome has reached the ledger.
+    listen(open.events, ({ type }) => type === "call-ended" && drawPage()),
     // Whether a write can be undone depends on the guards that are accepted.
     listen(config.changed, update),
     // Damage to another workspace's ledger is found only when it causes a call to be held.
@@ -119,37 +154,4 @@ export function showLedger(workspace: Workspace, open: OpenChat, documents: Docu
       update();
     }),
   ];
-}
-
-function entryRow(entry: LedgerEntry, run: string, result: string | undefined, whyNotUndo?: string): TreeRow {
-  const { id, tool, outcome, settledAt, undone, kept } = entry;
-  const isUnknown = outcome === "unknown";
-  const canSettle = isUnknown || (settledAt !== undefined && !undone);
-  const ended = settledAt === undefined ? outcome : `settled as ${outcome}`;
-  const state = undone ? describeUndone(undone) : ended;
-  const facts = [showTime(entry.at), describeAllowance(entry), run];
-  const origin = describeOrigin(entry);
-  const more = [
-    origin && `from ${origin}`,
-    entry.request && `Request: ${entry.request}`,
-    result && `Result: ${result}`,
-    kept && whyNotUndo && undone !== "wholly" && `Cannot be undone. ${whyNotUndo}`,
-  ];
-  const args = showJson(entry.args);
-  return {
-    id,
-    label: isUnknown ? `Unknown: ${tool}` : tool,
-    description: [isUnknown ? "did it happen?" : state, ...facts, args].join(" · "),
-    tooltip: [`${tool}: ${state}`, ...facts, ...more.filter(Boolean), args].join("\n"),
-    icon: undone ? undoneIcons[undone] : icons[outcome],
-    menu: isUnknown ? "unknown" : whyNotUndo ? undefined : "undoable",
-    click: { command: canSettle ? "holdfast.settleWrite" : "holdfast.openWrite", arguments: [id] },
-  };
-}
-
-/** An entry of format 1 has no request, which is then quoted only from the open chat. */
-function describeRun(entry: LedgerEntry, { chat }: OpenChat): string {
-  const run = entry.chat === chat.id ? chat.view.runs.findLast(({ id }) => id === entry.run) : undefined;
-  const request = entry.request ?? run?.text;
-  return request ? `run “${oneLine(request, 40)}”` : `run ${entry.run}`;
 }

@@ -1,5 +1,5 @@
 // The Todos and Notes trees: what the model wrote down in each run of the open chat.
-import type * as vscode from "vscode";
+import * as vscode from "vscode";
 import type { RunEvent } from "../../core/events";
 import { count } from "../../core/text";
 import type { RunView } from "../../core/view";
@@ -49,10 +49,19 @@ function showByRun(
   contents: RunContents,
 ): vscode.Disposable[] {
   const tree = new Tree(id, () => groupByRun(open.chat.view.runs, contents));
+
+  /** package.json hides the view while it has no rows, which leaves its room to the chat. */
+  function update(): void {
+    const hasRows = open.chat.view.runs.some((run) => contents(run).children.length > 0);
+    void vscode.commands.executeCommand("setContext", `${id}.hasRows`, hasRows);
+    tree.refresh();
+  }
+
+  update();
   return [
     tree,
-    listen(open.replaced, () => tree.refresh()),
-    listen(open.events, ({ type }) => changedBy.includes(type) && tree.refresh()),
+    listen(open.replaced, update),
+    listen(open.events, ({ type }) => changedBy.includes(type) && update()),
   ];
 }
 

@@ -24,7 +24,7 @@ const faultsShown = 3;
 const addTitle = "Holdfast: Add Worker";
 
 export async function addWorker(workspace: Workspace): Promise<void> {
-  const { config } = workspace;
+  const { config, workers } = workspace;
   const entry = await askForEntry();
   if (!entry) return;
   const name = await askForName(workspace, entry);
@@ -35,6 +35,9 @@ export async function addWorker(workspace: Workspace): Promise<void> {
   const taken = config.workerInputs().map(({ id }) => id);
   const worker = withSecretsAsInputs({ name, entry }, taken);
   await config.addWorkers(scope, [worker]);
+  // A worker of this name may have been disabled, and then removed.
+  if (workers.statuses().some((status) => status.name === name && status.remedy === "enable"))
+    await workers.setDisabled(name, false);
   await vscode.commands.executeCommand("holdfast.workers.focus");
   const hasToWait = config
     .acceptance()

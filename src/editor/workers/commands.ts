@@ -9,9 +9,11 @@ import type { Effect } from "../../core/tool";
 import type { ChatParts } from "../chat/state";
 import type { Documents } from "../documents";
 import { forNotification, forPicker } from "../neutral";
-import { command, reviewOffer, tell, warn, withCancelButton } from "../wiring";
+import { command, listen, reviewOffer, tell, warn, withCancelButton } from "../wiring";
 import { addWorker, importWorkers } from "./add";
 import { announceMissingInputs, enterInputs } from "./inputs";
+import { followLogs, showWorkerLog } from "./log";
+import { removeWorker } from "./remove";
 import { writeReport } from "./report";
 import { forSharing } from "./sharing";
 import { abilitiesOf, effectIcons, type Ability, type WorkerRow } from "./tree";
@@ -38,11 +40,6 @@ export function manageWorkers(
     });
   }
 
-  function showWorkerLog(name: string): Promise<void> {
-    const fileName = `${name.replace(/[^\p{L}\p{N} -]/gu, "_")}.log`;
-    return documents.show(fileName, forSharing(workspace, workers.log(name)));
-  }
-
   async function showLog(): Promise<void> {
     const { version } = context.extension.packageJSON as { version: string };
     // Settings that cannot be read may be the very bug to report.
@@ -52,6 +49,8 @@ export function manageWorkers(
 
   return [
     announceMissingInputs(workspace),
+    announceCrashes(workspace),
+    ...followLogs(workspace),
     command("holdfast.addWorker", () => addWorker(workspace)),
     command("holdfast.importWorkers", () => importWorkers(workspace, editorFolder)),
     command("holdfast.showLog", showLog),
@@ -63,10 +62,22 @@ export function manageWorkers(
     onWorker("holdfast.restartWorker", "canRestart", "restart", (name) => workers.restart(name)),
     onWorker("holdfast.disableWorker", "canDisable", "disable", (name) => workers.setDisabled(name, true)),
     onWorker("holdfast.enableWorker", "canEnable", "enable", (name) => workers.setDisabled(name, false)),
+    onWorker("holdfast.removeWorker", "canRemove", "remove", (name) => removeWorker(workspace, name)),
     onWorker("holdfast.signIn", "canSignIn", "sign in to", (name) => signIn(workspace, name)),
     onWorker("holdfast.enterInputs", "hasInputs", "enter inputs for", (name) => enterInputs(workspace, name)),
     onWorker("holdfast.showWorkerLog", "hasLog", "show the log of", showWorkerLog),
   ];
+}
+
+/** Only a worker's first crash, since its row counts the rest. */
+function announceCrashes({ workers }: Workspace): vscode.Disposable {
+  let told = new Set<string>();
+  return listen(workers.changed, () => {
+    const crashed = workers.statuses().flatMap(({ name, crashes }) => (crashes ? name : []));
+    for (const name of crashed.filter((each) => !told.has(each)))
+      warn(`The worker "${name}" has crashed.`, { title: "Show Worker Log", run: () => showWorkerLog(name) });
+    told = new Set(crashed);
+  });
 }
 
 async function pickWorker(workspace: Workspace, needs: Ability, verb: string): Promise<string | undefined> {

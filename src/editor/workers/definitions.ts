@@ -22,7 +22,12 @@ const unquotedProgram = /^[a-z]:\\[^"':.]* [^"':\s]*\\[^"':\s]*?\.(?:exe|cmd|bat
 const assignment = /^([A-Za-z_]\w*)=(.*)$/s;
 /** Words that start a server or point at one, and say nothing about which it is. */
 const genericWord =
-  /^(mcp|server|main|index|cli|run|exec|dist|build|src|bin|stdio|www|api|com|org|app|dev|io|ai)$/i;
+  /^(mcp|server|main|index|cli|run|exec|dist|build|src|bin|stdio|www|api|com|org|app|dev|io|ai|lib|out)$/i;
+/** Programs, and their subcommands, that run whatever server comes after them. */
+const launcher =
+  /^(node|npx|npm|pnpm|yarn|bunx?|deno|tsx|uvx?|pipx|py|python[\d.]*|java|dotnet|go|docker|podman|cmd|c|env|(ba|z)?sh|run|exec|dlx|tool|mcp-remote)$/i;
+/** The word after any other flag is taken for that flag's value. */
+const flagBeforeServer = /^(-[ymiqA]|-it|-jar|--|--(yes|rm|init|interactive|quiet|directory|project)|--allow-\w+|--\S+=.*)$/;
 
 /** Throws a `UsageError` that says what to change. */
 export function parseEntry(typed: string, platform: NodeJS.Platform = process.platform): WorkerEntry {
@@ -40,24 +45,35 @@ export function parseEntry(typed: string, platform: NodeJS.Platform = process.pl
   return { command, args: words.slice(start + 1), ...(start > 0 && { env: Object.fromEntries(variables) }) };
 }
 
+/** From the package, image, script or address that is the server. Never from its settings, which may hold a key. */
 export function suggestName({ command = "", args = [], url }: WorkerEntry): string {
-  const words = args.filter((word) => !word.startsWith("-"));
-  const candidates = url
-    ? [/^[\d.]+$|^\[/.test(new URL(url).hostname) ? "" : new URL(url).hostname.replace(/\.\w+$/, "")]
-    : [...words.filter((word) => /mcp|server|\.\w+$/i.test(word)), command];
-  const names = candidates.map((candidate) =>
-    (
-      candidate
-        .replace(/^@([\w-]+)\/(?=mcp(-server)?(@|$))/, "$1-")
-        .split(/[\\/]/)
-        .at(-1) ?? ""
-    )
-      .replace(/[@:].*$|\.(exe|cmd|bat|[mc]?[jt]s|py|sh)$/i, "")
-      .split(/[\W_]+/)
-      .filter((word) => word && !genericWord.test(word))
-      .join("-"),
-  );
-  return names.find(Boolean) ?? "worker";
+  const words = [command, ...args];
+  const isLauncher = (word: string): boolean => launcher.test(fileName(word));
+  const isSetting = (word: string, at: number): boolean =>
+    /^-|=/.test(word) || (words[at - 1]?.startsWith("-") === true && !flagBeforeServer.test(words[at - 1]!));
+  const candidates = url ? [url] : words.filter((word, at) => !isSetting(word, at) && !isLauncher(word));
+  const name = candidates.slice(0, 2).flatMap(namesIn).map(withoutGenericWords).find(Boolean);
+  return name?.slice(0, 40).replace(/-$/, "") ?? "worker";
+}
+
+/** The best comes first: a script called `index.js` is named after its folder. */
+function namesIn(word: string): string[] {
+  if (/^[a-z][\w+.-]+:\/\//i.test(word)) {
+    const host = URL.canParse(word) ? new URL(word).hostname : "";
+    return /^[\d.]+$|^\[|^localhost$/.test(host) ? [] : [host.replace(/\.\w+$/, "")];
+  }
+  const parts = word.replace(/\$\{[^}]*\}/g, "").split(/[\\/]/);
+  return parts.reverse().slice(0, 4).map(fileName);
+}
+
+function fileName(path: string): string {
+  const name = path.split(/[\\/]/).at(-1) ?? "";
+  return name.replace(/^@/, "").replace(/[@:].*$|\.(exe|cmd|bat|[mc]?[jt]s|py|sh|jar|dll)$/i, "");
+}
+
+function withoutGenericWords(name: string): string {
+  const words = name.toLowerCase().split(/[\W_]+/);
+  return words.filter((word) => word && !genericWord.test(word)).join("-");
 }
 
 /** For display. The quoting is not safe for a shell. */

@@ -31,6 +31,8 @@ const stateLooks: Record<WorkerStatus["state"], Omit<Look, "state">> = {
   down: { icon: { name: "error", color: "list.errorForeground" }, click: "holdfast.showWorkerLog" },
 };
 
+const recoveredLook: Omit<Look, "state"> = { icon: { name: "warning", color: warning } };
+
 /** A worker in one of these states is down but not broken, so its row shows what to do and no error. */
 const stepLooks: Partial<Record<Ability, Look>> = {
   canEnable: { state: "disabled", icon: { name: "circle-slash", color: "disabledForeground" } },
@@ -74,13 +76,14 @@ export function showWorkers(workspace: Workspace): vscode.Disposable[] {
 function workerRow(status: WorkerStatus, abilities: Ability[]): WorkerRow {
   const { name, description, state, reason } = status;
   const step = abilities.map((ability) => stepLooks[ability]).find(Boolean);
-  const { icon, click } = step ?? stateLooks[state];
+  const hasRecovered = state === "connected" && status.crashes !== undefined;
+  const { icon, click } = step ?? (hasRecovered ? recoveredLook : stateLooks[state]);
   return {
     id: name,
     worker: name,
     label: name,
     description: step?.state ?? describeState(status),
-    tooltip: [name, description, reason].filter(Boolean).join("\n"),
+    tooltip: [name, description, reason ?? (hasRecovered && status.lastError)].filter(Boolean).join("\n"),
     icon,
     menu: abilities.join(" "),
     click: click ? { command: click, arguments: [{ worker: name }] } : undefined,
@@ -88,13 +91,14 @@ function workerRow(status: WorkerStatus, abilities: Ability[]): WorkerRow {
   };
 }
 
-function describeState({ state, reason, tools, leftOut = [] }: WorkerStatus): string {
+function describeState({ state, reason, tools, crashes, leftOut = [] }: WorkerStatus): string {
   if (state === "waiting" && reason) return reason.replace(/^Waiting/, "waiting");
   const details =
     state === "connected"
       ? [count(tools.length, "tool"), leftOut.length > 0 && `${leftOut.length} left out`]
       : [reason];
-  return [state, ...details].filter(Boolean).join(" · ");
+  const crashed = crashes && `crashed ${crashes === 1 ? "once" : count(crashes, "time")}`;
+  return [state, crashed, ...details].filter(Boolean).join(" · ");
 }
 
 function lastErrorRows({ name, state, lastError }: WorkerStatus): TreeRow[] {
@@ -132,6 +136,7 @@ export type Ability =
   | "canRestart"
   | "canDisable"
   | "canEnable"
+  | "canRemove"
   | "canSignIn"
   | "needsSignIn"
   | "hasInputs"
@@ -140,13 +145,14 @@ export type Ability =
 
 /** What can be done with a worker just now. The tree's menus and the palette's lists both follow this. */
 export function abilitiesOf({ config }: Workspace, { name, remedy }: WorkerStatus): Ability[] {
-  if (remedy === "enable") return ["canEnable", "hasLog"];
+  if (remedy === "enable") return ["canEnable", "canRemove", "hasLog"];
   const launch = config.current().workers.find((spec) => spec.name === name)?.launch;
   const inputs = config.workerInputs().filter(({ worker }) => worker === name);
   const headers = launch && "headers" in launch ? Object.keys(launch.headers) : undefined;
   const abilities: [Ability, boolean][] = [
     ["canRestart", launch?.transport !== "none"],
     ["canDisable", true],
+    ["canRemove", true],
     ["canSignIn", headers?.every((header) => header.toLowerCase() !== "authorization") ?? false],
     ["needsSignIn", remedy === "sign-in"],
     ["hasInputs", inputs.length > 0],

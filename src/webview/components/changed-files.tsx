@@ -14,18 +14,23 @@ export function ChangedFiles({ run: view }: { run: RunView }): JSX.Element {
   const { id: run, files, ending } = view;
   const writes = guardedWritesOf(view);
   const standing = writes.filter(({ undo }) => undo !== "done").length;
+  const own = files.filter(isOwn);
+  const inEffect = own.filter(hasWork);
+  const canRedo = files.some((file) => file.canRedo || (file.unsaved && !hasWork(file)));
+  const canKeep = inEffect.some(({ isKept }) => !isKept);
+  const fate = inEffect.length > 0 ? (canKeep ? "changed" : "kept") : canRedo ? "undone" : "changed";
   const title = [
-    files.length > 0 && `${count(files.filter(isOwn).length, "file")} changed`,
+    files.length > 0 && `${count(fate === "kept" ? inEffect.length : own.length, "file")} ${fate}`,
     standing > 0 && `${count(standing, "write")} can be undone`,
     writes.length > standing && `${count(writes.length - standing, "write")} undone`,
   ];
   const [ticked, setTicked] = useState<string[]>([]);
-  const own = files.filter(isOwn);
   const apart = files.filter((file) => file.apart);
   const regenerated = files
     .filter(({ state }) => state === "regenerated")
     .map(({ label }) => oneLine(label, 100));
-  const canReverse = ending && own.length + apart.length > 0;
+  // A change may show in no count, as when an empty file is made.
+  const canUndo = inEffect.length + ticked.length + standing > 0 || (!canRedo && own.length + apart.length > 0);
   const toggle = (path: string): void =>
     setTicked(ticked.includes(path) ? ticked.filter((each) => each !== path) : [...ticked, path]);
 
@@ -39,12 +44,17 @@ export function ChangedFiles({ run: view }: { run: RunView }): JSX.Element {
       <header>
         <Icon name="diff-multiple" />
         <h3>{title.filter(Boolean).join(", ")}</h3>
-        {(canReverse || (ending && standing > 0)) && (
+        {ending && canKeep && (
+          <Button look="link" onPress={() => send({ type: "keep-all", run })}>
+            Keep All
+          </Button>
+        )}
+        {ending && canUndo && (
           <Button look="link" onPress={undo}>
             Undo
           </Button>
         )}
-        {(canReverse || files.some(({ canRedo, unsaved }) => canRedo || unsaved)) && (
+        {canRedo && (
           <Button look="link" onPress={() => send({ type: "reverse", direction: "redo", run })}>
             Redo
           </Button>
@@ -77,6 +87,12 @@ function isOwn({ apart, state }: ChangedFile): boolean {
   return apart !== "only" && state !== "regenerated";
 }
 
+/** Whether the file, as the user sees it, holds any of the run's work. */
+function hasWork(file: ChangedFile): boolean {
+  const { added, removed } = file.unsaved ?? file;
+  return added + removed > 0 || (!file.unsaved && file.state !== undefined && file.state !== "aside");
+}
+
 interface RowsProps {
   run: string;
   files: ChangedFile[];
@@ -95,7 +111,9 @@ function Rows({ run, files, children }: RowsProps): JSX.Element | null {
           <li key={file.path} class={children && "ticked-row"}>
             {children?.(file)}
             <button type="button" onClick={() => void send({ type: "open-change", run, path: file.path })}>
-              <span>{oneLine(file.label, 300)}</span> <FileState {...file} />
+              <span>{oneLine(file.label, 300)}</span>{" "}
+              {file.unsaved && <span class="badge warning">unsaved</span>}{" "}
+              {file.isKept && <span class="badge quiet">kept</span>} <FileState {...file} />
             </button>
             <Unsaved {...file} />
           </li>

@@ -1,0 +1,201 @@
+// What the Ledger tree says of each write, and how it groups them.
+import { nameOrigin, spellOutUnseen } from "../../core/approval";
+import { describeAllowance, describeOrigin, describeUndone, type LedgerEntry } from "../../core/ledger";
+import { count, oneLine, shorten, showJson } from "../../core/text";
+import type { Icon, TreeRow } from "./tree";
+
+const valuesInLabel = 3;
+/** A longer text is prose, such as a message's body, and goes after the ids and amounts. */
+const longestId = 40;
+const deepest = 3;
+const mostValues = 50;
+
+/** The built-in tools that one argument describes. */
+const leadingArgument = new Map([
+  ["edit_file", "path"],
+  ["write_file", "path"],
+  ["shell", "command"],
+]);
+
+const looks: Record<LedgerEntry["outcome"], { state: string; icon: Icon }> = {
+  unknown: { state: "outcome unknown", icon: { name: "question", color: "list.errorForeground" } },
+  running: { state: "under way", icon: { name: "loading~spin" } },
+  done: { state: "done", icon: { name: "check", color: "testing.iconPassed" } },
+  failed: { state: "failed", icon: { name: "close", color: "list.warningForeground" } },
+  "not-run": { state: "not sent", icon: { name: "circle-slash" } },
+};
+
+const undoneIcons = {
+  begun: { name: "discard", color: "list.warningForeground" },
+  wholly: { name: "discard" },
+};
+
+export interface LedgerLookups {
+  requestOf(entry: LedgerEntry): string | undefined;
+  resultOf(entry: LedgerEntry): string | undefined;
+  /** Undefined if a guard can undo it. */
+  whyNotUndo(entry: LedgerEntry): string | undefined;
+  showTime(at: number): string;
+}
+
+/** `entries` come oldest first, of which the last `shown` are listed. Unknown outcomes all are, and before the rest. */
+export function ledgerRows(entries: readonly LedgerEntry[], shown: number, lookups: LedgerLookups): TreeRow[] {
+  const unknown = entries.filter(({ outcome }) => outcome === "unknown").reverse();
+  const recent = entries.slice(-shown).filter(({ outcome }) => outcome !== "unknown");
+  const hidden = entries.length - unknown.length - recent.length;
+  const runs = groupBy(recent.reverse(), ({ run }) => run);
+  const wholeRuns = groupBy(
+    entries.filter(({ run }) => runs.has(run)),
+    ({ run }) => run,
+  );
+  const more: TreeRow = {
+    id: "more",
+    label: "Show older writes",
+    description: `${hidden.toLocaleString("en")} more`,
+    icon: { name: "ellipsis" },
+    click: { command: "holdfast.showOlderWrites" },
+  };
+  return [
+    ...entryRows(unknown, lookups),
+    ...[...runs].map(([run, listed]) => runRow(listed, wholeRuns.get(run) ?? listed, lookups)),
+    ...(hidden > 0 ? [more] : []),
+  ];
+}
+
+export function describeState({ outcome, settledAt, undone }: LedgerEntry): string {
+  if (undone) return describeUndone(undone);
+  if (settledAt === undefined) return looks[outcome].state;
+  return `settled: it ${outcome === "done" ? "happened" : "did not happen"}`;
+}
+
+/** A settlement can be corrected, until its write is undone. */
+export function canSettle({ outcome, settledAt, undone }: LedgerEntry): boolean {
+  return outcome === "unknown" || (settledAt !== undefined && !undone);
+}
+
+/** Such as "ord_8841 · amount 42" for each write. The values in which calls of one tool differ come first. */
+export function nameEach(entries: LedgerEntry[]): Map<LedgerEntry, string> {
+  const names = new Map<LedgerEntry, string>();
+  for (const [tool, calls] of groupBy(entries, (entry) => entry.tool)) {
+    const leading = leadingArgument.get(tool);
+    const all = calls.map(({ args }) => valuesIn(leading ? { [leading]: args[leading] } : args));
+    const first = new Map(all[0]?.map(({ path, text }) => [path, text]));
+    const differing = new Set(all.flat().flatMap(({ path, text }) => (first.get(path) === text ? [] : path)));
+    const rank = ({ path, text }: ArgumentValue): number =>
+      (text.length > longestId ? 2 : 0) + (differing.has(path) ? 0 : 1);
+    for (const [at, entry] of calls.entries()) {
+      const values = (all[at] ?? []).toSorted((a, b) => rank(a) - rank(b)).slice(0, valuesInLabel);
+      const texts = values.map(({ text }) => oneLine(spellOutUnseen(text), leading ? 120 : 60));
+      names.set(entry, texts.join(" · ") || tool);
+    }
+  }
+  return names;
+}
+
+interface ArgumentValue {
+  path: string;
+  text: string;
+}
+
+/** A text speaks for itself. A number or a flag needs its name. */
+function valuesIn(value: unknown, path: string[] = []): ArgumentValue[] {
+  if (value === null || value === undefined || value === "") return [];
+  if (typeof value === "object") {
+    const members = path.length < deepest ? Object.entries(value).slice(0, mostValues) : [];
+    return members.flatMap(([name, member]) => valuesIn(member, [...path, name])).slice(0, mostValues);
+  }
+  const name = path.findLast((part) => !/^\d+$/.test(part)) ?? "";
+  const text = typeof value === "string" ? shorten(value, 300) : `${name} ${showJson(value)}`;
+  return [{ path: path.join("\n"), text }];
+}
+
+/** Its id is the run's, which is what the command that undoes a run's writes takes. */
+function runRow(listed: LedgerEntry[], all: LedgerEntry[], lookups: LedgerLookups): TreeRow {
+  const first = all[0]!;
+  const origin = first.origin && `From ${nameOrigin(first.origin)}`;
+  const edits = listed.filter(isEdit);
+  const editCount = all.filter(isEdit).length;
+  const children = entryRows(
+    listed.filter((entry) => !isEdit(entry)),
+    lookups,
+  );
+  const canUndo = children.some(({ menu }) => menu === "undoable");
+  if (edits.length > 0) children.push(editsRow(edits, lookups));
+  const facts = [
+    all.length > editCount && count(all.length - editCount, "write"),
+    editCount > 0 && count(editCount, "file edit"),
+    lookups.showTime(first.at),
+  ];
+  const label = lookups.requestOf(first) || origin || `Run ${first.run}`;
+  return {
+    id: first.run,
+    label: oneLine(label, 60),
+    description: facts.filter(Boolean).join(" · "),
+    tooltip: [label, describeOrigin(first), `Run ${first.run}`].filter(Boolean).join("\n"),
+    menu: canUndo ? "undoableRun" : undefined,
+    children,
+    expanded: true,
+  };
+}
+
+function editsRow(edits: LedgerEntry[], lookups: LedgerLookups): TreeRow {
+  const children = entryRows(edits, lookups);
+  const failed = edits.filter(({ outcome }) => outcome === "failed").length;
+  const paths = [...new Set(children.map(({ label }) => label))];
+  return {
+    id: `${edits[0]!.run} edits`,
+    label: count(edits.length, "file edit"),
+    description: [failed > 0 && `${failed} failed`, paths.join(", ")].filter(Boolean).join(" · "),
+    icon: { name: "files" },
+    children,
+  };
+}
+
+function entryRows(entries: LedgerEntry[], lookups: LedgerLookups): TreeRow[] {
+  const names = nameEach(entries);
+  return entries.map((entry) => entryRow(entry, names.get(entry) ?? entry.tool, lookups));
+}
+
+function entryRow(entry: LedgerEntry, label: string, lookups: LedgerLookups): TreeRow {
+  const { id, tool, outcome, undone, kept } = entry;
+  const isUnknown = outcome === "unknown";
+  const state = describeState(entry);
+  const whyNotUndo = lookups.whyNotUndo(entry);
+  const [time, allowance] = [lookups.showTime(entry.at), describeAllowance(entry)];
+  const [origin, request, result] = [describeOrigin(entry), lookups.requestOf(entry), lookups.resultOf(entry)];
+  // An unknown outcome stands outside its run, so it says when that was and what for.
+  const facts = [state, label !== tool && tool, allowance, ...(isUnknown ? [time, request] : [])];
+  const tooltip = [
+    `${tool}: ${state}`,
+    time,
+    allowance,
+    origin && `from ${origin}`,
+    request && `Request: ${request}`,
+    result && `Result: ${result}`,
+    kept && whyNotUndo && undone !== "wholly" && `Cannot be undone. ${whyNotUndo}`,
+    showJson(entry.args),
+  ];
+  return {
+    id,
+    label,
+    description: facts.filter(Boolean).join(" · "),
+    tooltip: tooltip.filter(Boolean).join("\n"),
+    icon: undone ? undoneIcons[undone] : looks[outcome].icon,
+    menu: isUnknown ? "unknown" : whyNotUndo ? undefined : "undoable",
+    click: { command: isUnknown ? "holdfast.settleWrite" : "holdfast.openWrite", arguments: [id] },
+  };
+}
+
+function isEdit({ tool }: LedgerEntry): boolean {
+  return leadingArgument.get(tool) === "path";
+}
+
+function groupBy(entries: LedgerEntry[], keyOf: (entry: LedgerEntry) => string): Map<string, LedgerEntry[]> {
+  const groups = new Map<string, LedgerEntry[]>();
+  for (const entry of entries) {
+    const group = groups.get(keyOf(entry));
+    if (group) group.push(entry);
+    else groups.set(keyOf(entry), [entry]);
+  }
+  return groups;
+}

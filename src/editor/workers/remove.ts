@@ -1,0 +1,29 @@
+// The command "Remove Worker".
+import * as vscode from "vscode";
+import type { Workspace } from "../../app/workspace";
+import { awaitsAcceptance } from "../../core/policy";
+import { oneLine } from "../../core/text";
+import { openOffer, reviewOffer, tell, warn } from "../wiring";
+
+export async function removeWorker({ config, workers }: Workspace, name: string): Promise<void> {
+  const file = config.fileOfWorker(name);
+  const place = vscode.workspace.asRelativePath(file);
+  if (!Object.values(config.files).includes(file)) {
+    const disable = { title: "Disable Worker", run: () => workers.setDisabled(name, true) };
+    return tell(
+      `"${name}" is defined in ${place}, which other programs read too. Remove it there, or disable it in Holdfast alone.`,
+      disable,
+      openOffer(file),
+    );
+  }
+  const reach = file === config.files.user ? ", and so all your workspaces" : "";
+  const detail = `It stops, and leaves ${place}${reach}. The values that you entered for it alone are forgotten. Rules, grants and its writes in the ledger stay.`;
+  const question = `Remove the worker "${oneLine(name, 100)}"?`;
+  if (!(await vscode.window.showWarningMessage(question, { modal: true, detail }, "Remove"))) return;
+  await config.removeWorker(name, file);
+  if (!workers.statuses().some((status) => status.name === name)) return;
+  if (awaitsAcceptance(config.acceptance()))
+    return warn(`"${name}" has left ${place}. Other changes to the configuration wait for you.`, reviewOffer);
+  const other = config.fileOfWorker(name);
+  warn(`"${name}" has left ${place}, but ${vscode.workspace.asRelativePath(other)} names it too.`, openOffer(other));
+}
