@@ -34,14 +34,15 @@ export interface UndoReport extends Reversal {
   blocked: { write: ReportedWrite; why: string }[];
 }
 
-/** The latest run that changed a file, with the file tools or a command. */
-export function latestEditingRun({ harness: { ledger }, files }: Workspace): RunName | undefined {
+/** The latest run that changed a file, with the file tools or a command, in a way that `counts`. */
+export function latestEditingRun(
+  { harness: { ledger }, files }: Workspace,
+  counts = (run: RunName, path: string): boolean => files.changes.summary(run, path).state !== "regenerated",
+): RunName | undefined {
   ledger.refresh();
   const writes = ledger.entries().filter(({ tool }) => tool === "shell" || editingTools.includes(tool));
   const runs = new Map(writes.reverse().map((entry) => [entry.run, runOf(entry)]));
-  const isUndoable = (run: RunName, path: string): boolean =>
-    files.changes.summary(run, path).state !== "regenerated";
-  return [...runs.values()].find((run) => files.changes.paths(run).some((path) => isUndoable(run, path)));
+  return [...runs.values()].find((run) => files.changes.paths(run).some((path) => counts(run, path)));
 }
 
 /** The protected files and folders that commands made, each with the latest run that did. */

@@ -31,7 +31,7 @@ import { sleepNow } from "../system/waiting";
 import { guardClause, ofKind, type Clause, type ClauseOf } from "./clauses";
 import { compileAmount, compileCondition } from "./condition";
 import { isBareBudget, workOutConsent } from "./consent";
-import { addWorkers, readHoldfastFile, setEffect } from "./holdfast-file";
+import { addWorkers, readHoldfastFile, removeWorker, setEffect } from "./holdfast-file";
 import { findImportable, isSameProgram } from "./importable";
 import { inputKey, Inputs } from "./inputs";
 import { readMcpFile } from "./mcp-file";
@@ -145,6 +145,22 @@ export class Configuration {
       inputs: worker.inputs?.map(({ value: _stored, ...input }) => input),
     }));
     await this.#edit(() => addWorkers(file, declared));
+  }
+
+  /** Another program's file comes first, since removing what overrides it would only uncover it. */
+  fileOfWorker(worker: string): string {
+    const { own, workspace } = this.#fresh();
+    const clauses = [...workspace, ...own].filter((clause) => "worker" in clause && clause.worker === worker);
+    const [first] = [...ofKind(clauses, "launch"), ...clauses];
+    if (!first) throw new UsageError(`There is no worker "${worker}".`);
+    return first.place.file;
+  }
+
+  /** `file` is one of `files`. The inputs that no other worker uses go too, with their values. */
+  async removeWorker(worker: string, file: string): Promise<void> {
+    let unused: string[] = [];
+    await this.#edit(() => (unused = removeWorker(file, worker)));
+    for (const id of unused) await this.inputs.forget(inputKey(file, id));
   }
 
   /** Written where the worker is defined, so that it cannot reach another workspace's worker of the same name. */

@@ -1,6 +1,14 @@
 import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { dirname } from "node:path";
-import { applyEdits, modify, parse } from "jsonc-parser";
+import {
+  applyEdits,
+  createScanner,
+  findNodeAtLocation,
+  modify,
+  parse,
+  parseTree,
+  type Node,
+} from "jsonc-parser";
 import { UsageError } from "../core/errors";
 import type { FileGlobs, NewWorker } from "../core/policy";
 import { errorMessage, safeName } from "../core/text";
@@ -8,7 +16,7 @@ import type { Effect } from "../core/tool";
 import { encodeLike } from "../system/encoding";
 import { makePrivateFolder, readSmallFile } from "../system/files";
 import { replaceFile } from "../system/replace-file";
-import { launchClause, type Clause, type ParsedConfigFile } from "./clauses";
+import { inputsUsedBy, launchClause, type Clause, type ParsedConfigFile } from "./clauses";
 import { compileAmount, compileCondition } from "./condition";
 import { JsonFile } from "./json-file";
 import { configSchema, defaultLimits, type Config, type ConfigLimits } from "./schema";
@@ -74,6 +82,23 @@ export function addWorkers(file: string, workers: NewWorker[]): void {
   editFile(file, (text) => workers.reduce(withWorker, text));
 }
 
+/** Returns the ids of the inputs that only this worker used, which go with it. */
+export function removeWorker(file: string, worker: string): string[] {
+  let unused: string[] = [];
+  editFile(file, (text) => {
+    const { workers = {}, inputs = [] } = (parse(text) ?? {}) as Config;
+    const { [worker]: entry = {}, ...others } = workers;
+    const shared = Object.values(others).flatMap((other) => inputsUsedBy(other, inputs));
+    const own = inputsUsedBy(entry, inputs).filter((input) => !shared.includes(input));
+    unused = own.map(({ id }) => id);
+    return own.reduceRight(
+      (edited, input) => withoutValue(edited, ["inputs", inputs.indexOf(input)]),
+      withoutValue(text, ["workers", worker]),
+    );
+  });
+  return unused;
+}
+
 export function setEffect(file: string, worker: string, tool: string, effect: Effect): void {
   const glob = tool.replace(/[*?[\]{}()!|+@\\]/g, "\\$&");
   editFile(file, (text) => withValue(text, ["workers", worker, "effects", glob], effect));
@@ -110,4 +135,31 @@ function withValue(text: string, path: (string | number)[], value: unknown): str
     text,
     modify(text, path, value, { formattingOptions: { insertSpaces: true, tabSize: 2 } }),
   );
+}
+
+/** `modify` would also remove the comments between this value and its neighbour. */
+function withoutValue(text: string, path: (string | number)[]): string {
+  const root = parseTree(text);
+  const value = root && findNodeAtLocation(root, path);
+  if (!value) return text;
+  const member = value.parent?.type === "property" ? value.parent : value;
+  const siblings = member.parent?.children ?? [];
+  const { offset } = member;
+  const end = offset + member.length;
+  const comma = commaAfter(text, member) ?? commaAfter(text, siblings[siblings.indexOf(member) - 1]);
+  const start = text.slice(0, offset).trimEnd().length;
+  // A comment that ends at the line break before it must not swallow what comes after it.
+  const isEndOfLine = /^[ \t]*,?[ \t]*[\r\n]/.test(text.slice(end));
+  const from = isEndOfLine || !/[\r\n]/.test(text.slice(start, offset)) ? start : offset;
+  const edits = [{ offset: from, length: end - from, content: "" }];
+  if (comma !== undefined) edits.push({ offset: comma, length: 1, content: "" });
+  return applyEdits(text, edits);
+}
+
+function commaAfter(text: string, node: Node | undefined): number | undefined {
+  if (!node) return undefined;
+  const scanner = createScanner(text, true);
+  scanner.setPosition(node.offset + node.length);
+  scanner.scan();
+  return text[scanner.getTokenOffset()] === "," ? scanner.getTokenOffset() : undefined;
 }

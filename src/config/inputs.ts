@@ -38,6 +38,11 @@ export class Inputs {
     this.#remember(key, value);
   }
 
+  async forget(key: string): Promise<void> {
+    await this.#secrets?.delete(key);
+    this.#values.delete(key);
+  }
+
   whyWaiting({ id }: WorkerInput): string {
     return `Waiting for a value for the input "${id}".${this.#secrets ? "" : ` Set ${variableFor(id)}.`}`;
   }

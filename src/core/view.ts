@@ -62,6 +62,8 @@ export interface ChangedFile {
   removed: number;
   /** Some of the run's work was undone or reverted, and can be redone. */
   canRedo?: boolean;
+  /** The user has kept all of the run's work that the file holds. */
+  isKept?: boolean;
   /** The counts in an editor's unsaved text, if that holds more or less of the work than the disk does. */
   unsaved?: { added: number; removed: number };
   /** What lines do not tell. An `aside` file is protected and waits for Keep. A `regenerated` folder is not saved. */

@@ -62,6 +62,8 @@ export interface WorkerStatus {
   remedy?: "sign-in" | "enable" | "restart";
   /** The latest fault, which stays after the worker has recovered. */
   lastError?: string;
+  /** How often its process was lost since it was last started on purpose. */
+  crashes?: number;
   /** `ownName` is the worker's name for the tool, which is what `effects` matches. */
   tools: { name: string; ownName: string; description: string; effect: Effect }[];
   /** Tools that the worker lists and Holdfast cannot offer. */

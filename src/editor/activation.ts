@@ -54,12 +54,13 @@ export async function deactivate(): Promise<void> {
 
 function start(context: vscode.ExtensionContext): void {
   const access = new ModelAccess(context.secrets);
+  const editor = new EditorFiles();
   const workspace = new Workspace({
     openUrl,
     elicit,
     root: chooseRoot(),
     assets: join(context.extensionPath, "dist"),
-    editor: new EditorFiles(),
+    editor,
     env: process.env,
     secrets: context.secrets,
     isTrusted: () => vscode.workspace.isTrusted,
@@ -85,11 +86,11 @@ function start(context: vscode.ExtensionContext): void {
     ...showTodos(open),
     ...showNotes(open, documents),
     ...showWorkers(workspace),
-    ...showLedger(workspace, open, documents),
+    ...showLedger(workspace, open),
     ...showScripts(workspace, open, documents),
     ...manageWorkers(parts, documents, context),
     ...serveOtherAgents(workspace, documents, context),
-    ...reviewChanges(workspace),
+    ...reviewChanges(workspace, open, editor),
     ...chatCommands(parts, sidebar),
     ...offerReviewTabs(parts, context.extensionUri),
     ...modelCommands(workspace, access),

@@ -157,6 +157,7 @@ export type UserIntent =
   | { type: "settle"; entry: string; outcome: Settlement }
   | { type: "show-held-change"; hold: string }
   | { type: "open-change"; run: string; path: string }
+  | { type: "keep-all"; run: string }
   | { type: "reverse"; direction: "undo" | "redo"; run: string; ticked?: string[] }
   | { type: "keep-draft"; text: string }
   | { type: "mention"; label: string; mention: Mention; isInText?: boolean }

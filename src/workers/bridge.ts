@@ -33,6 +33,8 @@ export interface BridgeOptions extends WorkerServices {
 export class Bridge {
   /** Fires when `tools()`, `statuses()` or `prompts()` would answer differently. */
   readonly changed = new Emitter();
+  /** Fires with a worker's name for each line that its log gains. */
+  readonly logged = new Emitter<string>();
   readonly #host: WorkerHost;
   readonly #catalogue: Catalogue;
   readonly #closed = new AbortController();
@@ -45,7 +47,15 @@ export class Bridge {
     const memory = new WorkerMemory(folder);
     this.#catalogue = new Catalogue(memory);
     const roots = root ? () => [...new Set([root, ...(editor?.folders() ?? [])])] : undefined;
-    this.#host = { ...options, home, roots, memory, closing: new Map(), onChange: () => this.#update() };
+    this.#host = {
+      ...options,
+      home,
+      roots,
+      memory,
+      closing: new Map(),
+      onChange: () => this.#update(),
+      onLog: (name) => this.logged.fire(name),
+    };
   }
 
   /** Restarts only the workers whose launch changed. */
@@ -80,7 +90,7 @@ export class Bridge {
 
   statuses(): WorkerStatus[] {
     return this.#workers.map((worker) => {
-      const { spec, condition, lastError, inventory } = worker;
+      const { spec, condition, lastError, crashes, inventory } = worker;
       const leftOut = condition.state === "connected" ? inventory.checked.leftOut : [];
       const tools = this.#catalogue.describe(worker);
       const { name, description } = spec;
@@ -90,6 +100,7 @@ export class Bridge {
         instructions: worker.connection?.instructions(),
         ...condition,
         lastError,
+        crashes,
         tools,
         leftOut,
       };

@@ -39,6 +39,7 @@ export interface WorkerHost extends WorkerServices {
   closing: Map<Promise<void>, string>;
   checkCode?: (launch: LocalLaunch) => CodeCheck;
   onChange(): void;
+  onLog(worker: string): void;
 }
 
 interface WorkerRequest extends Omit<McpRequest, "timeoutSeconds"> {
@@ -54,6 +55,7 @@ export class Worker {
   spec: WorkerSpec;
   condition: Condition = { state: "starting" };
   lastError?: string;
+  crashes?: number;
   connection?: Connection;
   /** Resolves when runs and calls should wait for this worker no longer. They all share one time limit. */
   awaited: Promise<void> = Promise.resolve();
@@ -74,7 +76,7 @@ export class Worker {
   constructor(spec: WorkerSpec, host: WorkerHost) {
     this.spec = spec;
     this.#host = host;
-    this.log = new WorkerLog(spec, host.masker);
+    this.log = new WorkerLog(spec, host.masker, () => host.onLog(spec.name));
     this.account = accountFor(spec.launch, host);
     this.inventory = new Inventory({
       worker: spec.name,
@@ -87,6 +89,7 @@ export class Worker {
 
   start(): void {
     const { launch, name } = this.spec;
+    this.crashes = undefined;
     if (this.#host.memory.isDisabled(name))
       return this.stop({ state: "down", reason: "It is disabled.", remedy: "enable" });
     if (launch.transport === "none") return this.stop({ state: launch.state, reason: launch.reason });
@@ -236,6 +239,7 @@ export class Worker {
     onLost = (reason) => {
       if (connection !== this.connection) return;
       if (Date.now() - connectedAt > healthyMs) this.#failures = 0;
+      if (launch.transport === "stdio") this.crashes = (this.crashes ?? 0) + 1;
       this.#fail(reason, true);
     };
     this.connection = connection;
@@ -294,8 +298,10 @@ const maxLineLength = 2000;
 export class WorkerLog {
   readonly #lines: string[] = [];
   readonly #masker: Masker;
+  readonly #onAdded?: () => void;
 
-  constructor(spec: WorkerSpec, masker: Masker) {
+  constructor(spec: WorkerSpec, masker: Masker, onAdded?: () => void) {
+    this.#onAdded = onAdded;
     this.#masker = masker;
     masker.add(credentialsOfWorker(spec));
   }
@@ -305,6 +311,7 @@ export class WorkerLog {
     // Copied, because a slice of a huge line would keep all of that line in memory.
     this.#lines.push(Buffer.from(`${new Date().toISOString()} ${shown}`).toString());
     if (this.#lines.length > maxLines) this.#lines.shift();
+    this.#onAdded?.();
   }
 
   text(): string {

@@ -32,7 +32,11 @@ test.each([
     [1, 2].map((n) => ({ shop: "eu", currency: "EUR", why: "late", order: { id: `ord_${n}` }, amount: n })),
     "ord_1 · amount 1 · eu",
   ],
-  ["send", [{ body: "Dear customer. ".repeat(9), to: "a@b.example", cc: [], subject: "Hi" }], /^a@b.example · Hi · Dear/],
+  [
+    "send",
+    [{ body: "Dear customer. ".repeat(9), to: "a@b.example", cc: [], subject: "Hi" }],
+    /^a@b.example · Hi · Dear/,
+  ],
   ["send", [{ to: "a\u202Eb" }], "a\\u202eb"],
   ["shell", [{ access: "workspace", command: "npm\ntest" }], "npm test"],
   ["launch", [{}], "launch"],
@@ -72,7 +76,12 @@ test("unknown outcomes come first however old, then runs with their edits folded
 test("a write's page keeps foreign text as text, and a long number whole", () => {
   const link = '<a href="command:holdfast.settleDone">x</a>';
   const write = entry(link, { [link]: link, to: "a\u202Eb" }, { request: link, key: link });
-  const html = ledgerPage(write, link, { text: `{"id":12345678901234567890,"x":"<a>"}`, isWhole: true }, lookups);
+  const html = ledgerPage(
+    write,
+    link,
+    { text: `{"id":12345678901234567890,"x":"<a>"}`, isWhole: true },
+    lookups,
+  );
   expect(html).not.toMatch(/<a\b|\u202E/);
   expect(html).toContain("12345678901234567890");
   expect(html).toContain("<dd>a\\u202eb</dd>");

@@ -7,7 +7,8 @@ import { makeProject } from "../support/project";
 
 test("Remove Worker takes out the worker and its own inputs, and leaves comments and other programs' files", async () => {
   const project = await makeProject();
-  const entry = (...ids: string[]) => JSON.stringify({ command: "none", args: ids.map((id) => `\${input:${id}}`) });
+  const entry = (...ids: string[]) =>
+    JSON.stringify({ command: "none", args: ids.map((id) => `\${input:${id}}`) });
   const input = (id: string) => `{ "id": "${id}", "type": "promptString" }`;
   const lines = [
     "\uFEFF{",

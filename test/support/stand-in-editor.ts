@@ -165,6 +165,7 @@ export function activateExtension({ root, home, env }: Project, kept: Kept) {
       isTrusted: true,
       workspaceFolders: [{ uri: fileUri(root) }],
       textDocuments: [],
+      asRelativePath: (path: string) => relative(root, path),
       createFileSystemWatcher: () => part("FileSystemWatcher", unseen()),
       decode: async (bytes: Uint8Array) => new TextDecoder().decode(bytes),
       findFiles: async () =>

@@ -69,7 +69,7 @@ it("reports a crash during a write as unknown, restarts the worker and never sen
   expect(await window.call("w__t")).toMatchObject({ outcome: "done" });
   expect(worker.arrivals().map(({ params }) => params.name)).toEqual(["add_row", "t"]);
   expect(window.workspace.workers.statuses()).toMatchObject([
-    { state: "connected", lastError: expect.stringContaining("code 1") },
+    { state: "connected", crashes: 1, lastError: expect.stringContaining("code 1") },
   ]);
   await window.expectUsable();
 });

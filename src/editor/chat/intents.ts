@@ -85,6 +85,8 @@ export async function carryOut(
       return executeCommand("holdfast.showHeldChange", intent.hold);
     case "open-change":
       return executeCommand("holdfast.openChange", open.chat.id, intent.run, intent.path);
+    case "keep-all":
+      return executeCommand("holdfast.keepRun", open.chat.id, intent.run);
     case "reverse":
       return executeCommand(`holdfast.${intent.direction}Run`, open.chat.id, intent.run, intent.ticked);
 

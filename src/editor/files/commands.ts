@@ -22,7 +22,11 @@ import { pathOf, type EditorFiles } from "./editor-files";
 const namedInNotification = 3;
 
 /** The commands with which a person looks at edits, keeps them or takes them back. */
-export function reviewChanges(workspace: Workspace, open: OpenChat, editor: EditorFiles): vscode.Disposable[] {
+export function reviewChanges(
+  workspace: Workspace,
+  open: OpenChat,
+  editor: EditorFiles,
+): vscode.Disposable[] {
   const { changes } = workspace.files;
   const diff = new ReviewDiff(workspace);
   /** The run of each Undo and Revert that has not been redone, oldest first. */

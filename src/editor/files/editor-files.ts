@@ -27,7 +27,8 @@ export class EditorFiles implements FilesEditor {
   /** A tab in which the user has moved the cursor is theirs. */
   followUser(): vscode.Disposable {
     return vscode.window.onDidChangeTextEditorSelection(({ kind, textEditor }) => {
-      if (kind !== undefined && this.#opened.size > 0) this.#opened.delete(pathOf(textEditor.document.uri) ?? "");
+      if (kind !== undefined && this.#opened.size > 0)
+        this.#opened.delete(pathOf(textEditor.document.uri) ?? "");
     });
   }
 

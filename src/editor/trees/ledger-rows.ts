@@ -39,7 +39,11 @@ export interface LedgerLookups {
 }
 
 /** `entries` come oldest first, of which the last `shown` are listed. Unknown outcomes all are, and before the rest. */
-export function ledgerRows(entries: readonly LedgerEntry[], shown: number, lookups: LedgerLookups): TreeRow[] {
+export function ledgerRows(
+  entries: readonly LedgerEntry[],
+  shown: number,
+  lookups: LedgerLookups,
+): TreeRow[] {
   const unknown = entries.filter(({ outcome }) => outcome === "unknown").reverse();
   const recent = entries.slice(-shown).filter(({ outcome }) => outcome !== "unknown");
   const hidden = entries.length - unknown.length - recent.length;
@@ -162,7 +166,11 @@ function entryRow(entry: LedgerEntry, label: string, lookups: LedgerLookups): Tr
   const state = describeState(entry);
   const whyNotUndo = lookups.whyNotUndo(entry);
   const [time, allowance] = [lookups.showTime(entry.at), describeAllowance(entry)];
-  const [origin, request, result] = [describeOrigin(entry), lookups.requestOf(entry), lookups.resultOf(entry)];
+  const [origin, request, result] = [
+    describeOrigin(entry),
+    lookups.requestOf(entry),
+    lookups.resultOf(entry),
+  ];
   // An unknown outcome stands outside its run, so it says when that was and what for.
   const facts = [state, label !== tool && tool, allowance, ...(isUnknown ? [time, request] : [])];
   const tooltip = [

@@ -62,7 +62,9 @@ export function showLedger(workspace: Workspace, open: OpenChat): vscode.Disposa
   /** As its row names it, which depends on the writes beside it. */
   function nameOf(entry: LedgerEntry): string {
     const beside =
-      entry.outcome === "unknown" ? ledger.unsettled() : ledger.entries().filter(({ run }) => run === entry.run);
+      entry.outcome === "unknown"
+        ? ledger.unsettled()
+        : ledger.entries().filter(({ run }) => run === entry.run);
     return nameEach([entry, ...beside.slice(-pageSize)]).get(entry) ?? entry.tool;
   }
 

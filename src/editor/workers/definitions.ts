@@ -27,7 +27,8 @@ const genericWord =
 const launcher =
   /^(node|npx|npm|pnpm|yarn|bunx?|deno|tsx|uvx?|pipx|py|python[\d.]*|java|dotnet|go|docker|podman|cmd|c|env|(ba|z)?sh|run|exec|dlx|tool|mcp-remote)$/i;
 /** The word after any other flag is taken for that flag's value. */
-const flagBeforeServer = /^(-[ymiqA]|-it|-jar|--|--(yes|rm|init|interactive|quiet|directory|project)|--allow-\w+|--\S+=.*)$/;
+const flagBeforeServer =
+  /^(-[ymiqA]|-it|-jar|--|--(yes|rm|init|interactive|quiet|directory|project)|--allow-\w+|--\S+=.*)$/;
 
 /** Throws a `UsageError` that says what to change. */
 export function parseEntry(typed: string, platform: NodeJS.Platform = process.platform): WorkerEntry {

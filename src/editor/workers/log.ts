@@ -40,7 +40,8 @@ export function followLogs(workspace: Workspace): vscode.Disposable[] {
       provideTextDocumentContent,
     }),
     listen(workers.logged, (name) => {
-      if (!vscode.workspace.textDocuments.some(({ uri }) => uri.scheme === scheme && uri.query === name)) return;
+      if (!vscode.workspace.textDocuments.some(({ uri }) => uri.scheme === scheme && uri.query === name))
+        return;
       stale.add(name);
       timer.start();
     }),

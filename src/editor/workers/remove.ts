@@ -25,5 +25,8 @@ export async function removeWorker({ config, workers }: Workspace, name: string)
   if (awaitsAcceptance(config.acceptance()))
     return warn(`"${name}" has left ${place}. Other changes to the configuration wait for you.`, reviewOffer);
   const other = config.fileOfWorker(name);
-  warn(`"${name}" has left ${place}, but ${vscode.workspace.asRelativePath(other)} names it too.`, openOffer(other));
+  warn(
+    `"${name}" has left ${place}, but ${vscode.workspace.asRelativePath(other)} names it too.`,
+    openOffer(other),
+  );
 }

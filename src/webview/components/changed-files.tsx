@@ -30,7 +30,8 @@ export function ChangedFiles({ run: view }: { run: RunView }): JSX.Element {
     .filter(({ state }) => state === "regenerated")
     .map(({ label }) => oneLine(label, 100));
   // A change may show in no count, as when an empty file is made.
-  const canUndo = inEffect.length + ticked.length + standing > 0 || (!canRedo && own.length + apart.length > 0);
+  const canUndo =
+    inEffect.length + ticked.length + standing > 0 || (!canRedo && own.length + apart.length > 0);
   const toggle = (path: string): void =>
     setTicked(ticked.includes(path) ? ticked.filter((each) => each !== path) : [...ticked, path]);
 

@@ -315,6 +315,15 @@ export class Changes {
     return orNothing(() => this.#count(changes, path, this.#open(changes, path))) ?? none;
   }
 
+  /** Whether the file, as the user sees it, holds changes that Undo would take back unticked. */
+  hasWork(run: RunName, path: string): boolean {
+    const changes = this.#of(run);
+    if (changes.aside.has(path) || isApart(changes.files.get(path))) return false;
+    const { file } = orNothing(() => this.#open(changes, path)) ?? {};
+    // A folder that the run made stays while anything else is in it.
+    return file?.hasWork() === true && !(isFilledFolder(file, path) && file.state() === "new");
+  }
+
   /** Takes hunks out of the review, or puts back what was set aside. Undoing the run still takes them back. */
   keep(run: RunName, path: string, hunks: string[]): Promise<void> {
     return this.#writing(run, [path], async (changes) => {
@@ -383,7 +392,10 @@ export class Changes {
         : onDisk.hasWork()
           ? "only"
           : undefined;
-    return { added, removed, unsaved, canRedo: onDisk.redoable().length > 0 || undefined, state, apart };
+    const canRedo = onDisk.redoable().length > 0 || undefined;
+    const wasReviewed = steps?.some(({ type }) => type === "kept" || type === "marked");
+    const isKept = (wasReviewed && file.hasWork() && file.hunks().length === 0) || undefined;
+    return { added, removed, unsaved, canRedo, isKept, state, apart };
   }
 
   #putBack(changes: RunChanges, path: string, shown: string[]): void {

@@ -22,11 +22,11 @@ describe("a write with an unknown outcome", () => {
 
     await desk.command("Notifications: Clear All Notifications");
     await desk.statusItem("1 unknown outcome").click();
-    const entry = desk.row(/^Unknown: lab__launch.*approved by \S+.*Launch it/);
+    const entry = desk.row(/^lab__launch, outcome unknown.*approved by \S+.*Launch it/);
     await entry.hover();
     await entry.getByRole("button", { name: "It did not" }).click();
     await desk.chat.getByRole("group", { name: "lab__launch: it did not happen" }).waitFor();
-    await desk.row(/^lab__launch, settled as not-run/).waitFor();
+    await desk.row(/^lab__launch, settled: it did not happen/).waitFor();
     expect(desk.records("launches")).toHaveLength(1);
   });
 

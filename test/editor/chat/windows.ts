@@ -48,10 +48,10 @@ describe("a window with no folder", () => {
     await rows.first().getByText("The ledger is damaged").click();
     await page.getByRole("dialog").getByText("damaged in 1 place").waitFor();
     await page.getByRole("dialog").getByRole("button", { name: "Acknowledge" }).click();
-    await expect.poll(() => rows.first().innerText()).toContain("Unknown: write_0");
+    await expect.poll(() => rows.first().innerText()).toMatch(/write_0\s*outcome unknown/);
     await rows.first().click();
     await page.getByRole("option", { name: "It happened" }).click();
-    await expect.poll(() => rows.first().innerText()).toContain("write_999");
+    await expect.poll(() => rows.nth(1).innerText()).toContain("write_999");
     await page.getByRole("tree", { name: "Ledger" }).press("End");
     await rows.getByText("900 more").click();
     await rows.getByText("write_899").waitFor();

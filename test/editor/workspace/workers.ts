@@ -270,6 +270,9 @@ describe("workers", () => {
     if (process.env.SCREENSHOTS) await desk.setTheme("light");
     await say('/call booking__crash {"who": "argument-canary"}');
     await desk.row(/^Last error, Its process .* 3/).waitFor();
+    await desk.row(/^booking, connected · crashed once/).waitFor();
+    await desk.notification('"booking" has crashed').waitFor();
+    await clearNotifications();
     await photograph("tree-light");
     await desk.row(/^Last error/).click();
     const log = await readDocument("booking.log");
