@@ -120,7 +120,7 @@ export function showLedger(workspace: Workspace, open: OpenChat): vscode.Disposa
       title: forPicker(nameOf(entry)),
       placeHolder: forPicker(`Did this call to ${entry.tool}, sent ${showTime(entry.at)}, take effect?`),
     });
-    await choice?.act();
+    choice?.act();
   }
 
   async function acknowledgeDamage(): Promise<void> {
