@@ -17,15 +17,16 @@ export interface UndoInput extends Args {
 export interface Undoing {
   /** The id of the entry that they undo. */
   write?: string;
+  /** That write, in words for the person who is asked. */
+  about?: string;
   /** Why a person must see them, whatever the rules allow. */
   doubt?: string;
 }
 
-export interface UndoJob {
+export interface UndoJob extends Omit<Undoing, "write"> {
   /** As it is now, and accepted. */
   guard: Guard;
   input: UndoInput;
-  doubt?: string;
 }
 
 /** The record of what can be undone. Each method takes a ledger entry's id. */

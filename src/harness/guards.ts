@@ -43,7 +43,8 @@ export async function askGuards(guarded: GuardedCall): Promise<CallResult | unde
 export async function describeCall(guarded: GuardedCall): Promise<Description> {
   const { guards, gate, proposal } = guarded;
   const describers = guardsOf(guards, proposal).filter((guard) => guard.describe);
-  if (describers.length === 0) return {};
+  const about = proposal.caller.undoing?.about;
+  if (describers.length === 0) return { description: about };
   // The reads of hundreds of rows would bury the chat.
   const caller = { ...asGuard(guarded), run: { ...proposal.caller.run, emit() {} } };
   const lines: string[] = [];
@@ -56,7 +57,7 @@ export async function describeCall(guarded: GuardedCall): Promise<Description> {
     if (line?.trim()) lines.push(oneLine(line, longestLine));
   }
   return {
-    description: lines.join(" · ") || undefined,
+    description: [about ?? [], lines].flat().join(" · ") || undefined,
     descriptionDigest: isWhole ? digest(lines) : undefined,
   };
 }
@@ -69,7 +70,9 @@ export async function describeRows(
   const { least, most, forMs, atOnce } = rowsDescribed;
   const describers = review.guards.filter((guard) => guard.describe);
   const wanted = rows.filter((row) => guardsOf(describers, row).length > 0);
-  const found = new Map<Proposal, Description>();
+  const found = new Map<Proposal, Description>(
+    rows.map((row) => [row, { description: row.caller.undoing?.about }]),
+  );
   const deadline = Date.now() + forMs;
   let next = 0;
   let hasTimedOut = false;

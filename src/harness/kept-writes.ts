@@ -4,6 +4,7 @@ import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { LedgerEntry, WriteIntent } from "../core/ledger";
 import type { Guard } from "../core/policy";
+import { oneLine, showJson } from "../core/text";
 import { resultData, type Args, type ToolResult } from "../core/tool";
 import type { UndoInput, UndoJob, UndoRecords } from "../core/undoing";
 import { orNothing, storedNames } from "../system/files";
@@ -104,7 +105,13 @@ export class KeptWrites implements UndoRecords {
       entry.outcome === "failed" && "The write that this undoes failed, so it may never have taken effect.",
       guard.digest !== digest && `The guard ${guard.name} has changed since the write that this undoes.`,
     ];
-    return { guard, input: { args, saved, result }, doubt: doubts.filter(Boolean).join(" ") || undefined };
+    const about = `Undoes ${entry.tool} ${oneLine(showJson(entry.args), 120)}`;
+    return {
+      guard,
+      about,
+      input: { args, saved, result },
+      doubt: doubts.filter(Boolean).join(" ") || undefined,
+    };
   }
 
   claim(write: string): Promise<(() => void) | undefined> {

@@ -29,9 +29,12 @@ export function assessCall(parts: ReadParts, tool: Tool, args: Args, caller: Cal
 }
 
 /** The grants that would make a held call, and those like it, reads. */
-export function readOffersFor(policy: Policy, { tool, args, assessment }: Proposal): ReadOffers | undefined {
+export function readOffersFor(
+  policy: Policy,
+  { tool, args, assessment, caller }: Proposal,
+): ReadOffers | undefined {
   if (assessment.query) return { sql: assessment.query };
-  return assessment.effect !== "read" && mayOnlyRead(policy, tool) && !takesSql(args)
+  return assessment.effect !== "read" && mayOnlyRead(policy, tool) && !takesSql(args) && !caller.undoing
     ? { all: true }
     : undefined;
 }

@@ -66,10 +66,10 @@ function ownScript(code: string): Script {
   };
 }
 
-function scriptOfJob(parts: UndoParts, write: string, { guard, input, doubt }: UndoJob): Script {
+function scriptOfJob(parts: UndoParts, write: string, { guard, input, ...undoing }: UndoJob): Script {
   const script = parts.scriptOfGuard(guard);
   const seconds = Math.max(script.seconds, limits.scriptSeconds);
-  return { ...script, main: "undo", seconds, input, undoing: { write, doubt } };
+  return { ...script, main: "undo", seconds, input, undoing: { ...undoing, write } };
 }
 
 async function undoOne(parts: UndoParts, write: string, context: CallContext): Promise<ToolResult> {

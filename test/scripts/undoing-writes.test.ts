@@ -128,7 +128,9 @@ test("a run's writes are undone once, newest first, under one review, and their 
   expect((await t.review(3, [1])).map(({ args }) => args.id)).toEqual([4, 3, 1]);
   expect([(await partly).outcome, purged(t), t.reviews()]).toEqual(["failed", [4], 1]);
   const rest = undo(t, run);
-  await t.review(2);
+  expect((await t.review(2)).map(({ description }) => description)).toEqual(
+    [3, 1].map((id) => `Undoes a__write {"id":${id}}`),
+  );
   expect([(await rest).outcome, purged(t)]).toEqual(["done", [4, 3, 1]]);
   expect(t.workspace.writes.plan(run).writes).toEqual([]);
   expect(t.workspace.writes.plan(latest(t).id).left[0]!.why).toContain("part of an undo");

@@ -5,6 +5,7 @@ import { nameSome } from "../../core/policy";
 import { count, oneLine } from "../../core/text";
 import { guardedWritesOf, type ChangedFile, type RunView } from "../../core/view";
 import { send } from "../host";
+import { setFollowing } from "../navigation";
 import { Button, Icon } from "./controls";
 
 /** A command can change thousands. */
@@ -38,6 +39,8 @@ export function ChangedFiles({ run: view }: { run: RunView }): JSX.Element {
   function undo(): void {
     void send({ type: "reverse", direction: "undo", run, ticked });
     setTicked([]);
+    // The writes' review comes at the end of the chat.
+    if (standing > 0) setFollowing(true);
   }
 
   return (
