@@ -1,6 +1,6 @@
 import * as vscode from "vscode";
 import type { Workspace } from "../../app/workspace";
-import { describeDamage, type LedgerEntry } from "../../core/ledger";
+import { describeDamage, type LedgerEntry, type Settlement } from "../../core/ledger";
 import { count, shorten } from "../../core/text";
 import { resultData } from "../../core/tool";
 import { callsOf, type RunView } from "../../core/view";
@@ -73,7 +73,9 @@ export function showLedger(workspace: Workspace, open: OpenChat): vscode.Disposa
     const run = runOf(entry);
     const result = run && callsOf(run).find((call) => call.entry === entry.id)?.result;
     const text = result && resultData(result);
-    if (text) return { text, isWhole: !result.stored && !text.endsWith("…") };
+    // An excerpt's last line tells the model how to read on.
+    if (text && result.stored) return { text: text.replace(/\n\[Characters .*$/, ""), isWhole: false };
+    if (text) return { text, isWhole: !text.endsWith("…") };
     const start = lookups.resultOf(entry);
     return start ? { text: start, isWhole: !start.endsWith("…") } : undefined;
   }
@@ -111,16 +113,17 @@ export function showLedger(workspace: Workspace, open: OpenChat): vscode.Disposa
     const entry = ledger.get(id);
     if (!entry) return;
     // The harmless choice comes first, since Enter picks it.
-    const choices = [
-      { label: "Show the call in full", act: () => showEntry(id) },
-      { label: "It happened", act: () => ledger.settle(id, "done") },
-      { label: "It did not", act: () => ledger.settle(id, "not-run") },
+    const choices: { label: string; outcome?: Settlement }[] = [
+      { label: "Show the call in full" },
+      { label: "It happened", outcome: "done" },
+      { label: "It did not", outcome: "not-run" },
     ];
     const choice = await vscode.window.showQuickPick(choices, {
       title: forPicker(nameOf(entry)),
       placeHolder: forPicker(`Did this call to ${entry.tool}, sent ${showTime(entry.at)}, take effect?`),
     });
-    choice?.act();
+    if (choice?.outcome) await ledger.settle(id, choice.outcome);
+    else if (choice) showEntry(id);
   }
 
   async function acknowledgeDamage(): Promise<void> {
