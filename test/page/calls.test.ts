@@ -141,3 +141,24 @@ test("the form has the schema's choices and optional fields, and sends nothing t
     '{"command":"echo two > made.txt","access":"workspace","timeoutSeconds":30.5}',
   );
 });
+
+test("SQL is highlighted and nested values are fields, with markup left as text and nothing dropped", async () => {
+  const t = await openChat({ workers: ["shop"] });
+  const sql = "update orders\r\nset note = '<b>late</b>\u00A0\u{E0041}' -- all\u2066";
+  const id = { sql, lines: [{ sku: "a\uFE00", paid: true }, "true", null], "": "", family: "👩‍👧 ❤️" };
+  t.model.reply([call("shop__write", { id })], "Left it.");
+  await t.say("Change it");
+  await t.heldCard.locator(".hljs-keyword").getByText("update").waitFor();
+  await t.photograph("sql");
+  expect(await t.heldCard.locator("dd:not(:has(dd))").allTextContents()).toEqual([
+    "update ordersCR\nset note = '<b>late</b>U+00A0U+E0041' -- allU+2066",
+    "aU+FE00",
+    "true",
+    '""',
+    "👩‍👧 ❤️",
+  ]);
+  expect((await t.heldCard.locator("li").allTextContents()).slice(1)).toEqual(['"true"', "null"]);
+  await t.button("Show JSON").click();
+  const json = (await t.heldCard.locator("pre").textContent())!;
+  expect([JSON.parse(json), json]).toEqual([{ id }, expect.stringContaining(String.raw`\u00a0`)]);
+});

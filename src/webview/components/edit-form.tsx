@@ -1,6 +1,6 @@
 // Editing a held call: a form made from its tool's schema, or the JSON itself. Both write one draft, as JSON text.
 import type { JSX } from "preact";
-import { useEffect, useId, useRef, useState } from "preact/hooks";
+import { useEffect, useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { isObject, parseArgs, parseOrNothing } from "../../core/json";
 import { oneLine } from "../../core/text";
 import type { Args, JsonSchema } from "../../core/tool";
@@ -26,7 +26,7 @@ interface Form {
   texts: Map<string, string>;
 }
 
-export function EditForm({ hold, tool, draft, fault, isRaw, onEdit }: EditProps): JSX.Element | null {
+export function EditForm({ hold, tool, draft, fault, isRaw, onEdit }: EditProps): JSX.Element {
   const schema = useSchema(hold);
   const kept = useRef<Form>(undefined);
   // It was changed as JSON, or in another window.
@@ -34,6 +34,7 @@ export function EditForm({ hold, tool, draft, fault, isRaw, onEdit }: EditProps)
   const form = kept.current;
   // Mending the JSON must not swap it for the form in mid-word.
   const [startedBroken] = useState(!form);
+  const [added, setAdded] = useState<string>();
 
   if (isRaw || !form || startedBroken) {
     return (
@@ -49,12 +50,11 @@ export function EditForm({ hold, tool, draft, fault, isRaw, onEdit }: EditProps)
       </>
     );
   }
-  if (!schema) return null;
 
   const { first, texts } = form;
-  const properties = new Map(Object.entries(isObject(schema.properties) ? schema.properties : {}));
+  const properties = new Map(Object.entries(isObject(schema?.properties) ? schema.properties : {}));
   const schemaOf = (name: string): JsonSchema => [properties.get(name)].find(isObject) ?? {};
-  const isRequired = (name: string): boolean => [schema.required].flat().includes(name);
+  const isRequired = (name: string): boolean => !schema || [schema.required].flat().includes(name);
   const firstOf = (name: string): unknown =>
     Object.hasOwn(first, name) ? first[name] : blankFor(schemaOf(name));
   const absent = [...properties.keys()].filter((name) => !texts.has(name));
@@ -67,6 +67,11 @@ export function EditForm({ hold, tool, draft, fault, isRaw, onEdit }: EditProps)
     onEdit(kept.current.draft);
   }
 
+  function add(name: string): void {
+    setAdded(name);
+    set(name, exactJson(firstOf(name), 2));
+  }
+
   return (
     <div class="form" role="group" aria-label="Edited call">
       {[...texts].map(([name, text]) => (
@@ -77,13 +82,14 @@ export function EditForm({ hold, tool, draft, fault, isRaw, onEdit }: EditProps)
           first={firstOf(name)}
           schema={schemaOf(name)}
           isCode={languageOf(first, name, tool) !== undefined}
+          takesFocus={name === added}
           onChange={(typed) => set(name, typed)}
           onRemove={isRequired(name) ? undefined : () => set(name, undefined)}
         />
       ))}
       <div class="actions links">
         {absent.map((name) => (
-          <Button key={name} look="link" onPress={() => set(name, exactJson(firstOf(name)))}>
+          <Button key={name} look="link" onPress={() => add(name)}>
             Add <Value value={name} />
           </Button>
         ))}
@@ -122,17 +128,18 @@ function isJson(text: string): boolean {
   return parseOrNothing(text) !== undefined;
 }
 
+/** Without the one that only lets the value be null. */
+function branchesOf({ anyOf, oneOf }: JsonSchema): JsonSchema[] {
+  return [anyOf, oneOf].flat().filter(isObject).filter(({ type }) => type !== "null");
+}
+
 function typesOf(schema: JsonSchema): unknown[] {
-  const branches = [schema.anyOf, schema.oneOf].flat().filter(isObject);
-  return [schema, ...branches].flatMap(({ type }) => type ?? []).filter((type) => type !== "null");
+  return [schema, ...branchesOf(schema)].flatMap(({ type }) => type ?? []).filter((type) => type !== "null");
 }
 
 function choicesOf(schema: JsonSchema): unknown[] | undefined {
-  const lists = [schema, ...[schema.anyOf, schema.oneOf].flat().filter(isObject)].filter(
-    ({ type }) => type !== "null",
-  );
-  if (Array.isArray(schema.enum)) return schema.enum;
-  return lists.length === 2 && Array.isArray(lists[1]!.enum) ? lists[1]!.enum : undefined;
+  const [only, ...others] = branchesOf(schema);
+  return [schema.enum, others.length === 0 && only?.enum].find((each) => Array.isArray(each));
 }
 
 /** What a field that has just been added starts with. */
@@ -149,12 +156,15 @@ interface FieldProps {
   first: unknown;
   schema: JsonSchema;
   isCode: boolean;
+  /** The link that added it had the focus, and has gone. */
+  takesFocus: boolean;
   onChange: (text: string) => void;
   onRemove?: () => void;
 }
 
-function Field({ name, text, first, schema, isCode, onChange, onRemove }: FieldProps): JSX.Element {
+function Field({ name, text, first, schema, isCode, takesFocus, onChange, onRemove }: FieldProps): JSX.Element {
   const id = useId();
+  useLayoutEffect(() => (takesFocus ? document.getElementById(id)?.focus() : undefined), [takesFocus, id]);
   const choices = choicesOf(schema) ?? (typeof first === "boolean" ? [true, false] : undefined);
   // A text box would turn a carriage return into a line feed, so such a string is edited as JSON.
   const isText = typeof first === "string" && !first.includes("\r");
