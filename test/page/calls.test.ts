@@ -8,6 +8,7 @@ import { openChat, openChatWindow } from "../support/chat-page";
 import { readLines, repository, write } from "../support/folders";
 import { call } from "../support/model-server";
 import { makeProject } from "../support/project";
+import { scripted } from "../workers/support";
 
 test("an edit is a diff, a command has its output as a terminal leaves it, and retries are one line", async () => {
   const t = await openChat();
@@ -143,10 +144,13 @@ test("the form has the schema's choices and optional fields, and sends nothing t
 });
 
 test("SQL is highlighted and nested values are fields, with markup left as text and nothing dropped", async () => {
-  const t = await openChat({ workers: ["shop"] });
+  const shop = scripted({
+    tools: [{ name: "write", inputSchema: { type: "object", additionalProperties: true } }],
+  });
+  const t = await openChat({ config: { workers: { shop: shop.entry } } });
   const sql = "update orders\r\nset note = '<b>late</b>\u00A0\u{E0041}' -- all\u2066";
-  const id = { sql, lines: [{ sku: "a\uFE00", paid: true }, "true", null], "": "", family: "👩‍👧 ❤️" };
-  t.model.reply([call("shop__write", { id })], "Left it.");
+  const args = { sql, lines: [{ sku: "a\uFE00", paid: true }, "true", null], "": "", family: "👩‍👧 ❤️" };
+  t.model.reply([call("shop__write", args)], "Left it.");
   await t.say("Change it");
   await t.heldCard.locator(".hljs-keyword").getByText("update").waitFor();
   await t.photograph("sql");
@@ -160,5 +164,27 @@ test("SQL is highlighted and nested values are fields, with markup left as text 
   expect((await t.heldCard.locator("li").allTextContents()).slice(1)).toEqual(['"true"', "null"]);
   await t.button("Show JSON").click();
   const json = (await t.heldCard.locator("pre").textContent())!;
-  expect([JSON.parse(json), json]).toEqual([{ id }, expect.stringContaining(String.raw`\u00a0`)]);
+  expect([JSON.parse(json), json]).toEqual([args, expect.stringContaining(String.raw`\u00a0`)]);
+});
+
+test("Accept, and the buttons of unlike calls, stay in view in a short window and say that there is more", async () => {
+  const t = await openChatWindow(await makeProject({ workers: ["a", "b", "c"] }));
+  await t.page.setViewportSize({ width: 300, height: 340 });
+  async function expectInView(name: string) {
+    await t.button("More below").waitFor();
+    const [button, main] = [await t.button(name).boundingBox(), await t.page.locator("main").boundingBox()];
+    expect(button!.y + button!.height).toBeLessThanOrEqual(main!.y + main!.height);
+    await t.photograph(`pinned-${name.slice(0, 6)}`);
+  }
+  await t.command("holdfast.reviewConfiguration");
+  await expectInView("Accept");
+  await t.button("Accept").click();
+  await t.button("Accept").waitFor({ state: "detached" });
+  t.model.reply(["a", "b", "c"].map((worker) => call(`${worker}__write`, { id: "long ".repeat(30) })));
+  await t.say("Write");
+  await t.button("Approve all 3").waitFor();
+  await expectInView("Approve all 3");
+  const before = await t.page.locator("main").evaluate((main) => main.scrollTop);
+  await t.button("More below").click();
+  expect(await t.page.locator("main").evaluate((main) => main.scrollTop)).toBeGreaterThan(before);
 });

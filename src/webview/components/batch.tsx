@@ -1,9 +1,10 @@
 // What the card and the tab of a review of several calls share, so that both say and send the same.
-import type { JSX } from "preact";
+import { Fragment, type ComponentChildren, type JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { scriptEnders, spellOutUnseen, unreached, type Hold } from "../../core/approval";
 import { count, withoutControls } from "../../core/text";
 import type { ListedHold, Waiting } from "../protocol";
+import { AnswerBar } from "./answer-bar";
 import { Button, Refusal } from "./controls";
 import {
   Asker,
@@ -145,10 +146,16 @@ export function CutOffWarning({ batch: { cutOff } }: { batch: Batch }): JSX.Elem
 interface VerdictProps extends BatchProps {
   /** A row that would be sent is not shown, so nothing may be approved from here. */
   hidesSent: boolean;
+  /** The buttons stay in view while the rows are scrolled. */
+  isPinned?: boolean;
+  /** Warnings that go wherever the buttons do. */
+  children?: ComponentChildren;
 }
 
 /** The buttons that answer every row at once. What is unticked is declined. */
-export function Verdict({ rows, batch, byHand, isPaused, hidesSent, mark }: VerdictProps): JSX.Element {
+export function Verdict(props: VerdictProps): JSX.Element {
+  const { rows, batch, byHand, isPaused, hidesSent, isPinned, mark, children } = props;
+  const Bar = isPinned ? AnswerBar : Fragment;
   const { error, decide } = useAnswering();
   const sent = rows.filter(batch.isSent);
   const [approved, declined] = [sent.length, rows.length - sent.length].map((n) => n.toLocaleString("en"));
@@ -161,22 +168,25 @@ export function Verdict({ rows, batch, byHand, isPaused, hidesSent, mark }: Verd
   const queries = hidesSent ? [] : sent.filter(({ readOffers, marks }) => readOffers?.sql && !marks.args);
   return (
     <>
-      <Refusal error={error} />
-      <div class="actions">
-        <Button
-          look="primary"
-          disabled={sent.length === 0 || hasFaultyEdit || hidesSent}
-          isPaused={isPaused}
-          onPress={() => decide(rows.map(withReason), { kind: "approve" })}
-        >
-          {sent.length === rows.length
-            ? `Approve all ${approved}`
-            : `Approve ${approved}, decline ${declined}`}
-        </Button>
-        <Button isPaused={isPaused} onPress={() => decide(rows.map(withReason), { kind: "decline" })}>
-          Decline all
-        </Button>
-      </div>
+      <Bar>
+        {children}
+        <Refusal error={error} />
+        <div class="actions">
+          <Button
+            look="primary"
+            disabled={sent.length === 0 || hasFaultyEdit || hidesSent}
+            isPaused={isPaused}
+            onPress={() => decide(rows.map(withReason), { kind: "approve" })}
+          >
+            {sent.length === rows.length
+              ? `Approve all ${approved}`
+              : `Approve ${approved}, decline ${declined}`}
+          </Button>
+          <Button isPaused={isPaused} onPress={() => decide(rows.map(withReason), { kind: "decline" })}>
+            Decline all
+          </Button>
+        </div>
+      </Bar>
       {!byHand && sharing.length > 0 && (
         <ReasonInput
           reason={reason}

@@ -130,7 +130,10 @@ function isJson(text: string): boolean {
 
 /** Without the one that only lets the value be null. */
 function branchesOf({ anyOf, oneOf }: JsonSchema): JsonSchema[] {
-  return [anyOf, oneOf].flat().filter(isObject).filter(({ type }) => type !== "null");
+  return [anyOf, oneOf]
+    .flat()
+    .filter(isObject)
+    .filter(({ type }) => type !== "null");
 }
 
 function typesOf(schema: JsonSchema): unknown[] {
@@ -162,7 +165,16 @@ interface FieldProps {
   onRemove?: () => void;
 }
 
-function Field({ name, text, first, schema, isCode, takesFocus, onChange, onRemove }: FieldProps): JSX.Element {
+function Field({
+  name,
+  text,
+  first,
+  schema,
+  isCode,
+  takesFocus,
+  onChange,
+  onRemove,
+}: FieldProps): JSX.Element {
   const id = useId();
   useLayoutEffect(() => (takesFocus ? document.getElementById(id)?.focus() : undefined), [takesFocus, id]);
   const choices = choicesOf(schema) ?? (typeof first === "boolean" ? [true, false] : undefined);

@@ -133,7 +133,8 @@ export function Member({ value, depth = 0 }: { value: unknown; depth?: number })
 
 function isShort(value: unknown): boolean {
   if (typeof value === "string") return value.length <= longestBeside && !value.includes("\n");
-  return isObject(value) ? Object.keys(value).length === 0 : showJson(value).length <= longestBeside;
+  if (isObject(value)) return Object.keys(value).length === 0;
+  return !(Array.isArray(value) && value.some(isObject)) && showJson(value).length <= longestBeside;
 }
 
 const startOfSql =

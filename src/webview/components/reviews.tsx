@@ -112,7 +112,7 @@ function BatchReview(props: ReviewProps): JSX.Element {
       </table>
       {/* Hidden while one call is open, so that there is only one Approve to press. */}
       {!rows.some((row) => rowKey(row) === opened) && (
-        <div class={columns ? "verdict pinned" : "verdict"}>
+        <Verdict {...props} batch={batch} hidesSent={rest.some(batch.isSent)} isPinned>
           <CutOffWarning batch={batch} />
           {rest.length > 0 && (
             <p class="repeat warning">
@@ -122,8 +122,7 @@ function BatchReview(props: ReviewProps): JSX.Element {
               </Button>
             </p>
           )}
-          <Verdict {...props} batch={batch} hidesSent={rest.some(batch.isSent)} />
-        </div>
+        </Verdict>
       )}
     </section>
   );
