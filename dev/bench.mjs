@@ -2,7 +2,7 @@
 import { availableParallelism, cpus } from "node:os";
 import { main, runScript, SetupError } from "./programs.mjs";
 
-const measures = ["loop", "serve", "ledger", "scripts", "search", "commands", "chat", "package"];
+const measures = ["loop", "serve", "ledger", "scripts", "search", "commands", "chat", "review", "package"];
 
 await main(async () => {
   const chosen = process.argv.length > 2 ? process.argv.slice(2) : measures;

@@ -119,7 +119,7 @@ async function timeInPage(element, { press, until }) {
 }
 
 /** The tests' editor and scripted model are TypeScript, which Node 20 cannot import. */
-async function loadSupport() {
+export async function loadSupport() {
   const outfile = join(cache, "bench", "chat-support.mjs");
   const contents = `export { startEditor } from "./test/support/editor";
     export { startModel } from "./test/support/model-server";
