@@ -44,8 +44,16 @@ export function ReviewGrid(props: GridProps): JSX.Element {
     const observer = new ResizeObserver(() => setHeight(element.clientHeight));
     observer.observe(element);
     setHeight(element.clientHeight);
-    element.focus();
-    return () => observer.disconnect();
+    // Only once the editor has given this page the focus, or the table would take keys meant for a file.
+    const takeFocus = (): void => {
+      if (document.hasFocus() && document.activeElement === document.body) element.focus();
+    };
+    takeFocus();
+    window.addEventListener("focus", takeFocus);
+    return () => {
+      observer.disconnect();
+      window.removeEventListener("focus", takeFocus);
+    };
   }, []);
 
   // From here on, a row goes by its line in the table.
