@@ -64,7 +64,14 @@ export class Files {
     return (this.#tools ??= [
       ...[readFile, listFiles, searchFiles].map((define) => define(this.#parts)),
       ...[editFile, writeFile].map((define) => this.workerCode.recordingEdits(define(this.#parts))),
-      shellTool(this.#shell, this.jobs, this.secrets, this.commands, () => this.#options.isTrusted()),
+      shellTool(
+        this.#shell,
+        this.jobs,
+        this.secrets,
+        this.commands,
+        () => this.#options.isTrusted(),
+        this.#parts.pathPolicy,
+      ),
       jobTool(this.jobs),
       ...(editor ? [diagnostics(this.#parts, editor)] : []),
     ]);
@@ -96,9 +103,9 @@ export class Files {
     return paths.map((path) => pathPolicy.label(path));
   }
 
-  /** Removes the placeholders of commands that were killed. After a failure, the next command tries again. */
-  tidy(): Promise<void> {
-    return releasePlaceholders(this.#options.folder).catch(() => {});
+  /** Deals with what killed commands have left. After a failure, the next command tries again. */
+  async tidy(): Promise<void> {
+    await Promise.all([releasePlaceholders(this.#options.folder).catch(() => {}), this.commands.recover()]);
   }
 
   /** The labels of the workspace's files, for a person to choose from. Ignored ones and packages are left out. */
@@ -122,7 +129,7 @@ export class Files {
     this.secrets.close();
     await Promise.all([this.jobs.close(), this.#shell.close()]);
     await this.commands.close();
-    await this.tidy();
+    await releasePlaceholders(this.#options.folder).catch(() => {});
   }
 }
 

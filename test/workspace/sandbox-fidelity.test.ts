@@ -2,7 +2,16 @@
 // Every secret here is a fake, and every socket is the test's own.
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, linkSync, mkdirSync, readdirSync, readlinkSync, renameSync, rmSync } from "node:fs";
+import {
+  existsSync,
+  linkSync,
+  mkdirSync,
+  readdirSync,
+  readlinkSync,
+  renameSync,
+  rmSync,
+  statSync,
+} from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
@@ -56,6 +65,30 @@ onLinux("/tmp is private, and caches last, start from the user's, and are the wo
   expect((await holdfast({ root: data, env }, "call", "shell", args)).status).toBe(1);
 });
 
+/** As when a container or a session ends, which leaves no process to tidy up. */
+async function killTree(running: ReturnType<typeof holdfast>) {
+  const parents = execFileSync("ps", ["-A", "-o", "pid=,ppid="], { encoding: "utf8" })
+    .trim()
+    .split("\n")
+    .map((row) => row.trim().split(/ +/).map(Number));
+  const tree = (id: number): number[] => [
+    id,
+    ...parents.filter(([, parent]) => parent === id).flatMap(([child]) => tree(child!)),
+  ];
+  const ids = tree(running.child.pid!);
+  for (const signal of ["SIGSTOP", "SIGKILL"]) {
+    for (const id of ids) {
+      try {
+        process.kill(id, signal);
+      } catch {
+        // It has ended already.
+      }
+    }
+  }
+  await running;
+  await until(() => !ids.some((id) => existsSync(`/proc/${id}/cwd`)));
+}
+
 onLinux(
   "placeholders are no change to git, and those of a killed command go when the workspace is opened",
   async () => {
@@ -72,29 +105,42 @@ onLinux(
       status: 0,
       stderr: expect.not.stringContaining(".mcp.json"),
     });
-    const parents = execFileSync("ps", ["-A", "-o", "pid=,ppid="], { encoding: "utf8" })
-      .trim()
-      .split("\n")
-      .map((row) => row.trim().split(/ +/).map(Number));
-    const tree = (id: number): number[] => [
-      id,
-      ...parents.filter(([, parent]) => parent === id).flatMap(([child]) => tree(child!)),
-    ];
-    const ids = tree(running.child.pid!);
-    for (const signal of ["SIGSTOP", "SIGKILL"]) {
-      for (const id of ids) {
-        try {
-          process.kill(id, signal);
-        } catch {
-          // It has ended already.
-        }
-      }
-    }
-    await running;
-    await until(() => !ids.some((id) => existsSync(`/proc/${id}/cwd`)));
+    await killTree(running);
     expect([existsSync(join(root, ".mcp.json")), git("status", "--short", "-uall")]).toEqual([true, ""]);
     openWindow({ ...project, root });
     expect(readdirSync(root).sort()).toEqual([".git", ".gitignore", "started"]);
+  },
+);
+
+onLinux(
+  "protected files of a killed command are set aside when the workspace is opened, but not the user's later ones",
+  async () => {
+    const { env, data: root, project } = await openRepository();
+    const at = (name: string) => join(root, name);
+    write(at("old/.husky/pre-commit"), "mine");
+    const command = `mkdir .husky; echo made > .husky/pre-commit; ${waitFor("never")}`;
+    const running = holdfast(
+      { root, env },
+      "call",
+      "shell",
+      JSON.stringify({ command, access: "workspace" }),
+    );
+    await until(() => existsSync(at("started")));
+    await killTree(running);
+    // Only time tells the user's files from the command's, which may have run on for a few seconds unnoticed.
+    const killedAt = Date.now();
+    await until(() => {
+      write(at("later/.husky/pre-commit"), "mine");
+      return statSync(at("later/.husky/pre-commit")).ctimeMs > killedAt + 3_100;
+    });
+    openWindow({ ...project, root });
+    await until(() => !existsSync(at(".husky")));
+    expect((await holdfast({ root, env }, "keep", ".husky")).stdout).toContain("made");
+    expect([".", "old", "later"].map((folder) => existsSync(at(`${folder}/.husky/pre-commit`)))).toEqual([
+      true,
+      true,
+      true,
+    ]);
   },
 );
 
@@ -165,6 +211,23 @@ onLinux.each([
   expect(told).toMatch(/^(?!.*plain).*was ended, because \.env was replaced/s);
 });
 
+onLinux("what the user's git writes after the command's end, as in popping a stash, stays", async () => {
+  const { steps, put, at, has, git, root } = await openRepository({ ".env": "old", tracked: "one" });
+  git("init", "-b", "main");
+  git("add", "tracked");
+  let isOver = false;
+  const running = steps([shell("touch started; sleep 600", "workspace")]).finally(() => (isOver = true));
+  await until(() => has("started"));
+  await unwatched(root, async () => {
+    put(".git/index.lock", "");
+    rmSync(at("started"));
+    rmSync(at(".env"));
+    put("tracked", "uncommitted");
+  });
+  await until(() => (put("tracked", "uncommitted"), isOver));
+  expect((await running)[0]!.text).toMatch(/^(?!.*Moved aside).*was ended/s);
+});
+
 onLinux(
   "all that a command wrote while it could read a secret is set aside, but not git's checkout",
   async () => {
@@ -203,13 +266,13 @@ onLinux(
 
 onLinux("caches that outgrow their limit lose the largest, once no command uses them", async () => {
   const { steps, workspace } = await openRepository();
-  const fill = "mkdir -p big/shut small; truncate -s 11G big/shut/sparse; chmod 0 big/shut; chmod 555 big";
+  const fill = "mkdir -p big/shut; truncate -s 11G big/shut/sparse; chmod 0 big/shut; chmod 555 big";
   const listing = shell('ls "$XDG_CACHE_HOME"');
-  const [, , shared] = await steps([
-    inBackground("sleep 600"),
-    shell(`cd "$XDG_CACHE_HOME"; ${fill}`),
-    listing,
-  ]);
+  const [, , shared] = await steps(
+    [inBackground('mkdir "$XDG_CACHE_HOME/small"; sleep 600')],
+    [shell(`cd "$XDG_CACHE_HOME"; until [ -d small ]; do sleep 0.02; done; ${fill}`)],
+    [listing],
+  );
   await workspace.files.jobs.close();
   expect([shared!.text, (await steps([listing]))[0]!.text]).toEqual(["big\nsmall", "small"]);
 });

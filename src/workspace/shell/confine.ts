@@ -11,11 +11,11 @@ import type { Writable } from "node:stream";
 import { errorMessage } from "../../core/text";
 import { orNothing } from "../../system/files";
 import { untilAborted } from "../../system/waiting";
-import { PathPolicy } from "../path-policy";
+import type { PathPolicy } from "../path-policy";
 import { isFile, isFolder } from "../paths";
 import { dropChangedCaches, useCaches } from "./cache-limit";
 import { cachesIn } from "./caches";
-import type { ConfineRequest } from "./confinement";
+import { pathPolicyOf, type ConfineRequest } from "./confinement";
 import { behindRelay } from "./connect";
 import { writtenBetween } from "./copies";
 import { inBash } from "./invocation";
@@ -132,14 +132,8 @@ async function main(): Promise<number> {
   const [json] = (await once(input, "line")) as [string];
   const request = JSON.parse(json) as ConfineRequest;
   const { access, before, git, workspace, linux } = request;
-  const { folder, folders, globs } = workspace;
-  const pathPolicy = new PathPolicy({
-    ...workspace,
-    env: process.env,
-    workers: () => [],
-    globs: () => globs,
-    editor: { folders: () => folders },
-  });
+  const { folder } = workspace;
+  const pathPolicy = pathPolicyOf(workspace, process.env);
   const notes: string[] = [];
   let setAside: (() => Promise<string[]>) | undefined;
   const trimCaches = useCaches(cachesIn(folder));
@@ -147,7 +141,7 @@ async function main(): Promise<number> {
     const hazards = access === "repository" ? saveRefs(git.repositories, folder) : () => [];
     const unwritable =
       linux && before ? await makePlaceholders(folder, request.unwritable) : request.unwritable;
-    setAside = before && watchProtected(pathPolicy, before, unwritable, request.asideFolder, hazards);
+    setAside = before && watchProtected(pathPolicy, { ...request, before, unwritable }, hazards);
     return await run({ ...request, unwritable }, pathPolicy, stopping.signal, notes);
   } finally {
     notes.push(...((await setAside?.().catch(failed)) ?? []));

@@ -4,7 +4,7 @@ import type { FileGlobs } from "../../core/policy";
 import { orNothing } from "../../system/files";
 import { isProgram, pathFolders } from "../../system/programs";
 import { listingsOf, notableChildrenOf, type Listings } from "../listings";
-import type { FileSurvey, PathPolicy } from "../path-policy";
+import { PathPolicy, type FileSurvey } from "../path-policy";
 import {
   anythingIn,
   childrenOf,
@@ -174,6 +174,18 @@ export async function confinementFor(
       listings: listingsOf((path) => folders.some((top) => subpathOf(top, path) !== undefined)),
     },
   };
+}
+
+/** The rules that a command started under, for another process. */
+export function pathPolicyOf(workspace: ConfineRequest["workspace"], env: NodeJS.ProcessEnv): PathPolicy {
+  const { folders, globs } = workspace;
+  return new PathPolicy({
+    ...workspace,
+    env,
+    workers: () => [],
+    globs: () => globs,
+    editor: { folders: () => folders },
+  });
 }
 
 export function secretsFound(survey: FileSurvey, pathPolicy: PathPolicy): string[] {

@@ -29,7 +29,8 @@ export async function writtenBetween(
     })
     .map(({ path }) => path);
   const ofGit = await checkedOut(written, confinement);
-  return written.filter((path) => !ofGit.has(path));
+  // git may have gone on meanwhile, as from a stash to its pop.
+  return written.filter((path) => !ofGit.has(path) && (statsOf(path)?.ctimeMs ?? Infinity) <= until);
 }
 
 /** A checkout may be what replaced the secret. What matches an index that the command could not write is no copy. */

@@ -17,9 +17,9 @@ export interface Git {
 
 export interface Tracked {
   path: string;
-  /** As the index has it. 0 if git does not know. */
   /** Of its blob. */
   id: string;
+  /** As the index has it. 0 if git does not know. */
   size: number;
   isProgram: boolean;
 }

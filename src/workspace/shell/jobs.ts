@@ -67,7 +67,7 @@ export class Jobs {
   readonly #shell: Shell;
   readonly #secrets: SecretValues;
   #lastLook: Promise<unknown> = Promise.resolve();
-  #nextLook?: Promise<void>;
+  #nextLook?: Promise<string[]>;
 
   constructor(shell: Shell, secrets: SecretValues) {
     this.#shell = shell;
@@ -97,7 +97,7 @@ export class Jobs {
   async start(request: JobRequest, { signal }: CallContext): Promise<string> {
     const id = newId().slice(0, 6);
     const maySend = async (): Promise<boolean> => {
-      await this.#look();
+      await this.look();
       const job = this.#jobs.get(id);
       return job !== undefined && !job.hasSeenSecret;
     };
@@ -171,10 +171,12 @@ export class Jobs {
    * Looks for new secrets, but not in dependencies, where a job that installs would be ended for a package's samples.
    * The search begins after this call, so it finds any file that the job had read by then. Callers share it.
    */
-  #look(): Promise<void> {
+  look(): Promise<string[]> {
     this.#lastLook = (this.#nextLook ??= this.#lastLook.then(async () => {
       this.#nextLook = undefined;
-      await this.#endThoseThatSee(await this.#secrets.find());
+      const found = await this.#secrets.find();
+      await this.#endThoseThatSee(found);
+      return found;
     })).catch(() => {});
     return this.#nextLook;
   }
@@ -184,7 +186,7 @@ export class Jobs {
       await sleep(Math.max(lookEveryMs, 20 * tookMs), undefined, { ref: false });
       if (job.endedAt) return;
       const start = performance.now();
-      await this.#look().catch(() => {});
+      await this.look().catch(() => {});
       tookMs = performance.now() - start;
     }
   }

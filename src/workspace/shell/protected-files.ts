@@ -2,6 +2,7 @@
 // Placeholders prevent that for known paths, and any other such file is moved away afterwards.
 import * as fs from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { parseOrNothing } from "../../core/json";
 import { count, errorMessage } from "../../core/text";
 import { hasCode, makePrivateFolder, orNothing, readText } from "../../system/files";
 import { newId } from "../../system/ids";
@@ -9,9 +10,9 @@ import { withLock } from "../../system/lock";
 import { isAlive, thisOwner } from "../../system/owner";
 import { adoptListings } from "../listings";
 import type { FileSurvey, PathPolicy } from "../path-policy";
-import { foldersAbove, isFile, isFolder, isLink, namesIn, outermost } from "../paths";
+import { foldersAbove, isFile, isFolder, isLink, namesIn, outermost, walk } from "../paths";
 import { hasLinkAbove } from "../undo/entries";
-import { closedFolders, type StateBeforeCommand } from "./confinement";
+import { closedFolders, pathPolicyOf, type ConfineRequest, type StateBeforeCommand } from "./confinement";
 import { abandonedAmong, fileIdentity } from "./watch-mounts";
 
 /** A placeholder is an empty folder, which git does not see. But git fails on a folder with one of these names. */
@@ -72,22 +73,84 @@ function create(path: string): void {
 
 const maxNamed = 20;
 
+const beatEveryMs = 500;
+/** How long after the last beat a killed command may still have run, on a busy machine. */
+const unnoticedMs = 3_000;
+
+/** What the workspace is compared with after a command. It is kept in a file, in case the watcher is killed. */
+interface Watch {
+  v: 1;
+  workspace: ConfineRequest["workspace"];
+  before: Omit<StateBeforeCommand, "listings">;
+  /** Each link's target. */
+  targets: [string, string][];
+  /** Whoever removes a placeholder frees its path, so one counts as old only while it is the same file. */
+  placeholders: [string, string][];
+  old: string[];
+}
+
+/** Its mtime says when the command last ran. */
+const watchFile = (asideFolder: string): string => join(dirname(asideFolder), "watch.json");
+
 /**
- * Call it before a command, with the paths that are guarded. The function that it returns moves each new
- * protected file into `asideFolder`, puts back the links that were changed, and says what it did.
+ * Call it before a command, with the paths that are guarded as `unwritable`. The function that it returns moves each
+ * new protected file into `asideFolder`, puts back the links that were changed, and says what it did.
  * `hazards` lists what else must be moved.
  */
 export function watchProtected(
   pathPolicy: PathPolicy,
-  before: StateBeforeCommand,
-  guarded: string[],
-  asideFolder: string | undefined,
+  request: ConfineRequest & { before: StateBeforeCommand },
   hazards: () => string[],
 ): () => Promise<string[]> {
-  const targets = new Map(before.links.filter(isLink).map((link) => [link, fs.readlinkSync(link)]));
-  // Whoever removes a placeholder frees its path, so one counts as old only while it is the same file.
-  const placeholders = new Map(guarded.filter(isEmpty).map((path) => [path, fileIdentity(path)]));
-  const old = new Set([...before.protected, ...guarded.filter(fileIdentity)]);
+  const { workspace, unwritable: guarded, asideFolder } = request;
+  const { listings, ...before } = request.before;
+  const watch: Watch = {
+    v: 1,
+    workspace,
+    before,
+    targets: before.links.filter(isLink).map((link) => [link, fs.readlinkSync(link)]),
+    placeholders: guarded.filter(isEmpty).map((path) => [path, fileIdentity(path) ?? ""]),
+    old: [...before.protected, ...guarded.filter(fileIdentity)],
+  };
+  const file = asideFolder && watchFile(asideFolder);
+  if (file) {
+    fs.writeFileSync(file, JSON.stringify(watch), { mode: 0o600 });
+    setInterval(() => orNothing(() => fs.utimesSync(file, new Date(), new Date())), beatEveryMs).unref();
+  }
+  return async () => {
+    adoptListings(listings);
+    const notes = await setAsideNew(pathPolicy, watch, asideFolder, hazards);
+    if (file) fs.rmSync(file, { force: true });
+    return notes;
+  };
+}
+
+/** Does what a watcher that was killed has left undone. That may be days later, so what has changed since then stays. */
+export async function finishWatch(asideFolder: string, env: NodeJS.ProcessEnv): Promise<void> {
+  const file = watchFile(asideFolder);
+  const watch = parseOrNothing(readText(file) ?? "") as Watch | undefined;
+  const beatAt = watch && orNothing(() => fs.statSync(file).mtimeMs);
+  if (watch?.v !== 1 || !beatAt) return;
+  const isAsLeft = (top: string): boolean =>
+    [top, ...[...walk(isLink(top) ? [] : [top].filter(isFolder), () => true)].map(({ path }) => path)].every(
+      (path) => (orNothing(() => fs.lstatSync(path).ctimeMs) ?? Infinity) <= beatAt + unnoticedMs,
+    );
+  await setAsideNew(pathPolicyOf(watch.workspace, env), watch, asideFolder, () => [], isAsLeft);
+  fs.rmSync(file, { force: true });
+}
+
+async function setAsideNew(
+  pathPolicy: PathPolicy,
+  { before, ...watch }: Watch,
+  asideFolder: string | undefined,
+  hazards: () => string[],
+  isAsLeft: (path: string) => boolean = () => true,
+): Promise<string[]> {
+  const [targets, placeholders, old] = [
+    new Map(watch.targets),
+    new Map(watch.placeholders),
+    new Set(watch.old),
+  ];
   const isChanged = (link: string): boolean => !isLink(link) || fs.readlinkSync(link) !== targets.get(link);
   const isNew = (path: string): boolean => {
     if (targets.has(path)) return isChanged(path);
@@ -95,46 +158,43 @@ export function watchProtected(
     return !old.has(path);
   };
 
-  return async () => {
-    adoptListings(before.listings);
-    const survey = await surveyAll(pathPolicy, before.closed);
-    // To the next command, a socket that this one left would be another program's, to be hidden and kept in place.
-    const sockets = survey.sockets.filter(
-      (path) => pathPolicy.contains(path) && !before.sockets.includes(path),
-    );
-    for (const path of process.platform === "linux" ? abandonedAmong(sockets) : [])
-      orNothing(() => fs.rmSync(path));
-    const found = outermost(survey.protected.map(({ path }) => path));
-    const candidates = [...found, ...before.missing, ...placeholders.keys(), ...targets.keys()];
-    const made = outermost(
-      [...candidates.filter((path) => fileIdentity(path) && isNew(path)), ...hazards()].filter(
-        (path) => !hasLinkAbove(path),
-      ),
-    );
-    const failures: string[] = [];
-    const attempt = (path: string, work: () => void): string[] => {
-      try {
-        work();
-        return [pathPolicy.label(path)];
-      } catch (error) {
-        failures.push(
-          `The command changed ${pathPolicy.label(path)}, which is protected, and that could not be taken back: ${errorMessage(error)}. Tell the user.`,
-        );
-        return [];
-      }
-    };
-    const moved = made.flatMap((path) => attempt(path, () => move(path, placeFor(path, asideFolder))));
-    const restored = [...targets]
-      .filter(([link]) => isChanged(link))
-      .flatMap(([link, target]) => attempt(link, () => restore(link, target)));
-    return [
-      moved.length > 0 &&
-        `Moved aside, since a confined command may not make protected files: ${listSome(moved)}. They are among the run's changed files, where the user's Keep puts them back.`,
-      restored.length > 0 &&
-        `Put back, since a confined command may not change links to secret or protected files: ${listSome(restored)}.`,
-      ...failures.slice(0, maxNamed),
-    ].filter((note) => note !== false);
+  const survey = await surveyAll(pathPolicy, before.closed, isAsLeft);
+  // To the next command, a socket that this one left would be another program's, to be hidden and kept in place.
+  const sockets = survey.sockets.filter(
+    (path) => pathPolicy.contains(path) && !before.sockets.includes(path) && isAsLeft(path),
+  );
+  for (const path of process.platform === "linux" ? abandonedAmong(sockets) : [])
+    orNothing(() => fs.rmSync(path));
+  const found = outermost(survey.protected.map(({ path }) => path));
+  const candidates = [...found, ...before.missing, ...placeholders.keys(), ...targets.keys()];
+  const made = outermost(
+    [...candidates.filter((path) => fileIdentity(path) && isNew(path)), ...hazards()].filter(
+      (path) => !hasLinkAbove(path) && isAsLeft(path),
+    ),
+  );
+  const failures: string[] = [];
+  const attempt = (path: string, work: () => void): string[] => {
+    try {
+      work();
+      return [pathPolicy.label(path)];
+    } catch (error) {
+      failures.push(
+        `The command changed ${pathPolicy.label(path)}, which is protected, and that could not be taken back: ${errorMessage(error)}. Tell the user.`,
+      );
+      return [];
+    }
   };
+  const moved = made.flatMap((path) => attempt(path, () => move(path, placeFor(path, asideFolder))));
+  const restored = [...targets]
+    .filter(([link]) => isChanged(link) && (made.includes(link) || isAsLeft(link)))
+    .flatMap(([link, target]) => attempt(link, () => restore(link, target)));
+  return [
+    moved.length > 0 &&
+      `Moved aside, since a confined command may not make protected files: ${listSome(moved)}. They are among the run's changed files, where the user's Keep puts them back.`,
+    restored.length > 0 &&
+      `Put back, since a confined command may not change links to secret or protected files: ${listSome(restored)}.`,
+    ...failures.slice(0, maxNamed),
+  ].filter((note) => note !== false);
 }
 
 /** Takes what may be copies of a secret out of every later command's reach. Even their names could spell it. */
@@ -149,14 +209,18 @@ export function removeCopies(copies: string[], asideFolder?: string): string[] {
 }
 
 /** A folder that the command closed could hide anything, so it is opened again. */
-async function surveyAll(pathPolicy: PathPolicy, leftClosed: string[]): Promise<FileSurvey> {
+async function surveyAll(
+  pathPolicy: PathPolicy,
+  leftClosed: string[],
+  isAsLeft: (path: string) => boolean,
+): Promise<FileSurvey> {
   const survey = await pathPolicy.survey();
   const closed = closedFolders(survey).filter(
-    (path) => pathPolicy.contains(path) && !leftClosed.includes(path),
+    (path) => pathPolicy.contains(path) && !leftClosed.includes(path) && isAsLeft(path),
   );
   if (closed.length === 0) return survey;
   closed.forEach(makeAccessible);
-  return surveyAll(pathPolicy, [...leftClosed, ...closed]);
+  return surveyAll(pathPolicy, [...leftClosed, ...closed], isAsLeft);
 }
 
 /** Undo takes it from there into the run's changes. */

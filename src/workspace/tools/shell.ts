@@ -15,12 +15,14 @@ import {
 } from "../../core/tool";
 import { describeExit } from "../../system/process";
 import { untilAborted } from "../../system/waiting";
+import type { PathPolicy } from "../path-policy";
 import type { SecretValues } from "../secret-values";
 import { parseCommandLine } from "../shell/command-line";
 import { grantableSubcommands } from "../shell/git-subcommands";
 import type { Jobs } from "../shell/jobs";
 import type { NetworkRequest } from "../shell/network";
 import { networkHint } from "../shell/network-hints";
+import { NewSecrets } from "../shell/new-secrets";
 import { Output } from "../shell/output";
 import type { Shell } from "../shell/shell";
 import type { CommandCovers, Cover } from "../undo/cover";
@@ -50,6 +52,7 @@ export function shellTool(
   secrets: SecretValues,
   undo: CommandCovers,
   isTrusted: () => boolean,
+  pathPolicy: () => PathPolicy,
 ): Tool {
   return defineTool({
     name: "shell",
@@ -65,9 +68,14 @@ export function shellTool(
     assess: (args) => assess(shell, undo, schema.parse(args), isTrusted()),
     run(request, context) {
       if (request.background) return startJob(jobs, undo, request, context);
-      const run = (cover?: Cover): Promise<ToolResult> =>
-        execute(shell, jobs, secrets, request, context, cover);
-      return allowedBy(context, request).access === "read" ? run() : undo.command(context, run);
+      const { access, network } = allowedBy(context, request);
+      const run = (cover?: Cover): Promise<ToolResult> => {
+        const newSecrets = new NewSecrets(pathPolicy);
+        const stopListening =
+          network.hosts.length > 0 ? undo.usersChange.on((paths) => newSecrets.addAmong(paths)) : undefined;
+        return execute(shell, jobs, secrets, newSecrets, request, context, cover).finally(stopListening);
+      };
+      return access === "read" ? run() : undo.command(context, run);
     },
   });
 }
@@ -145,6 +153,7 @@ async function execute(
   shell: Shell,
   jobs: Jobs,
   secrets: SecretValues,
+  newSecrets: NewSecrets,
   request: ShellArgs,
   context: CallContext,
   cover?: Cover,
@@ -152,7 +161,14 @@ async function execute(
   const { command, timeoutSeconds = defaultTimeoutSeconds } = request;
   const { run, callId, signal, assessment } = context;
   const { access, network } = allowedBy(context, request);
+  // One that cannot write has made none of the secret files that turn up.
+  if (access === "read")
+    network.maySend = async () => {
+      newSecrets.add(await jobs.look());
+      return !newSecrets.signal.aborted;
+    };
   const child = await shell.start(command, access, signal, network, cover);
+  newSecrets.follow(child);
   const output = new Output((text) => {
     // It may be printing a secret that it has just written.
     secrets.readChanged();
@@ -172,9 +188,9 @@ async function execute(
   const drained = Promise.allSettled(streams.map((stream) => finished(stream)));
 
   const deadline = AbortSignal.timeout(Math.ceil(timeoutSeconds * 1000));
-  await untilAborted(child.exited, AbortSignal.any([signal, deadline]));
-  const [isStopped, timedOut] = [signal.aborted, deadline.aborted];
-  if (isStopped || timedOut) await child.stop();
+  await untilAborted(child.exited, AbortSignal.any([signal, deadline, newSecrets.signal]));
+  const [isStopped, timedOut, isCutOff] = [signal.aborted, deadline.aborted, newSecrets.signal.aborted];
+  if (isStopped || timedOut || isCutOff) await child.stop();
   else await untilAborted(drained, AbortSignal.timeout(lastOutputMs));
   for (const stream of streams) stream.off("data", take).resume();
   // It may have made a secret file, and printed it too.
@@ -196,6 +212,11 @@ async function execute(
   const keepsJob = hasJob && access === "full" && !isStopped && !timedOut;
   if (!keepsJob) void shell.stop(child);
   if (isStopped) return result("failed", "The command was stopped.");
+  if (isCutOff)
+    return result(
+      "failed",
+      `The command was ended, because the secret file ${String(newSecrets.signal.reason)} was made after it started, and it has \`hosts\`. Run it again.`,
+    );
   if (timedOut)
     return {
       ...result("failed", `The command was ended after ${count(timeoutSeconds, "second")}.`),

@@ -11,6 +11,7 @@ import type { FilesOptions } from "../options";
 import { PathPolicy } from "../path-policy";
 import { isFolder, isLink, outermost, pathsIn, subpathOf, walk, withSlashes } from "../paths";
 import { hasProtectedName, isInDependencies } from "../sensitive-names";
+import { finishWatch } from "../shell/protected-files";
 import { isUsersOwn, type WorkerCode } from "../worker-code/worker-code";
 import { maxListedFiles, type Changes, type RunName } from "./changes";
 import type { CommandCovers, Cover } from "./cover";
@@ -46,6 +47,7 @@ interface Recorded {
 export class CommandUndo implements CommandCovers {
   /** Fires for changes that were found outside the call that made them, as a job's are. */
   readonly recorded = new Emitter<{ run: RunName; paths: string[] }>();
+  readonly usersChange = new Emitter<string[]>();
   readonly #options: FilesOptions;
   readonly #changes: Changes;
   readonly #workerCode: WorkerCode;
@@ -144,6 +146,7 @@ export class CommandUndo implements CommandCovers {
 
   /** The same for what the user saves, makes, moves or deletes in the editor. */
   async beforeUsersChange(paths: string[]): Promise<void> {
+    this.usersChange.fire(paths);
     if (this.#open().length === 0) return;
     // The editor does not wait long, so a snapshot that is under way must leave these alone at once.
     if (!isLocked(join(this.#options.folder, "locks"), "files")) await this.catchUp(paths);
@@ -151,6 +154,7 @@ export class CommandUndo implements CommandCovers {
   }
 
   async afterUsersChange(paths: string[]): Promise<void> {
+    this.usersChange.fire(paths);
     for (const path of paths) this.#saving.set(path, Date.now());
     try {
       if (this.#open().length > 0)
@@ -236,6 +240,7 @@ export class CommandUndo implements CommandCovers {
     const abandoned = open.filter((command) => command.isAbandoned());
     await Promise.all(abandoned.map((command) => command.findEnd()));
     const over = open.filter((command) => command.id === ended?.id || abandoned.includes(command));
+    for (const { places } of over) await finishWatch(places.asideFolder, this.#options.env);
     const pathPolicy = new PathPolicy(this.#options);
     const recorded: Recorded = { runs: new Map(), code: [] };
     for (const command of open) {

@@ -1,4 +1,5 @@
 // What the shell and Undo know of each other.
+import type { Emitter } from "../../core/emitter";
 import type { CallContext, ToolResult } from "../../core/tool";
 import type { EndRecord } from "../../system/process";
 
@@ -12,6 +13,8 @@ export interface Cover {
 }
 
 export interface CommandCovers {
+  /** Fires with the paths that the user changes in the editor, before the change and after it. */
+  readonly usersChange: Emitter<string[]>;
   /** Why a confined command that writes only in the workspace may not run unasked, if it may not. */
   whyHold(): string | undefined;
   /** Wraps a command that may write, which must have ended when `run` resolves. */
