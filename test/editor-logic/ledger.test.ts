@@ -35,10 +35,11 @@ test.each([
   [
     "send",
     [{ body: "Dear customer. ".repeat(9), to: "a@b.example", cc: [], subject: "Hi" }],
-    /^a@b.example · Hi · Dear/,
+    "a@b.example · Hi",
   ],
   ["send", [{ to: "a\u202Eb" }], "a\\u202eb"],
   ["shell", [{ access: "workspace", command: "npm\ntest" }], "npm test"],
+  ["post", ["One. ", "Two. "].map((word) => ({ room: "news", text: word.repeat(9) })), /^news · One/],
   ["launch", [{}], "launch"],
 ])("a call to %s is named by what tells it apart: %#", (tool, calls, name) => {
   const [first] = nameEach(calls.map((args) => entry(tool, args))).values();

@@ -47,7 +47,7 @@ export function ledgerPage(
   const state = describeState(entry);
   const whyNotUndo = lookups.whyNotUndo(entry);
   const facts = Object.entries({
-    Sent: lookups.showTime(entry.at),
+    When: lookups.showTime(entry.at),
     Authority: describeAllowance(entry),
     From: describeOrigin(entry),
     Request: lookups.requestOf(entry),

@@ -5,7 +5,7 @@ import { count, oneLine, shorten, showJson } from "../../core/text";
 import type { Icon, TreeRow } from "./tree";
 
 const valuesInLabel = 3;
-/** A longer text is prose, such as a message's body, and goes after the ids and amounts. */
+/** A longer text with spaces in it is prose, such as a message's body. */
 const longestId = 40;
 const deepest = 3;
 const mostValues = 50;
@@ -20,9 +20,9 @@ const leadingArgument = new Map([
 const looks: Record<LedgerEntry["outcome"], { state: string; icon: Icon }> = {
   unknown: { state: "outcome unknown", icon: { name: "question", color: "list.errorForeground" } },
   running: { state: "under way", icon: { name: "loading~spin" } },
-  done: { state: "done", icon: { name: "check", color: "testing.iconPassed" } },
+  done: { state: "sent", icon: { name: "check", color: "testing.iconPassed" } },
   failed: { state: "failed", icon: { name: "close", color: "list.warningForeground" } },
-  "not-run": { state: "not sent", icon: { name: "circle-slash" } },
+  "not-run": { state: "not run", icon: { name: "circle-slash" } },
 };
 
 const undoneIcons = {
@@ -86,14 +86,21 @@ export function nameEach(entries: LedgerEntry[]): Map<LedgerEntry, string> {
     const first = new Map(all[0]?.map(({ path, text }) => [path, text]));
     const differing = new Set(all.flat().flatMap(({ path, text }) => (first.get(path) === text ? [] : path)));
     const rank = ({ path, text }: ArgumentValue): number =>
-      (text.length > longestId ? 2 : 0) + (differing.has(path) ? 0 : 1);
+      (isProse(text) ? 2 : 0) + (differing.has(path) ? 0 : 1);
     for (const [at, entry] of calls.entries()) {
       const values = (all[at] ?? []).toSorted((a, b) => rank(a) - rank(b)).slice(0, valuesInLabel);
-      const texts = values.map(({ text }) => oneLine(spellOutUnseen(text), leading ? 120 : 60));
+      // Prose is left out, unless nothing else names the call or tells it apart.
+      const best = values[0] ? rank(values[0]) : 0;
+      const needed = values.filter((value, place) => place === 0 || rank(value) < (best === 1 ? 3 : 2));
+      const texts = needed.map(({ text }) => oneLine(spellOutUnseen(text), leading ? 120 : 60));
       names.set(entry, texts.join(" · ") || tool);
     }
   }
   return names;
+}
+
+function isProse(text: string): boolean {
+  return text.length > longestId && /\s/.test(text);
 }
 
 interface ArgumentValue {
@@ -172,7 +179,12 @@ function entryRow(entry: LedgerEntry, label: string, lookups: LedgerLookups): Tr
     lookups.resultOf(entry),
   ];
   // An unknown outcome stands outside its run, so it says when that was and what for.
-  const facts = [state, label !== tool && tool, allowance, ...(isUnknown ? [time, request] : [])];
+  const what = [state, label !== tool && tool];
+  const facts = [
+    ...(state === looks.done.state ? what.reverse() : what),
+    allowance,
+    ...(isUnknown ? [time, request] : []),
+  ];
   const tooltip = [
     `${tool}: ${state}`,
     time,

@@ -16,17 +16,20 @@ export async function removeWorker({ config, workers }: Workspace, name: string)
       openOffer(file),
     );
   }
-  const reach = file === config.files.user ? ", and so all your workspaces" : "";
-  const detail = `It stops, and leaves ${place}${reach}. The values that you entered for it alone are forgotten. Rules, grants and its writes in the ledger stay.`;
+  const reach = file === config.files.user ? ", which all your workspaces share" : "";
+  const detail = `It is stopped and deleted from ${place}${reach}. Keys that you entered only for it are forgotten. Rules, grants and its writes in the ledger stay.`;
   const question = `Remove the worker "${oneLine(name, 100)}"?`;
   if (!(await vscode.window.showWarningMessage(question, { modal: true, detail }, "Remove"))) return;
   await config.removeWorker(name, file);
   if (!workers.statuses().some((status) => status.name === name)) return;
   if (awaitsAcceptance(config.acceptance()))
-    return warn(`"${name}" has left ${place}. Other changes to the configuration wait for you.`, reviewOffer);
+    return warn(
+      `"${name}" is deleted from ${place}. Other changes to the configuration wait for you.`,
+      reviewOffer,
+    );
   const other = config.fileOfWorker(name);
   warn(
-    `"${name}" has left ${place}, but ${vscode.workspace.asRelativePath(other)} names it too.`,
+    `"${name}" is deleted from ${place}, but ${vscode.workspace.asRelativePath(other)} names it too.`,
     openOffer(other),
   );
 }

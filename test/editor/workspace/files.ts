@@ -143,6 +143,7 @@ describe("files", () => {
     expect([text(".gitattributes"), desk.model.requests.length]).toEqual(["* text\n", 1]);
     await desk.heldCard.getByRole("button", { name: "Decline", exact: true }).click();
     await desk.answered("Left alone.");
+    await tab("(proposed)").waitFor({ state: "detached" });
   });
 
   test("new errors from the language server go back to the model", async () => {
@@ -157,6 +158,7 @@ describe("files", () => {
       "settings.json:1: error: Value expected",
     );
     expect(results()[0]).toContain("settings.json:1: error");
+    await tab("settings.json").waitFor({ state: "detached" });
   });
 
   test("unsaved text is read, searched and edited, and stays unsaved", async () => {
