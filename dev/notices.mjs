@@ -3,6 +3,14 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { root } from "./paths.mjs";
 
+/** Works that a package has compiled into itself, and whose licences it does not carry. */
+const builtInto = {
+  "libpg-query": [
+    "Contains libpg_query, copyright Lukas Fittl and contributors, under the BSD 3-Clause licence.",
+    "Contains PostgreSQL's parser, copyright the PostgreSQL Global Development Group and the Regents of the University of California, under the PostgreSQL licence.",
+  ],
+};
+
 /** `files` are paths from the repository's root. */
 export function thirdPartyNotices(files) {
   const folders = files.flatMap((file) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? []);
@@ -18,5 +26,7 @@ function noticeOf(folder) {
     .filter((entry) => entry.isFile() && /^(licen[cs]e|notice|copying|third.?party)/i.test(entry.name))
     .map((entry) => readFileSync(join(folder, entry.name), "utf8").trim());
   if (!license && texts.length === 0) throw new Error(`${name} states no licence, so it cannot be shipped.`);
-  return [`${name} ${version}${license ? ` (${license})` : ""}`, ...texts].join("\n\n");
+  return [`${name} ${version}${license ? ` (${license})` : ""}`, ...texts, ...(builtInto[name] ?? [])].join(
+    "\n\n",
+  );
 }

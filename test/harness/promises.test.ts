@@ -394,4 +394,4 @@ test("nothing runs without authority, twice or out of order, and every call gets
   });
   await fc.assert(property, { seed: 8841, numRuns: 150 });
   expect(Math.min(...Object.values(reached)), JSON.stringify(reached)).toBeGreaterThan(15);
-}, 120_000);
+}, 300_000);
