@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { cache } from "../../dev/paths.mjs";
 import { accessibilityFaults } from "../support/accessibility";
 import { refund } from "../support/chat-controls";
@@ -19,7 +19,11 @@ test("a tab keeps step with its card, and approves nothing that its filter hides
   const t = await openChat({ desk: "orders" });
   const refunds = [refund(8841, 0.1), refund(8842, 30, "lost\u202E"), refund(8843, 0.2), refund(8844, 9)];
   t.model.reply(refunds, "Two of four.");
+  // So that the notification counts as in sight however slow the machine is.
+  const clock = vi.spyOn(performance, "now").mockReturnValue(performance.now());
+  onTestFinished(() => clock.mockRestore());
   await t.say("Refund them");
+  const toast = await t.notification("Review 4 calls");
   const tab = await openTab(t);
   await tab.totals.getByText("39.3").waitFor();
   await tab.page.getByRole("gridcell", { name: "lost\\u202e" }).waitFor();
@@ -39,8 +43,10 @@ test("a tab keeps step with its card, and approves nothing that its filter hides
   await tab.totals.getByText("0.3", { exact: true }).waitFor();
   await t.button("Approve 2, decline 2").waitFor();
   await t.photograph("tab-card");
+  expect(toast.isPutAway).toBeUndefined();
   await tab.button("Approve 2, decline 2").click();
   await t.answered("Two of four.");
+  expect(toast.isPutAway).toBe(true);
   expect(t.amountsPaid()).toEqual([0.1, 0.2]);
   await expect.poll(t.openTabs, { timeout: 30_000 }).toBe(0);
 });
@@ -66,6 +72,9 @@ test("a review too long for its card is ticked by keyboard and by range, and sen
   for (const key of ["End", "Shift+ArrowUp", "Shift+ArrowUp", "Space"]) await tab.page.keyboard.press(key);
   await tab.page.getByRole("region", { name: "Details" }).getByText("0.03").waitFor();
   await tab.totals.getByText("6.33").waitFor();
+  await tab.button("#").click();
+  await tab.page.getByRole("region", { name: "Details" }).getByText("0.01").waitFor();
+  expect(await tab.page.getByRole("row", { selected: true }).count()).toBe(1);
   await tab.page.keyboard.press("/");
   await tab.page.keyboard.type("nowhere");
   await tab.page.getByText("No row matches").waitFor();

@@ -29,6 +29,8 @@ interface GridProps extends Pick<ReviewProps, "rows" | "isPaused" | "mark"> {
   isSent: (row: Row) => boolean;
   sorting: Sorting;
   onSort: (column: Column) => void;
+  /** Changes when the user sorts or filters, which leads back to the first row. */
+  arrangement: string;
   selection: Selection;
   onSelect: (selection: Selection) => void;
 }
@@ -55,6 +57,11 @@ export function ReviewGrid(props: GridProps): JSX.Element {
       window.removeEventListener("focus", takeFocus);
     };
   }, []);
+  useLayoutEffect(() => {
+    scroller.current!.scrollTop = 0;
+    // A range that was kept would now take in other rows.
+    onSelect({ current: -1, anchor: -1 });
+  }, [props.arrangement]);
 
   // From here on, a row goes by its line in the table.
   const current = shown.indexOf(selection.current);
@@ -195,7 +202,7 @@ function lookOf({ kind, isNumeric }: Column): string {
 
 /** Every row is a grid of its own, so no width may depend on a row's content. A number is never narrowed. */
 function widthOf({ title, cells, isNumeric }: Column): string {
-  const longest = cells.reduce((most, { length }) => Math.max(most, length), title.length + 2);
+  const longest = cells.reduce((most, { length }) => Math.max(most, length), title.length + 4);
   const full = Math.min(longest, widest) + 3;
   return isNumeric || full <= narrowest ? `${full}ch` : `minmax(${narrowest}ch, ${full}ch)`;
 }

@@ -37,7 +37,7 @@ function Review(props: ReviewProps & Pick<TabProps, "holds">): JSX.Element {
   const { rows, holds, isPaused, mark } = props;
   const [filter, setFilter] = useState("");
   const [order, setOrder] = useState({ kind: "position", title: "#", isDescending: false });
-  const [chosen, setChosen] = useState<Selection>({ current: 0, anchor: 0 });
+  const [chosen, setChosen] = useState<Selection>({ current: -1, anchor: -1 });
   const filterBox = useRef<HTMLInputElement>(null);
   const batch = useMemo(() => readBatch(rows), [rows]);
 
@@ -135,6 +135,7 @@ function Review(props: ReviewProps & Pick<TabProps, "holds">): JSX.Element {
       <div class="sheet">
         <ReviewGrid
           {...{ rows, isPaused, mark, columns, shown, sorting, selection }}
+          arrangement={JSON.stringify([order, filter])}
           isSent={batch.isSent}
           onSort={sortBy}
           onSelect={setChosen}
