@@ -1,9 +1,10 @@
 import { join } from "node:path";
 import { PNG } from "pngjs";
 import { expect, test } from "vitest";
-import { openChat } from "../support/chat-page";
+import { openChat, openChatWindow } from "../support/chat-page";
 import { write } from "../support/folders";
 import { call, hang, text } from "../support/model-server";
+import { makeProject } from "../support/project";
 
 test("a steering message waits below the reply, can be taken back, and returns to the input at Escape", async () => {
   const t = await openChat();
@@ -159,4 +160,18 @@ test("a tool that is clicked keeps the draft, and a history hit opens at the mat
   await t.photograph("match");
   await t.button("Jump to the latest").click();
   await expect.poll(isInSight("Answer 119.")).toBe(true);
+});
+
+test("the place in a script's error is a link", async () => {
+  const project = await makeProject();
+  const script =
+    'export const meta = { description: "Fails", tools: [] };\nexport function run() {\n  throw new Error("Too late");\n}\n';
+  write(join(project.root, ".holdfast", "scripts", "late.ts"), script);
+  const t = await openChatWindow(project, { accept: true });
+  await t.say("/late {}");
+  await t.page
+    .getByRole("button", { name: /late\.ts:3/ })
+    .first()
+    .waitFor();
+  await t.photograph("script-error");
 });

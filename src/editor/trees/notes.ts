@@ -61,14 +61,22 @@ function showByRun(
   return [
     tree,
     listen(open.replaced, update),
-    listen(open.events, ({ type }) => changedBy.includes(type) && update()),
+    listen(open.events, ({ type }) => (type === "run-started" || changedBy.includes(type)) && update()),
   ];
 }
 
 /** Newest first, and only that one unfolded. Its row's id changes when a newer run comes, so VS Code folds it. */
 function groupByRun(runs: RunView[], contents: RunContents): TreeRow[] {
   return runs
-    .map((run) => ({ id: run.id, label: run.text, ...contents(run) }))
+    .map((run) => {
+      const { description, children } = contents(run);
+      return {
+        id: run.id,
+        label: run.text,
+        description: run.isSetAside ? `set aside, ${description}` : description,
+        children,
+      };
+    })
     .filter(({ children }) => children.length > 0)
     .reverse()
     .map((row, index) => (index === 0 ? { ...row, id: `${row.id} latest`, expanded: true } : row));

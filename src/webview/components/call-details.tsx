@@ -10,6 +10,7 @@ import type { CallView } from "../../core/view";
 import { asTerminalShows, commandOf, outputOf } from "../call-words";
 import { Button } from "./controls";
 import { Code, DiffLines, exactJson, Fields, Member } from "./fields";
+import { TextWithPlaces } from "./reply";
 
 const outputLinesGlimpsed = 6;
 const diffLinesGlimpsed = 8;
@@ -102,17 +103,25 @@ function ReadableCall(call: CallView): JSX.Element {
         </Part>
       )}
       {hasLog && <Printed caption={isCommand ? "Output" : "Log"} text={log} />}
-      {output && (isCommand ? <Printed caption="Output" text={output} /> : <Result text={output} />)}
+      {output &&
+        (isCommand ? (
+          <Printed caption="Output" text={output} />
+        ) : (
+          <Result text={output} isError={call.result?.outcome !== "done"} />
+        ))}
     </>
   );
 }
 
-function Result({ text }: { text: string }): JSX.Element {
+function Result({ text, isError }: { text: string; isError: boolean }): JSX.Element {
   const value = parseOrNothing(text);
   // Parsing would round a long number.
   const isData = (isObject(value) || Array.isArray(value)) && !findInexactNumber(text) && !findTooDeep(value);
+  const shown = asTerminalShows(text);
   return (
-    <Part caption="Result">{isData ? <Member value={value} /> : <pre>{asTerminalShows(text)}</pre>}</Part>
+    <Part caption="Result">
+      {isData ? <Member value={value} /> : <pre>{isError ? <TextWithPlaces text={shown} /> : shown}</pre>}
+    </Part>
   );
 }
 

@@ -3,7 +3,7 @@ import { Fragment, type ComponentChildren, type JSX } from "preact";
 import { memo } from "preact/compat";
 import { useState } from "preact/hooks";
 import { describeAuthority } from "../../core/call";
-import { count, oneLine, withoutControls } from "../../core/text";
+import { count, oneLine } from "../../core/text";
 import type { CallView } from "../../core/view";
 import { foldReads, sideBySide, type Nested } from "../call-groups";
 import {
@@ -20,6 +20,7 @@ import {
 import { setFollowing } from "../navigation";
 import { CallDetails, Glimpse } from "./call-details";
 import { Fold, Icon, Pictures, Settle } from "./controls";
+import { TextWithPlaces } from "./reply";
 
 const mostNestedUnfolded = 4;
 
@@ -203,7 +204,11 @@ const CallCard = memo((call: CardProps): JSX.Element => {
         {isOpen && <CallDetails {...call} />}
       </details>
       {!isOpen && <Glimpse call={call} onShowAll={toggle} />}
-      {trouble && !isOpen && <p class="aside trouble">{withoutControls(trouble).slice(0, 1000)}</p>}
+      {trouble && !isOpen && (
+        <p class="aside trouble">
+          <TextWithPlaces text={trouble.slice(0, 1000)} />
+        </p>
+      )}
       {(isOpen || !isMinor) &&
         remarksOn(call).map((remark) => (
           <p key={remark} class="aside muted">

@@ -53,12 +53,9 @@ export function Markdown({ text, state }: Pick<ProseView, "text" | "state">): JS
 }
 
 /** Plain text, such as an error, in which `path:line` opens the file. */
-export function TextWithPlaces({ text, look }: { text: string; look: string }): JSX.Element {
+export function TextWithPlaces({ text }: { text: string }): JSX.Element {
   return (
-    <Rendered
-      look={`places ${look}`}
-      html={useFileLinks((isFile) => linkPlaces(withoutControls(text), isFile))}
-    />
+    <Rendered look="places" html={useFileLinks((isFile) => linkPlaces(withoutControls(text), isFile))} />
   );
 }
 
