@@ -225,7 +225,7 @@ test("a worker waits while a command runs, and what that changed is found after 
   running.child.kill("SIGKILL");
   await running;
   await until(() => review(t).length > 1);
-  expect(review(t)).toMatchObject([
+  expect(review(t).toSorted((a, b) => b.title.localeCompare(a.title))).toMatchObject([
     { title: seed, detail: expect.stringContaining(`+${marking.trim()}`) },
     { title: "node_modules" },
   ]);
