@@ -2,7 +2,6 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { openChat } from "../support/chat-page";
-import { write } from "../support/folders";
 import { call } from "../support/model-server";
 
 test("a job's changes are listed apart, and Undo takes back only the ticked ones", async () => {
@@ -33,15 +32,16 @@ test("a job's changes are listed apart, and Undo takes back only the ticked ones
 test("files are kept, undone run by run and redone, and only the buttons that apply show", async () => {
   const t = await openChat();
   const file = join(t.root, "a.txt");
-  const text = () => readFileSync(file, "utf8");
-  write(file, "one\n");
-  for (const [old, next] of [
-    ["one", "two"],
-    ["two", "three"],
-  ]) {
-    t.model.reply([call("edit_file", { path: "a.txt", old, new: next })], `Now ${next}.`);
-    await t.say(`Make it ${next}`);
-    await t.answered(`Now ${next}.`);
+  const text = () => (existsSync(file) ? readFileSync(file, "utf8").trim() : "none");
+  const runs = {
+    one: call("write_file", { path: "a.txt", content: "one\n" }),
+    two: call("shell", { command: "echo two > a.txt", access: "workspace" }),
+    three: call("edit_file", { path: "a.txt", old: "two", new: "three" }),
+  };
+  for (const [word, change] of Object.entries(runs)) {
+    t.model.reply([change], `Now ${word}.`);
+    await t.say(`Make it ${word}`);
+    await t.answered(`Now ${word}.`);
   }
   const card = t.page.getByRole("group", { name: "Changed files" }).last();
   const header = () => card.locator("header :is(h3, button)").allInnerTexts();
@@ -53,10 +53,10 @@ test("files are kept, undone run by run and redone, and only the buttons that ap
   await t.photograph("changes-kept");
 
   const texts = [];
-  for (const direction of ["undo", "undo", "undo", "redo", "redo", "undo"]) {
+  for (const direction of ["undo", "undo", "undo", "undo", "redo", "redo", "redo", "undo"]) {
     await t.command(`holdfast.${direction}Run`);
-    texts.push(text().trim());
+    texts.push(text());
   }
-  expect(texts).toEqual(["two", "one", "one", "two", "three", "two"]);
+  expect(texts).toEqual(["two", "one", "none", "none", "one", "two", "three", "two"]);
   await expect.poll(header).toEqual(["1 file undone", "Redo"]);
 });
