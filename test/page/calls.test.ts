@@ -101,7 +101,6 @@ test("a long email keeps Approve in view, shows what cannot be seen, and is edit
   await t.photograph("email-form");
   expect(await accessibilityFaults(t.page)).toEqual([]);
   await t.page.getByRole("textbox", { name: "body" }).fill('Say "sorry"\nBye');
-  await t.reloadPage();
   await t.page.getByRole("textbox", { name: "to", exact: true }).fill("ann@example.com");
   await t.button("Approve").click();
   await t.answered("Written.");

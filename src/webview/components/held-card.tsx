@@ -100,6 +100,7 @@ export function HeldCall({ row, rows, byHand, isPaused, mark }: HeldProps): JSX.
         <EditForm hold={id} tool={row.tool} draft={edited} fault={marks.fault} isRaw={isRaw} onEdit={edit} />
       )}
       <AnswerBar>
+        {marks.fault !== undefined && <p class="muted">Mend or discard the edit to approve.</p>}
         <Refusal error={error} />
         <div class="actions">
           <Button
