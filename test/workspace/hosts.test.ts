@@ -215,6 +215,7 @@ test("on macOS, a job's profile opens its named ports and its own proxy, and not
 
 test.each([
   ["workspace", "saves in the editor", true],
+  ["workspace", "makes in any way", false],
   ["read", "makes in any way", false],
 ])(
   "a %s command sends its hosts no secret file that the user %s meanwhile",
@@ -232,7 +233,7 @@ test.each([
   },
 );
 
-test("a command with hosts goes on after making a secret file, and after the user's other saves", async () => {
+test("a command with hosts goes on after copying a template to a secret file, and after the user's other saves", async () => {
   const { t } = await behindProxy({ config: { hosts: ["registry.test"] } });
   write(`${t.root}/.env.example`, "A=1\n");
   write(`${t.root}/old/.env`, "A=1\n");

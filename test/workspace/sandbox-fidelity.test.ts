@@ -144,6 +144,21 @@ onLinux(
   },
 );
 
+onLinux("what a killed command left for git to run is set aside when the workspace is opened", async () => {
+  const userConfig = { rules: [{ tool: "shell", access: "repository", then: "allow" }] };
+  const { env, data: root, project } = await openRepository({}, { userConfig });
+  execFileSync("git", ["init", "-q", root], { env });
+  const todo = ".git/rebase-merge/git-rebase-todo";
+  const command = `mkdir .git/rebase-merge; echo 'exec true' > ${todo}; ${waitFor("never")}`;
+  const args = JSON.stringify({ command, access: "repository" });
+  const running = holdfast({ root, env }, "call", "shell", args);
+  await until(() => existsSync(join(root, "started")));
+  await killTree(running);
+  expect(existsSync(join(root, todo))).toBe(true);
+  openWindow({ ...project, root });
+  await until(() => !existsSync(join(root, todo)));
+});
+
 onLinux("the result names what was hidden or in the way, and how to allow it", async () => {
   const files = { "app/.env": "canary", "deploy/.vscode/tasks.json": "", "../data/sdk/a.h": "", "a.txt": "" };
   const { steps, data, has } = await openRepository(files, allowing("shell"));

@@ -138,10 +138,10 @@ async function main(): Promise<number> {
   let setAside: (() => Promise<string[]>) | undefined;
   const trimCaches = useCaches(cachesIn(folder));
   try {
-    const hazards = access === "repository" ? saveRefs(git.repositories, folder) : () => [];
+    const refs = access === "repository" ? saveRefs(git.repositories, folder) : undefined;
     const unwritable =
       linux && before ? await makePlaceholders(folder, request.unwritable) : request.unwritable;
-    setAside = before && watchProtected(pathPolicy, { ...request, before, unwritable }, hazards);
+    setAside = before && watchProtected(pathPolicy, { ...request, before, unwritable }, refs);
     return await run({ ...request, unwritable }, pathPolicy, stopping.signal, notes);
   } finally {
     notes.push(...((await setAside?.().catch(failed)) ?? []));

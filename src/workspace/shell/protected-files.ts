@@ -13,6 +13,7 @@ import type { FileSurvey, PathPolicy } from "../path-policy";
 import { foldersAbove, isFile, isFolder, isLink, namesIn, outermost, walk } from "../paths";
 import { hasLinkAbove } from "../undo/entries";
 import { closedFolders, pathPolicyOf, type ConfineRequest, type StateBeforeCommand } from "./confinement";
+import { hazardsSince, type SavedRefs } from "./repositories";
 import { abandonedAmong, fileIdentity } from "./watch-mounts";
 
 /** A placeholder is an empty folder, which git does not see. But git fails on a folder with one of these names. */
@@ -87,6 +88,7 @@ interface Watch {
   /** Whoever removes a placeholder frees its path, so one counts as old only while it is the same file. */
   placeholders: [string, string][];
   old: string[];
+  refs?: SavedRefs;
 }
 
 /** Its mtime says when the command last ran. */
@@ -95,12 +97,12 @@ const watchFile = (asideFolder: string): string => join(dirname(asideFolder), "w
 /**
  * Call it before a command, with the paths that are guarded as `unwritable`. The function that it returns moves each
  * new protected file into `asideFolder`, puts back the links that were changed, and says what it did.
- * `hazards` lists what else must be moved.
+ * With `refs`, what git would run or write through is moved too.
  */
 export function watchProtected(
   pathPolicy: PathPolicy,
   request: ConfineRequest & { before: StateBeforeCommand },
-  hazards: () => string[],
+  refs?: SavedRefs,
 ): () => Promise<string[]> {
   const { workspace, unwritable: guarded, asideFolder } = request;
   const { listings, ...before } = request.before;
@@ -111,6 +113,7 @@ export function watchProtected(
     targets: before.links.filter(isLink).map((link) => [link, fs.readlinkSync(link)]),
     placeholders: guarded.filter(isEmpty).map((path) => [path, fileIdentity(path) ?? ""]),
     old: [...before.protected, ...guarded.filter(fileIdentity)],
+    refs,
   };
   const file = asideFolder && watchFile(asideFolder);
   if (file) {
@@ -119,7 +122,7 @@ export function watchProtected(
   }
   return async () => {
     adoptListings(listings);
-    const notes = await setAsideNew(pathPolicy, watch, asideFolder, hazards);
+    const notes = await setAsideNew(pathPolicy, watch, asideFolder);
     if (file) fs.rmSync(file, { force: true });
     return notes;
   };
@@ -135,7 +138,7 @@ export async function finishWatch(asideFolder: string, env: NodeJS.ProcessEnv): 
     [top, ...[...walk(isLink(top) ? [] : [top].filter(isFolder), () => true)].map(({ path }) => path)].every(
       (path) => (orNothing(() => fs.lstatSync(path).ctimeMs) ?? Infinity) <= beatAt + unnoticedMs,
     );
-  await setAsideNew(pathPolicyOf(watch.workspace, env), watch, asideFolder, () => [], isAsLeft);
+  await setAsideNew(pathPolicyOf(watch.workspace, env), watch, asideFolder, isAsLeft);
   fs.rmSync(file, { force: true });
 }
 
@@ -143,7 +146,6 @@ async function setAsideNew(
   pathPolicy: PathPolicy,
   { before, ...watch }: Watch,
   asideFolder: string | undefined,
-  hazards: () => string[],
   isAsLeft: (path: string) => boolean = () => true,
 ): Promise<string[]> {
   const [targets, placeholders, old] = [
@@ -168,9 +170,10 @@ async function setAsideNew(
   const found = outermost(survey.protected.map(({ path }) => path));
   const candidates = [...found, ...before.missing, ...placeholders.keys(), ...targets.keys()];
   const made = outermost(
-    [...candidates.filter((path) => fileIdentity(path) && isNew(path)), ...hazards()].filter(
-      (path) => !hasLinkAbove(path) && isAsLeft(path),
-    ),
+    [
+      ...candidates.filter((path) => fileIdentity(path) && isNew(path)),
+      ...(watch.refs ? hazardsSince(watch.refs) : []),
+    ].filter((path) => !hasLinkAbove(path) && isAsLeft(path)),
   );
   const failures: string[] = [];
   const attempt = (path: string, work: () => void): string[] => {

@@ -75,11 +75,14 @@ export function protectedInGit(repositories: Repository[]): string[] {
   return [...new Set(paths)];
 }
 
-/**
- * Copies the refs and reflogs into the state folder. The function that it returns is for after the command:
- * it lists what the user's own git must not come upon, and puts back a HEAD without which git would look elsewhere.
- */
-export function saveRefs(repositories: Repository[], stateFolder: string): () => string[] {
+export interface SavedRefs {
+  /** Each git folder, with the folder of its copies. */
+  copies: [folder: string, copy: string][];
+  hazards: [path: string, hazard: string][];
+}
+
+/** Copies the refs and reflogs into the state folder, before a command. */
+export function saveRefs(repositories: Repository[], stateFolder: string): SavedRefs {
   const saves = join(stateFolder, "saved-refs");
   const save = join(saves, `${new Date().toISOString().replaceAll(":", "-")}-${process.pid}`);
   const folders = gitFoldersOf(repositories);
@@ -95,18 +98,23 @@ export function saveRefs(repositories: Repository[], stateFolder: string): () =>
   for (const name of namesIn(saves).sort().slice(0, -maxSaved))
     fs.rmSync(join(saves, name), { recursive: true, force: true });
 
-  const before = new Map(folders.flatMap(hazardsIn));
-  return () => {
-    for (const head of folders.map((folder) => join(folder, "HEAD"))) {
-      if (isLink(head) || /^(ref: refs\/|[0-9a-f]{40})/.test(textOf(head))) continue;
-      fs.rmSync(head, { recursive: true, force: true });
-      fs.copyFileSync(copyOf(head), head, fs.constants.COPYFILE_EXCL);
-    }
-    return folders
-      .flatMap(hazardsIn)
-      .filter(([path, hazard]) => !before.get(path)?.endsWith(hazard))
-      .map(([path]) => path);
-  };
+  return { copies: folders.map((folder) => [folder, copyOf(folder)]), hazards: folders.flatMap(hazardsIn) };
+}
+
+/** Lists what the user's own git must not come upon, and puts back a HEAD without which git would look elsewhere. */
+export function hazardsSince({ copies, hazards }: SavedRefs): string[] {
+  const present = copies.filter(([folder]) => isFolder(folder));
+  for (const [folder, copy] of present) {
+    const head = join(folder, "HEAD");
+    if (isLink(head) || /^(ref: refs\/|[0-9a-f]{40})/.test(textOf(head)) || !isFolder(copy)) continue;
+    fs.rmSync(head, { recursive: true, force: true });
+    fs.copyFileSync(join(copy, "HEAD"), head, fs.constants.COPYFILE_EXCL);
+  }
+  const before = new Map(hazards);
+  return present
+    .flatMap(([folder]) => hazardsIn(folder))
+    .filter(([path, hazard]) => !before.get(path)?.endsWith(hazard))
+    .map(([path]) => path);
 }
 
 /** Links, which git would write through, and the commands that a stopped rebase would go on to run. */

@@ -161,12 +161,10 @@ async function execute(
   const { command, timeoutSeconds = defaultTimeoutSeconds } = request;
   const { run, callId, signal, assessment } = context;
   const { access, network } = allowedBy(context, request);
-  // One that cannot write has made none of the secret files that turn up.
-  if (access === "read")
-    network.maySend = async () => {
-      newSecrets.add(await jobs.look());
-      return !newSecrets.signal.aborted;
-    };
+  network.maySend = async () => {
+    newSecrets.addFound(await jobs.look());
+    return !newSecrets.signal.aborted;
+  };
   const child = await shell.start(command, access, signal, network, cover);
   newSecrets.follow(child);
   const output = new Output((text) => {
@@ -215,7 +213,7 @@ async function execute(
   if (isCutOff)
     return result(
       "failed",
-      `The command was ended, because the secret file ${String(newSecrets.signal.reason)} was made after it started, and it has \`hosts\`. Run it again.`,
+      `The command was ended, because the secret file ${String(newSecrets.signal.reason)} was made after it started, and it has \`hosts\`. Run what is left of it again.`,
     );
   if (timedOut)
     return {
