@@ -63,7 +63,7 @@ describe("writing a message", () => {
     await desk.button("Untick all").click();
     await desk.chat.getByRole("table").getByRole("checkbox", { name: "ord_8841" }).check();
     await desk.button("Approve 1, decline 34").click();
-    await desk.button("36 calls: 2 done, 34 declined").click();
+    await desk.button("36 calls: 1 done, 1 sent, 34 declined").click();
     await desk.chat.getByRole("group", { name: "orders__issue_refund: sent" }).waitFor();
     expect(amountsPaid()).toEqual([42]);
   });
