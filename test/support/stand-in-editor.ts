@@ -1,6 +1,6 @@
 // Runs the built extension in this process, with just enough of an editor around it to serve the chat's page.
 // Whatever the editor itself would draw, such as trees, pickers and diffs, is tested in test/editor.
-import { readdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join, relative } from "node:path";
 import { compileFunction } from "node:vm";
@@ -168,10 +168,6 @@ export function activateExtension({ root, home, env }: Project, kept: Kept) {
       asRelativePath: (path: string) => relative(root, path),
       createFileSystemWatcher: () => part("FileSystemWatcher", unseen()),
       decode: async (bytes: Uint8Array) => new TextDecoder().decode(bytes),
-      findFiles: async () =>
-        readdirSync(root, { recursive: true, withFileTypes: true })
-          .filter((entry) => !entry.isDirectory())
-          .map((entry) => fileUri(join(entry.parentPath, entry.name))),
       getConfiguration: () => new Map(),
     }),
   };
