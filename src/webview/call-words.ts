@@ -46,6 +46,8 @@ const titles = new Map([
   ["skill", "Skill"],
   ["todo", "Todos"],
   ["scratchpad", "Notes"],
+  ["undo_writes", "Undo writes"],
+  ["undo_write", "Undo a write"],
 ]);
 
 /** A worker's tool goes without the worker's name, which is shown beside it. */
