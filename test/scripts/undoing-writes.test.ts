@@ -162,6 +162,22 @@ test("an undo that stops halfway is carried on, and sends nothing twice", async 
   expect([purged(t), other.ledger.get(entry.id)!.undone]).toEqual([["a", "a", "b"], "wholly"]);
 });
 
+test("an undo cannot write through another script, where a second attempt would send the write again", async () => {
+  const files = guard({ undo: 'tools.script__purge_one({}); throw new Error("Halfway");' });
+  const t = await openScripts(
+    {
+      "guards/g.ts": files["guards/g.ts"].replace('"read_file"', '"script__purge_one"'),
+      "scripts/purge_one.ts": script("tools.a__purge({ id: 1 });"),
+    },
+    { workers: ["a"], config: { rules: [{ tool: "a__*", then: "allow", repeatable: true }] } },
+  );
+  await t.call("a__write", { id: 1 });
+  const { id } = latest(t);
+  await undo(t, id);
+  const { text } = await undo(t, id);
+  expect([purged(t), text]).toEqual([[], expect.stringContaining("An undo cannot call a script")]);
+});
+
 test("an undo that swallows a decline has not undone the write", async () => {
   const t = await open({ undo: "try { tools.a__purge({}); } catch {}" }, allowWrites);
   await t.call("a__write", { id: 1 });

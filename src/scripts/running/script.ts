@@ -51,14 +51,18 @@ export interface Runner {
 /** A script can never do more than whoever called it. */
 export function narrow(caller: Caller, { program, tools, undoing }: Script): Caller {
   const isListed = (tool: Tool): boolean => tools.some((glob) => matchesGlob(glob, tool.name));
+  // Another script's writes would have no keys, so an undo that is begun again would send them twice.
+  const isScriptInUndo = (tool: Tool): boolean => undoing?.write !== undefined && tool.makesCalls === true;
   return {
     ...caller,
     undoing: undoing ?? caller.undoing,
-    mayUse: (tool) => isListed(tool) && caller.mayUse(tool),
-    whyNotUse: (tool) =>
-      isListed(tool)
+    mayUse: (tool) => isListed(tool) && !isScriptInUndo(tool) && caller.mayUse(tool),
+    whyNotUse(tool) {
+      if (isScriptInUndo(tool)) return "An undo cannot call a script. Import the code that they share.";
+      return isListed(tool)
         ? caller.whyNotUse?.(tool)
-        : `"${tool.name}" is not in meta.tools of ${program.entry}. Add it there to allow the call.`,
+        : `"${tool.name}" is not in meta.tools of ${program.entry}. Add it there to allow the call.`;
+    },
   };
 }
 
