@@ -3,7 +3,7 @@ import type { ReadOffers } from "../core/approval";
 import type { Caller } from "../core/call";
 import type { Policy } from "../core/policy";
 import type { Args, Assessment, Tool } from "../core/tool";
-import { findQuery, isPlainQuery, takesSql } from "../sql/query-argument";
+import { findQuery, isPlainQuery, isSqlArgument, takesSql } from "../sql/query-argument";
 import type { Grants } from "./grants";
 import { assess, type Proposal } from "./proposal";
 import { judge, matchesAnyName, rulesBinding } from "./rules";
@@ -33,13 +33,18 @@ export function readOffersFor(
   policy: Policy,
   { tool, args, assessment, caller }: Proposal,
 ): ReadOffers | undefined {
-  if (assessment.query) return { sql: assessment.query };
-  return assessment.effect !== "read" && mayOnlyRead(policy, tool) && !takesSql(args) && !caller.undoing
+  const { query } = assessment;
+  if (query) return isSqlArgument(tool, query.argument) ? { sql: query } : undefined;
+  return assessment.effect !== "read" && mayOnlyRead(policy, tool) && !takesSql(tool, args) && !caller.undoing
     ? { all: true }
     : undefined;
 }
 
-/** A guard is somebody's word that the tool writes. */
-function mayOnlyRead({ guards }: Policy, tool: Tool): boolean {
-  return tool.isUndeclared === true && !guards.some((guard) => matchesAnyName(guard.guards ?? "*", tool));
+/** A guard or a budget is somebody's word that the tool writes. */
+function mayOnlyRead({ guards, budgets }: Policy, tool: Tool): boolean {
+  return (
+    tool.isUndeclared === true &&
+    !guards.some((guard) => matchesAnyName(guard.guards ?? "*", tool)) &&
+    !budgets.some(({ rule }) => matchesAnyName(rule.tool, tool))
+  );
 }

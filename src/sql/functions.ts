@@ -13,6 +13,10 @@ const names = `
 
   if ifnull iif isnull num_nonnulls num_nulls
 
+  adddate bin_to_uuid conv crc32 elt from_base64 inet_aton inet_ntoa mid schema sec_to_time strcmp subdate sysdate
+  time_format time_to_sec to_base64 to_days unicode utc_date uuid_to_bin weekofyear
+  json_pretty json_quote json_remove json_search json_set
+
   ascii bit_length btrim char_length character_length chr concat concat_ws convert_from convert_to decode encode
   field find_in_set format hex initcap instr lcase left length like_escape locate lower lpad ltrim md5 normalize
   octet_length overlay position printf quote quote_ident quote_literal quote_nullable regexp_count regexp_instr

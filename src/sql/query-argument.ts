@@ -1,5 +1,6 @@
 // Finds the SQL in a call to a tool such as `execute_sql`.
-import type { Args, Query } from "../core/tool";
+import { isObject } from "../core/json";
+import type { Args, Query, Tool } from "../core/tool";
 import { digest } from "../system/ids";
 import { isReadOnlySql } from "./read-only";
 
@@ -27,11 +28,22 @@ export function isPlainQuery({ others }: Query): boolean {
   return others.every((name) => placeNames.test(name));
 }
 
-/** Whether the tool is given SQL of any kind, and so does whatever that says. */
-export function takesSql(args: Args): boolean {
+/** The text alone does not tell: `show version` is also a router's command, and `select committee` a search. */
+export function isSqlArgument({ name: tool, description, inputSchema }: Tool, argument: string): boolean {
+  const property = isObject(inputSchema.properties) ? inputSchema.properties[argument] : undefined;
+  // A shell's description may well name a database's client.
+  const about = /^command/i.test(argument) ? "" : description;
+  return [argument, tool, about, isObject(property) ? property.description : ""].some(
+    (text) => typeof text === "string" && /(?<!no)sql|postgres|mariadb/i.test(text),
+  );
+}
+
+/** Whether the tool may be given SQL of any kind, and so does whatever that says. */
+export function takesSql(tool: Tool, args: Args): boolean {
   const start =
-    /^[\s(]*(--|\/\*|(select|with|insert|update|delete|merge|create|alter|drop|truncate|grant|begin|call|do)\s)/i;
+    /^[\s(]*(--|\/\*|(select|with|insert|update|delete|merge|create|alter|drop|truncate|grant|begin|call|do|pragma|explain)\s)/i;
   return Object.entries(args).some(
-    ([name, value]) => /sql/i.test(name) || (sqlNames.test(name) && start.test(String(value))),
+    ([name, value]) =>
+      /sql/i.test(name) || (sqlNames.test(name) && (isSqlArgument(tool, name) || start.test(String(value)))),
   );
 }

@@ -14,6 +14,11 @@ const syntaxWords =
   /^(select|from|join|lateral|on|using|where|having|by|as|in|and|or|not|exists|any|all|case|when|then|else|between|distinct|union|values|over|group|cast|coalesce|nullif|greatest|least|trim|numeric|decimal|varchar)$/;
 const sizedTypes =
   /^(numeric|varchar|bpchar|bit|varbit|time|timetz|timestamp|timestamptz|interval|datetime|vector)$/;
+/** What may follow SHOW, besides a setting's name. "Show me the orders" is not SQL. */
+const shownWords =
+  /^(binary|character|charset|collation|columns|create|databases|engine|errors|events|extended|fields|full|function|global|grants|index|indexes|keys|master|open|procedure|replica|schemas|session|slave|status|table|tables|time|transaction|triggers|variables|warnings)$/;
+const describingPragma =
+  /^pragma (table_list|(table_x?info|index_list|index_info|foreign_key_list) \( (\w+|''|"!\w+") \))$/;
 const readingStatements = /^(SelectStmt|ExplainStmt)$/;
 /** Begins each quoted name that the parser is given, so that none can pass for a function that is known. */
 const quoteMark = "!";
@@ -53,6 +58,10 @@ function isName(token: Token | undefined): boolean {
   return token?.kind === "word" || token?.kind === "quoted";
 }
 
+function isDottedName(tokens: Token[]): boolean {
+  return tokens.length % 2 === 1 && tokens.every((each, at) => (at % 2 ? is(each, ".") : isName(each)));
+}
+
 function isWriting(token: Token, at: number, tokens: Token[]): boolean {
   const text = toLowerCase(token.text);
   if (token.kind === "word" && writingWords.test(text) && !is(tokens[at - 1], ".")) return true;
@@ -83,10 +92,11 @@ function reads(statement: Token[]): boolean {
   // With no bracket and no condition, neither evaluates anything.
   if (is(first, "show"))
     return (
-      rest.length > 0 && rest.every((each) => (each.kind !== "symbol" || is(each, ".")) && !is(each, "where"))
+      (isDottedName(rest) || shownWords.test(rest[0]?.text ?? "")) &&
+      rest.every((each) => (each.kind !== "symbol" || is(each, ".")) && !is(each, "where"))
     );
-  if (is(first, "describe") || is(first, "desc"))
-    return rest.length % 2 === 1 && rest.every((each, at) => (at % 2 ? is(each, ".") : isName(each)));
+  if (is(first, "describe") || is(first, "desc")) return isDottedName(rest);
+  if (is(first, "pragma")) return describingPragma.test(statement.map(spell).join(" "));
   if (!["select", "with", "values", "table", "explain", "("].some((word) => is(first, word))) return false;
   const tree = parse(statement.map(spell).join(" ")) ?? parse(translate(statement));
   return tree !== undefined && treeReads(tree);
@@ -107,6 +117,10 @@ function translate(statement: Token[]): string {
     .replace(/ limit ([\d?]+) , ([\d?]+)/g, " limit $2 offset $1")
     .replace(/ interval (?:- )?\d+ (?=(second|minute|hour|day|week|month|quarter|year)\b)\w+/g, " ''")
     .replace(/ (?:not )?(?:regexp|rlike|glob|div|separator) (?!\()/g, " || ")
+    .replace(/(?<!\.) (user|current_user|current_date|current_time|current_timestamp) \( \)/g, " $1")
+    .replace(/ (?:time|json_arrayagg|json_objectagg) \(/g, " concat (")
+    .replace(/ (?:use|force|ignore) (?:index|key) \( [\w ,]+\)/g, "")
+    .replace(/ as ''/g, " as label")
     .replace(/ with rollup\b/g, "")
     .replace(/ \?\d*(?= |$)| : \w+(?! \()\b/g, " ''");
 }

@@ -25,3 +25,17 @@ test("a review offers to run read-only SQL, and a card to treat its tool as a re
   const sent = project.arrivals().map(({ args, key }) => key ?? args.sql ?? args.id);
   expect(sent).toEqual(["select 1", "select 2", "select 3", 4, 5]);
 });
+
+test("the offer stays in view with Approve, however long the review", async () => {
+  const project = await makeProject();
+  project.configure({ workers: { db: project.countingWorker("db", "sql") } });
+  const t = await openChatWindow(project, { accept: true });
+  t.model.reply(Array.from({ length: 30 }, (_, id) => call("db__write", { sql: `select ${id}` })));
+  await t.say("Look");
+  await t.button("Approve all 30").waitFor();
+  await t.page.locator("main").evaluate((main) => main.scrollTo(0, 0));
+  await t.page.locator(".answer-bar.stuck").waitFor();
+  await t.photograph("long-read-only-sql");
+  const { y, height } = (await t.button("Always run read-only SQL").boundingBox())!;
+  expect(y + height).toBeLessThan(t.page.viewportSize()!.height);
+});

@@ -213,3 +213,55 @@ test('"This tool only reads" needs a second yes, and is not for a batch or a gua
   expect((await guarded.answer({ kind: "decline" })).readOffers).toBeUndefined();
   expect((await result).verdict).toBe("HOLD");
 });
+
+test("the grant of read-only SQL is offered only where the tool says that it takes SQL", async () => {
+  const project = await makeProject();
+  const worker = (name: string) => project.countingWorker(name, "command", "query");
+  project.configure({ workers: { router: worker("router"), sqlite: worker("sqlite") } });
+  const t = openWindow(project);
+  for (const [tool, args, offers] of [
+    ["router__write", { command: "show version" }, []],
+    ["router__write", { query: "select committee" }, []],
+    ["sqlite__write", { query: "select 1" }, ["sql"]],
+    ["sqlite__write", { query: "vacuum" }, []],
+  ] as const) {
+    const result = t.call(tool, args);
+    expect(Object.keys((await t.answer({ kind: "decline" })).readOffers ?? {})).toEqual(offers);
+    await result;
+  }
+});
+
+test('"This tool only reads" does not lift a budget', async () => {
+  const project = await makeDatabase();
+  const t = openWindow(project);
+  const first = t.call("db__purge", { id: 1 });
+  await t.answer(granting("all"));
+  await first;
+  await t.workspace.close();
+
+  project.configure([{ tool: "db__purge", then: "allow", budget: { max: 1, per: "day" } }]);
+  const limited = openWindow(project);
+  await limited.call("db__purge", { id: 2 });
+  expect(limited.ledger.entries()).toHaveLength(1);
+  const result = limited.call("db__purge", { id: 3 });
+  expect((await limited.answer({ kind: "decline" })).reasons.join()).toContain("budget");
+  await result;
+});
+
+test.each(["reply", "script"])("a new grant sends nothing declined or unticked in a %s", async (kind) => {
+  const project = await makeDatabase();
+  const t = openWindow(project);
+  const code = `import { tools } from "holdfast";
+    export function run() {
+      for (const id of [1, 2, 3, 4]) try { tools.db__write({ sql: "select " + id }); } catch {}
+    }`;
+  const steps = t.steps(
+    kind === "reply" ? [1, 2, 3, 4].map((id) => sql(`select ${id}`)) : [call("run_code", { code })],
+  );
+  const [granted, unticked, declined] = await t.held(4);
+  t.approvals.mark([unticked!.id], { isTicked: false });
+  t.approvals.answer(declined!.id, { kind: "decline" });
+  t.approvals.answer(granted!.id, granting("sql"));
+  await steps;
+  expect(project.sent()).toEqual(["select 1", "select 4"]);
+});

@@ -186,6 +186,11 @@ export function Verdict(props: VerdictProps): JSX.Element {
             Decline all
           </Button>
         </div>
+        <SqlOffer
+          holds={queries}
+          isPaused={isPaused}
+          onGrant={(grant) => decide(queries.map(withReason), { kind: "approve", grant })}
+        />
       </Bar>
       {!byHand && sharing.length > 0 && (
         <ReasonInput
@@ -193,11 +198,6 @@ export function Verdict(props: VerdictProps): JSX.Element {
           onChange={(typed) => mark(sharing.slice(0, mostGivenReason), { reason: typed })}
         />
       )}
-      <SqlOffer
-        holds={queries}
-        isPaused={isPaused}
-        onGrant={(grant) => decide(queries.map(withReason), { kind: "approve", grant })}
-      />
     </>
   );
 }
