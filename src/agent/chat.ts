@@ -162,6 +162,11 @@ export class Chat {
     this.#abort({ status: "stopped" });
   }
 
+  /** Waits for a run that has been told to end, which can take a moment. Any other run is not waited for. */
+  async windDown(): Promise<void> {
+    if (this.#current?.abort.signal.aborted) await this.#current.ended?.catch(() => {});
+  }
+
   /** Ends the run and leaves its questions, to be answered from anywhere. */
   park(): void {
     this.#abort({

@@ -108,7 +108,7 @@ export class Workspace {
   readonly ledgerNotes: Pick<LedgerNotes, "read">;
   /** The ledgers of the home's other workspaces, whose damage can hold a keyed write here. */
   readonly otherLedgers: Pick<OtherWorkspaces, "refresh" | "damage">;
-  readonly grants: Pick<Grants, "list" | "revoke">;
+  readonly grants: Pick<Grants, "list" | "revoke" | "revokeOfWorker">;
   /** For `app` and for tests. Front ends use the narrower members above. */
   readonly harness: Harness;
   readonly chats: Chats;

@@ -1,6 +1,6 @@
 import type { EarlierRun } from "./call";
 import type { LedgerEntry } from "./ledger";
-import { showJson } from "./text";
+import { replaceUnseen, showJson } from "./text";
 import type { Args, FileChange, Query } from "./tool";
 import { undoWritesTool } from "./undoing";
 
@@ -231,5 +231,5 @@ export function unreached(holds: Hold[], isTicked: (hold: Hold) => boolean): Set
 
 /** For text that a person approves: what cannot be seen is spelt as an escape instead of being dropped. */
 export function spellOutUnseen(text: string): string {
-  return text.replace(/[^\n\t -~]/gu, (character) => showJson(character).slice(1, -1));
+  return replaceUnseen(text, (character) => showJson(character).slice(1, -1));
 }

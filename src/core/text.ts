@@ -1,16 +1,33 @@
 /** Controls and invisible characters, which can move a cursor, reorder text or hide part of it. */
-const unseen =
+const controls =
   // oxlint-disable-next-line no-control-regex -- Spelt out, since Unicode's classes take milliseconds to load.
   /[\0-\x08\v-\x1F\x7F-\x9F\u061C\u200B\u200E\u200F\u2028-\u202E\u2060-\u2064\u2066-\u2069\uFEFF\u{E0000}-\u{E007F}]/gu;
 
 export function withoutControls(text: string): string {
-  return text.replace(unseen, "");
+  return text.replace(controls, "");
+}
+
+let unseenPattern: RegExp | undefined;
+
+/**
+ * What draws as nothing or as a plain space, or turns the text around: all but tabs, line feeds, spaces, and the
+ * selector and joiner inside an emoji. It is made on first use, for the time that its classes take to load.
+ */
+export function unseen(): RegExp {
+  return (unseenPattern ??= new RegExp(
+    String.raw`((?![\t\n ]|(?<=\p{ExtPict})\uFE0F|(?<=\p{ExtPict}[\uFE0F\p{EMod}]?)\u200D\p{ExtPict})[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{DI}\u2800])`,
+    "gu",
+  ));
+}
+
+export function replaceUnseen(text: string, spell: (character: string) => string): string {
+  return /[^\t\n -~]/.test(text) ? text.replace(unseen(), spell) : text;
 }
 
 /** JSON for a person to approve: nothing is left out, and what cannot be seen is spelt as an escape. */
 export function showJson(value: unknown, indent = 0): string {
   const escape = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return JSON.stringify(value, null, indent).replace(unseen, (found) => found.split("").map(escape).join(""));
+  return replaceUnseen(JSON.stringify(value, null, indent), (found) => found.split("").map(escape).join(""));
 }
 
 /** Cuts between code points and marks the cut. */

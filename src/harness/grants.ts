@@ -1,13 +1,18 @@
-import { join } from "node:path";
+import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
 import type { Grant, GrantRequest, Hold } from "../core/approval";
 import { Emitter } from "../core/emitter";
 import { UsageError } from "../core/errors";
 import type { Rule } from "../core/policy";
+import { safeName } from "../core/text";
 import type { Args, Tool } from "../core/tool";
 import { findQuery } from "../sql/query-argument";
-import { digest, newId } from "../system/ids";
+import { storedNames } from "../system/files";
+import { digest, newId, withHash } from "../system/ids";
 import { Journal, type Migration } from "../system/journal";
 import type { Registry } from "./registry";
+
+const fileName = "grants.jsonl";
 
 type GrantLine = { type: "granted"; grant: Grant } | { type: "revoked"; id: string };
 
@@ -25,7 +30,7 @@ export class Grants {
   readonly #registry: Registry;
 
   constructor(folder: string, registry: Registry) {
-    this.#journal = new Journal(join(folder, "grants.jsonl"), [toExactLine]);
+    this.#journal = new Journal(join(folder, fileName), [toExactLine]);
     this.#registry = registry;
     this.refresh();
   }
@@ -98,6 +103,30 @@ export class Grants {
     if (!this.#grants.has(id)) throw new UsageError(`There is no grant "${id}".`);
     await this.#write({ type: "revoked", id });
     await this.#journal.sync();
+  }
+
+  /**
+   * A grant names only its tool, so a later worker of the same name would inherit it. The worker may be down,
+   * and so its tools are told by their names. One that `isShared` has grants in the home's other workspaces too.
+   */
+  async revokeOfWorker(worker: string, isShared: boolean): Promise<void> {
+    // As much of the prefix as is left in a name that was cut to fit.
+    const prefix = withHash(safeName(`${worker}__`), "").replace(/_[^_]+$/, "");
+    this.refresh();
+    for (const { id, tool } of this.list()) {
+      const found = this.#registry.find(tool);
+      if (found ? found.worker === worker : tool.startsWith(prefix))
+        await this.#write({ type: "revoked", id });
+    }
+    if (existsSync(this.#journal.file)) await this.#journal.sync();
+    if (!isShared) return;
+    const workspaces = dirname(dirname(this.#journal.file));
+    for (const name of storedNames(workspaces)) {
+      const file = join(workspaces, name, fileName);
+      if (file === this.#journal.file || !existsSync(file)) continue;
+      const theirs = new Grants(dirname(file), this.#registry);
+      await theirs.revokeOfWorker(worker, false).finally(() => theirs.close());
+    }
   }
 
   refresh(): void {

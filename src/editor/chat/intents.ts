@@ -174,6 +174,8 @@ async function submit(typed: string, parts: ChatParts): Promise<void> {
     prompts: workspace.workers.prompts(),
     commands: () => workspace.setup.commands(),
   });
+  const { chat } = open;
+  if (input.kind === "compact" || input.kind === "call") await chat.windDown();
   switch (input.kind) {
     case "workers":
       return panel.set("workers");
@@ -181,7 +183,7 @@ async function submit(typed: string, parts: ChatParts): Promise<void> {
       open.startNew();
       break;
     case "compact":
-      await open.begin((chat) => workspace.compact(chat));
+      await open.begin(() => workspace.compact(chat), chat);
       break;
     case "ask":
       await sendMessage(parts, input.text, { pin: input.pin, isPlan: input.isPlan });
@@ -193,7 +195,7 @@ async function submit(typed: string, parts: ChatParts): Promise<void> {
       await vscode.commands.executeCommand("holdfast.runScript", { id: input.name });
       break;
     case "call":
-      await open.begin((chat) => workspace.call(chat, input.tool, input.args));
+      await open.begin(() => workspace.call(chat, input.tool, input.args), chat);
       break;
   }
   panel.set(undefined);

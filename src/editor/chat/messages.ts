@@ -15,13 +15,16 @@ export async function sendMessage(
   { pin, isPlan }: Pick<AskOptions, "pin" | "isPlan"> = {},
   more: Attachment[] = [],
 ): Promise<void> {
+  // Another chat may be open by the time that the attachments have been read.
+  const { chat } = open;
   const { attached } = draft;
   const beside = attached.filter(({ isInText }) => !isInText);
   const all = [...(await readMessage(workspace, text, beside, attached)), ...more];
   const attachments = all.length > 0 ? all : undefined;
-  if (open.chat.isRunningHere && !pin && !isPlan)
-    open.chat.steer(text, workspace.setup.withCommand(text, attachments));
-  else await open.begin((chat) => workspace.ask(chat, text, { pin, isPlan, attachments }));
+  // A run that is stopping would never take it.
+  await chat.windDown();
+  if (chat.isRunningHere && !pin && !isPlan) chat.steer(text, workspace.setup.withCommand(text, attachments));
+  else await open.begin(() => workspace.ask(chat, text, { pin, isPlan, attachments }), chat);
   draft.detach(attached.map(({ id }) => id));
 }
 

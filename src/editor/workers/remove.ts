@@ -5,7 +5,7 @@ import { awaitsAcceptance } from "../../core/policy";
 import { oneLine } from "../../core/text";
 import { openOffer, reviewOffer, tell, warn } from "../wiring";
 
-export async function removeWorker({ config, workers }: Workspace, name: string): Promise<void> {
+export async function removeWorker({ config, workers, grants }: Workspace, name: string): Promise<void> {
   const file = config.fileOfWorker(name);
   const place = vscode.workspace.asRelativePath(file);
   if (!Object.values(config.files).includes(file)) {
@@ -16,10 +16,13 @@ export async function removeWorker({ config, workers }: Workspace, name: string)
       openOffer(file),
     );
   }
-  const reach = file === config.files.user ? ", which all your workspaces share" : "";
-  const detail = `It is stopped and deleted from ${place}${reach}. Keys that you entered only for it are forgotten. Rules, grants and its writes in the ledger stay.`;
+  const isShared = file === config.files.user;
+  const reach = isShared ? ", which all your workspaces share" : "";
+  const detail = `It is stopped and deleted from ${place}${reach}. Keys that you entered only for it are forgotten, and its grants are revoked. Rules and its writes in the ledger stay.`;
   const question = `Remove the worker "${oneLine(name, 100)}"?`;
   if (!(await vscode.window.showWarningMessage(question, { modal: true, detail }, "Remove"))) return;
+  // First, since a worker that has gone cannot be removed again.
+  await grants.revokeOfWorker(name, isShared);
   await config.removeWorker(name, file);
   if (!workers.statuses().some((status) => status.name === name)) return;
   if (awaitsAcceptance(config.acceptance()))

@@ -4,12 +4,12 @@ import { useMemo, useState } from "preact/hooks";
 import { describeAuthority, type Verdict } from "../../core/call";
 import { diffLines } from "../../core/diff";
 import { findInexactNumber, findTooDeep, isObject, parseOrNothing } from "../../core/json";
-import { count, oneLine, shorten, withoutControls } from "../../core/text";
+import { count, oneLine, shorten, showJson, withoutControls } from "../../core/text";
 import { inWords, resultText } from "../../core/tool";
 import type { CallView } from "../../core/view";
 import { asTerminalShows, commandOf, outputOf } from "../call-words";
 import { Button } from "./controls";
-import { Code, DiffLines, exactJson, Fields, Member } from "./fields";
+import { Code, DiffLines, Fields, Member } from "./fields";
 import { TextWithPlaces } from "./reply";
 
 const outputLinesGlimpsed = 6;
@@ -149,7 +149,7 @@ function RawCall({ tool, args, result, hold }: CallView): JSX.Element {
   return (
     <>
       <Part caption={oneLine(tool, 100)}>
-        <Code text={exactJson(args, 2)} language="json" />
+        <Code text={showJson(args, 2)} language="json" />
       </Part>
       {result && (
         <Part caption="The result, word for word">

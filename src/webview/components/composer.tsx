@@ -158,6 +158,12 @@ export function Composer({
     if (isSent && input.current!.value.startsWith(text)) replace("", 0, text.length);
   }
 
+  /** The focus moves at once, or what is typed before the extension answers would be lost on the button. */
+  function stop(): void {
+    reveal("input");
+    void send({ type: "stop" });
+  }
+
   function onKeyDown(event: KeyboardEvent): void {
     if (completions.takeKey(event)) return event.preventDefault();
     if (isPlainEnter(event)) {
@@ -170,7 +176,7 @@ export function Composer({
     // A key that is still down from closing the list or a panel must not also stop the run.
     if (event.key !== "Escape" || event.repeat) return;
     if (surroundings.panel) void closePanel();
-    else if (runningHere) void send({ type: "stop" });
+    else if (runningHere) stop();
   }
 
   const { model, workers, attached, offered } = surroundings;
@@ -239,14 +245,7 @@ export function Composer({
               onPress={() => submit().then(() => reveal("input"))}
             />
           )}
-          {runningHere && (
-            <Button
-              key="stop"
-              icon="debug-stop"
-              label="Stop"
-              onPress={() => send({ type: "stop" }).then(() => reveal("input"))}
-            />
-          )}
+          {runningHere && <Button key="stop" icon="debug-stop" label="Stop" onPress={stop} />}
         </div>
       </div>
     </>

@@ -2,11 +2,11 @@
 import type { JSX } from "preact";
 import { useEffect, useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { isObject, parseArgs, parseOrNothing } from "../../core/json";
-import { oneLine } from "../../core/text";
+import { oneLine, showJson } from "../../core/text";
 import type { Args, JsonSchema } from "../../core/tool";
 import { lookUp } from "../host";
 import { Button, Refusal } from "./controls";
-import { Exact, exactJson, hasUnseen, languageOf, Value } from "./fields";
+import { Exact, hasUnseen, languageOf, Value } from "./fields";
 
 interface EditProps {
   hold: string;
@@ -69,7 +69,7 @@ export function EditForm({ hold, tool, draft, fault, isRaw, onEdit }: EditProps)
 
   function add(name: string): void {
     setAdded(name);
-    set(name, exactJson(firstOf(name), 2));
+    set(name, showJson(firstOf(name), 2));
   }
 
   return (
@@ -109,7 +109,7 @@ function useSchema(hold: string): JsonSchema | undefined {
 function takeApart(draft: string): Form | undefined {
   try {
     const first = parseArgs(draft);
-    const texts = Object.entries(first).map(([name, value]) => [name, exactJson(value, 2)] as const);
+    const texts = Object.entries(first).map(([name, value]) => [name, showJson(value, 2)] as const);
     return { draft, first, texts: new Map(texts) };
   } catch {
     return undefined;
@@ -119,7 +119,7 @@ function takeApart(draft: string): Form | undefined {
 /** The brackets keep a faulty field faulty, where `1, "to": "x"` would otherwise become a second argument. */
 function putTogether(texts: Form["texts"]): string {
   const members = [...texts].map(
-    ([name, text]) => `  ${exactJson(name)}: ${isJson(text) ? text.replaceAll("\n", "\n  ") : `<${text}>`}`,
+    ([name, text]) => `  ${showJson(name)}: ${isJson(text) ? text.replaceAll("\n", "\n  ") : `<${text}>`}`,
   );
   return `{\n${members.join(",\n")}\n}`;
 }
@@ -203,9 +203,9 @@ function Field({
       </header>
       {choices ? (
         <select {...shared} value={text} onChange={({ currentTarget }) => onChange(currentTarget.value)}>
-          {[...new Set([...choices.map((choice) => exactJson(choice, 2)), text])].map((json) => (
+          {[...new Set([...choices.map((choice) => showJson(choice, 2)), text])].map((json) => (
             <option key={json} value={json}>
-              {json.replace(/^"([A-Za-z][\w -]*\w)"$/, "$1")}
+              {json.replace(/^"(?!(?:true|false|null)")([A-Za-z][\w -]*\w)"$/, "$1")}
             </option>
           ))}
         </select>
@@ -216,7 +216,7 @@ function Field({
           spellcheck={false}
           inputMode={isNumber ? "decimal" : undefined}
           value={shown}
-          onInput={({ currentTarget: { value } }) => onChange(isText ? exactJson(value) : value)}
+          onInput={({ currentTarget: { value } }) => onChange(isText ? showJson(value) : value)}
         />
       )}
       <div id={`${id}-about`}>

@@ -3,7 +3,7 @@ import highlighter from "highlight.js/lib/common";
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import { isObject, parseOrNothing } from "../../core/json";
-import { showJson } from "../../core/text";
+import { showJson, unseen } from "../../core/text";
 import type { Args } from "../../core/tool";
 
 /** Past these, a value is shown as JSON, which is as exact and much cheaper to draw. */
@@ -13,12 +13,6 @@ const mostHighlighted = 20_000;
 /** A longer text goes under its label, where it has the whole width. */
 const longestBeside = 48;
 
-/**
- * What draws as nothing or as a plain space, or turns the text around: all but tabs, line feeds, spaces, and the
- * selector and joiner inside an emoji.
- */
-const unseen =
-  /((?![\t\n ]|(?<=\p{ExtPict})\uFE0F|(?<=\p{ExtPict}[\uFE0F\p{EMod}]?)\u200D\p{ExtPict})[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{DI}\u2800])/gu;
 const unseenTitle = "A character that cannot be seen";
 
 function nameOf(character: string): string {
@@ -27,20 +21,14 @@ function nameOf(character: string): string {
 }
 
 export function hasUnseen(text: string): boolean {
-  return text.search(unseen) >= 0;
-}
-
-/** For where a mark cannot be drawn, as in an input: each such character is spelt as an escape. */
-export function exactJson(value: unknown, indent = 0): string {
-  const escape = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return showJson(value, indent).replace(unseen, (found) => found.split("").map(escape).join(""));
+  return text.search(unseen()) >= 0;
 }
 
 /** Text with each character that cannot be seen drawn as a mark. */
 export function Exact({ text }: { text: string }): JSX.Element {
   return (
     <span class="exact">
-      {text.split(unseen).map((part, index) =>
+      {text.split(unseen()).map((part, index) =>
         index % 2 === 0 ? (
           part
         ) : (
@@ -73,7 +61,7 @@ export function Code({ text, language }: { text: string; language: string }): JS
     return highlighter
       .highlight(text, { language, ignoreIllegals: true })
       .value.replace(
-        unseen,
+        unseen(),
         (found) => `<span class="escape" title="${unseenTitle}">${nameOf(found)}</span>`,
       );
   }, [text, language]);

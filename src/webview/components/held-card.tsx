@@ -14,7 +14,7 @@ import {
 } from "../../core/approval";
 import { diffLines } from "../../core/diff";
 import { parseArgs } from "../../core/json";
-import { errorMessage, oneLine, withoutControls } from "../../core/text";
+import { errorMessage, oneLine, showJson, withoutControls } from "../../core/text";
 import type { FileChange } from "../../core/tool";
 import { send } from "../host";
 import { reveal, setFollowing } from "../navigation";
@@ -23,7 +23,7 @@ import { AnswerBar } from "./answer-bar";
 import { ToolName } from "./calls";
 import { Button, Icon, isPlainEnter, Refusal, Settle, useSender, type IntentSender } from "./controls";
 import { EditForm } from "./edit-form";
-import { Code, DiffLines, Exact, exactJson, Fields } from "./fields";
+import { Code, DiffLines, Exact, Fields } from "./fields";
 import { OnlyReadsChoice, SqlOffer } from "./read-grants";
 
 interface HeldProps extends ReviewProps {
@@ -58,8 +58,8 @@ export function HeldCard(props: HeldProps): JSX.Element {
 /** Everything there is to know about one held call, and every way to answer it. */
 export function HeldCall({ row, rows, byHand, isPaused, mark }: HeldProps): JSX.Element {
   const { id, marks } = row;
-  const proposed = exactJson(row.args, 2);
-  const edited = marks.draft ?? (marks.args && exactJson(marks.args, 2));
+  const proposed = showJson(row.args, 2);
+  const edited = marks.draft ?? (marks.args && showJson(marks.args, 2));
   const wasUnticked = !marks.isTicked && !marks.isLate && !mayRepeat(row);
   // A grant for a command line or a host would cover the proposed arguments, not the edited ones.
   const canGrant = row.grantable && !(row.grantOnly && marks.args);
@@ -153,7 +153,7 @@ export function HeldCall({ row, rows, byHand, isPaused, mark }: HeldProps): JSX.
 }
 
 function Proposed({ row: { id, tool, args, change }, isRaw }: { row: Row; isRaw: boolean }): JSX.Element {
-  if (isRaw) return <Code text={exactJson(args, 2)} language="json" />;
+  if (isRaw) return <Code text={showJson(args, 2)} language="json" />;
   if (change) return <ChangeDiff hold={id} change={change} />;
   return Object.keys(args).length > 0 ? <Fields args={args} tool={tool} /> : <p>It has no arguments.</p>;
 }
