@@ -42,4 +42,15 @@ test("the manual's guard says that an UPDATE changes 200 rows, and Undo puts the
   expect(t.ledger.entries().map(({ undone }) => undone)).toEqual(
     updates.flatMap(() => ["wholly", undefined]),
   );
+
+  const running = t.steps([call("db__execute_sql", { sql: "update orders set price = 0 where days < 4" })]);
+  await t.answer();
+  await running;
+  await db.query("update orders set price = 77 where days = 2");
+  const undoing = writes.undo(t.chat, writes.plan(t.chat.view.runs.at(-1)!.id));
+  await t.answer();
+  await undoing;
+  expect((await table()).slice(0, 3).map(({ price }) => Number(price))).toEqual([1, 77, 3]);
+  expect(JSON.stringify(t.chat.view.runs.at(-1))).toContain("having changed since: 1");
+  expect(t.ledger.entries().at(-2)!.undone).not.toBe("wholly");
 });
