@@ -2,8 +2,9 @@ import type { Chat } from "../agent/chat";
 import type { Chats } from "../agent/chats";
 import { UsageError } from "../core/errors";
 import type { LedgerEntry } from "../core/ledger";
-import { count, oneLine, showJson } from "../core/text";
+import { count } from "../core/text";
 import type { Args } from "../core/tool";
+import { describeWrite } from "../core/undoing";
 import { findCall, type RunView } from "../core/view";
 import type { Harness } from "../harness/harness";
 
@@ -114,8 +115,4 @@ export function nameWrites(writes: NamedWrite[], limit: number): string {
 
 export function list(names: string[], limit: number): string {
   return names.slice(0, limit).join(", ") + (names.length > limit ? ` and ${names.length - limit} more` : "");
-}
-
-function describeWrite({ tool, args }: NamedWrite): string {
-  return `${tool} ${oneLine(showJson(tool === "shell" ? args.command : args), 120)}`;
 }

@@ -1,9 +1,24 @@
 // Undoing workers' writes. A guard's `save` and `undo` do the work, the harness keeps the record, and scripts run it.
 import type { Guard } from "./policy";
+import { oneLine, showJson } from "./text";
 import type { Args } from "./tool";
 
 /** The script that undoes a list of writes under one review. Only a person may call it. */
 export const undoWritesTool = "undo_writes";
+
+/** Such as `orders__issue_refund (order_id "ord_8841", amount 42)`. A long one is cut short. */
+export function describeWrite({ tool, args }: { tool: string; args: Args }): string {
+  if (tool === "shell") return `${tool} ${oneLine(showJson(args.command), 120)}`;
+  const values = Object.entries(args).map(
+    ([name, value]) => `${/^\w+$/.test(name) ? name : showJson(name)} ${showJson(value)}`,
+  );
+  return values.length > 0 ? `${tool} (${oneLine(values.join(", "), 120)})` : tool;
+}
+
+/** What the model is told of an undo, as it is said to the person who made it. */
+export function toUndoer(told: string): string {
+  return told.replace(/^(Undone|Redone|Reverted) by the user:/, "$1:");
+}
 
 /** What a guard's `undo` is given. */
 export interface UndoInput extends Args {

@@ -4,9 +4,8 @@ import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { LedgerEntry, WriteIntent } from "../core/ledger";
 import type { Guard } from "../core/policy";
-import { oneLine, showJson } from "../core/text";
 import { resultData, type Args, type ToolResult } from "../core/tool";
-import type { UndoInput, UndoJob, UndoRecords } from "../core/undoing";
+import { describeWrite, type UndoInput, type UndoJob, type UndoRecords } from "../core/undoing";
 import { orNothing, storedNames } from "../system/files";
 import { newId } from "../system/ids";
 import { Journal } from "../system/journal";
@@ -105,7 +104,7 @@ export class KeptWrites implements UndoRecords {
       entry.outcome === "failed" && "The write that this undoes failed, so it may never have taken effect.",
       guard.digest !== digest && `The guard ${guard.name} has changed since the write that this undoes.`,
     ];
-    const about = `Undoes ${entry.tool} ${oneLine(showJson(entry.args), 120)}`;
+    const about = `Undoes ${describeWrite(entry)}`;
     return {
       guard,
       about,

@@ -2,6 +2,7 @@
 import type { CallResult } from "../core/call";
 import { count, oneLine, safeName, showJson, withoutControls } from "../core/text";
 import { resultData } from "../core/tool";
+import { undoWritesTool } from "../core/undoing";
 import type { CallView } from "../core/view";
 
 interface CallStatus {
@@ -46,7 +47,7 @@ const titles = new Map([
   ["skill", "Skill"],
   ["todo", "Todos"],
   ["scratchpad", "Notes"],
-  ["undo_writes", "Undo writes"],
+  [undoWritesTool, "Undo"],
   ["undo_write", "Undo a write"],
 ]);
 
@@ -64,6 +65,9 @@ export function commandOf({ tool, args }: CallView): string | undefined {
 /** Cuts the arguments short, so it must never be what a user approves from. */
 export function previewArgs({ tool, args }: CallView): string {
   if (/^(edit|write)_file$/.test(tool) && typeof args.path === "string") return oneLine(args.path, 200);
+  // An undo's arguments are ids of the ledger, which tell a reader nothing.
+  if (tool === "undo_write") return "";
+  if (tool === undoWritesTool && Array.isArray(args.writes)) return count(args.writes.length, "write");
   // A bare number or `true` says nothing without its name.
   const values = Object.entries(args).map(([name, value]) =>
     typeof value === "string" ? value : `${name}: ${showJson(value)}`,

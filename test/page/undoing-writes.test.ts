@@ -14,9 +14,14 @@ test("Undo in the chat takes a worker's write back, after a card that names it",
   await t.say("Write it");
   await t.answered("Written.");
   await t.button("Undo").click();
-  await t.page.getByText('Undoes a__write {"id":1}').waitFor();
+  await t.page.getByText("Undoes a__write (id 1)").waitFor();
   expect(await t.page.getByText("This tool only reads").count()).toBe(0);
   await t.button("Approve").click();
   await t.page.getByText("1 write undone").waitFor();
   expect(t.arrivals().map(({ tool }) => tool)).toEqual(["write", "purge"]);
+  const undo = t.page.getByRole("group", { name: "undo_writes: done" });
+  await undo.getByText("1 write", { exact: true }).waitFor();
+  await undo.getByRole("group", { name: "a__purge: sent" }).waitFor();
+  expect(await undo.getByRole("group").and(t.page.locator(".call")).count()).toBe(1);
+  await t.page.getByText("Undone: a__write (id 1).").waitFor();
 });

@@ -121,7 +121,7 @@ test("a run's writes are undone once, newest first, under one review, and their 
   const { run } = latest(t);
   const report = await undoRun(t.workspace, { id: run, chat: t.chat.id }, "undo");
   expect(report.undoable.map(({ args }) => args.id)).toEqual([4, 3, 1]);
-  expect(describeUndo(t.workspace, report)).toEqual(['Cannot be undone: a__write {"id":2}.']);
+  expect(describeUndo(t.workspace, report)).toEqual(["Cannot be undone: a__write (id 2)."]);
 
   // Unticking one leaves it and the older ones.
   const partly = undo(t, run);
@@ -129,7 +129,7 @@ test("a run's writes are undone once, newest first, under one review, and their 
   expect([(await partly).outcome, purged(t), t.reviews()]).toEqual(["failed", [4], 1]);
   const rest = undo(t, run);
   expect((await t.review(2)).map(({ description }) => description)).toEqual(
-    [3, 1].map((id) => `Undoes a__write {"id":${id}}`),
+    [3, 1].map((id) => `Undoes a__write (id ${id})`),
   );
   expect([(await rest).outcome, purged(t)]).toEqual(["done", [4, 3, 1]]);
   expect(t.workspace.writes.plan(run).writes).toEqual([]);

@@ -13,6 +13,7 @@ import {
 } from "../../app/undo";
 import type { Workspace } from "../../app/workspace";
 import { oneLine } from "../../core/text";
+import { toUndoer } from "../../core/undoing";
 import { BatchTimer } from "../../system/waiting";
 import type { OpenChat } from "../chat/open-chat";
 import { command, listen, showError, tell, warn, type Offer } from "../wiring";
@@ -70,7 +71,7 @@ export function reviewChanges(
         run: () => reverse("redo", run, { only, isForced: true }),
       });
     }
-    const told = describeUndo(workspace, report, namedInNotification).join(" ");
+    const told = toUndoer(describeUndo(workspace, report, namedInNotification).join(" "));
     if (told || offers.length > 0) (conflict ? warn : tell)(told || "There are no edits to undo.", ...offers);
     if (hasWrites && withWrites) await undoWrites();
   }
@@ -110,7 +111,7 @@ export function reviewChanges(
     // While the diff stays open, it offers Redo in the hunk's place.
     const { hunks: left, redoable } = changes.review(run, path);
     const only = { path, action: redoable.at(-1)?.action };
-    if (left.length === 0) tell(told, { title: "Redo", run: () => reverse("redo", run, { only }) });
+    if (left.length === 0) tell(toUndoer(told), { title: "Redo", run: () => reverse("redo", run, { only }) });
   }
 
   return [

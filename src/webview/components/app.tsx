@@ -8,7 +8,7 @@ import { count, oneLine } from "../../core/text";
 import { type RunView } from "../../core/view";
 import { send } from "../host";
 import type { Mirrored } from "../mirror";
-import { followGrowth, jumpTo, openPanel } from "../navigation";
+import { followGrowth, jumpTo, openPanel, setFollowing } from "../navigation";
 import type { ModelStatus, PagingDirection, Surroundings } from "../protocol";
 import { Composer, suggest } from "./composer";
 import { Button, Icon, IsConfigFaulty, OpenLink } from "./controls";
@@ -26,6 +26,11 @@ export function App(state: Mirrored): JSX.Element {
   const { panel } = surroundings;
   const isEmpty = view.runs.length === 0;
   const latest = hasLater ? undefined : view.runs.at(-1);
+  // An undo or a script may be started from outside the page, which could be scrolled anywhere.
+  const startedByHand = runningHere && latest?.kind === "call" ? latest.id : undefined;
+  useLayoutEffect(() => {
+    if (startedByHand) setFollowing(true);
+  }, [startedByHand]);
   const plan = latest?.ending && openPlan(view);
   const isListingHolds = panel === "holds";
   return (

@@ -37,7 +37,7 @@ export function Glimpse({
       {diff ? (
         <DiffLines lines={lines} />
       ) : (
-        <pre class="terminal" tabIndex={0}>
+        <pre class={call.nests ? "terminal wrapped" : "terminal"} tabIndex={0}>
           {lines.join("\n")}
         </pre>
       )}

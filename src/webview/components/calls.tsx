@@ -4,6 +4,7 @@ import { memo } from "preact/compat";
 import { useState } from "preact/hooks";
 import { describeAuthority } from "../../core/call";
 import { count, oneLine } from "../../core/text";
+import { undoWritesTool } from "../../core/undoing";
 import type { CallView } from "../../core/view";
 import { foldReads, sideBySide, type Nested } from "../call-groups";
 import {
@@ -61,12 +62,17 @@ export function Calls({ calls, nested, startOpen }: CallsProps): JSX.Element {
 function Cards({ calls, nested, startOpen = false }: CallsProps): JSX.Element[] {
   return calls.map((call) => {
     const own = nested.get(call.id) ?? [];
+    // One step of an undo says nothing that its calls do not, unless it went wrong.
+    if (call.tool === "undo_write" && (!call.result || (call.result.outcome === "done" && own.length > 0)))
+      return <Cards key={call.id} calls={own} nested={nested} />;
+    const startsOpen =
+      startOpen && call.tool !== undoWritesTool && (!call.nests || call.result !== undefined);
     // Spread into props, so that a card is redrawn only when one of its own fields has changed.
     return (
-      <CallCard key={call.id} {...call} startsOpen={startOpen && (!call.nests || call.result !== undefined)}>
+      <CallCard key={call.id} {...call} startsOpen={startsOpen}>
         {own.length > 0 &&
           (call.nests ? (
-            <NestedCalls calls={own} nested={nested} />
+            <NestedCalls calls={own} nested={nested} isInReview={call.plan !== undefined} />
           ) : (
             <Fold label="Checked by a guard:" detail={count(own.length, "read")}>
               {() => <Cards calls={own} nested={nested} />}
@@ -77,13 +83,15 @@ function Cards({ calls, nested, startOpen = false }: CallsProps): JSX.Element[] 
   });
 }
 
-function NestedCalls({ calls, nested }: CallsProps): JSX.Element {
+function NestedCalls({ calls, nested, isInReview }: CallsProps & { isInReview: boolean }): JSX.Element {
   if (calls.length <= mostNestedUnfolded) return <Cards calls={calls} nested={nested} />;
   // An unknown outcome needs a person, so it is never folded away.
   const isUnknown = (call: CallView): boolean => statusOf(call).words === "outcome unknown";
+  // Only the first few of a review's writes have been asked for yet, so a count of them would belie the review's.
+  const label = isInReview ? "Calls so far" : tallyOutcomes(calls);
   return (
     <>
-      <Fold label={tallyOutcomes(calls)}>
+      <Fold label={label}>
         {() => (
           <>
             <Timelines calls={calls} />

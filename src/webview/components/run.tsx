@@ -3,6 +3,7 @@ import type { JSX } from "preact";
 import { memo } from "preact/compat";
 import type { RunEnding } from "../../core/events";
 import { oneLine, withoutControls } from "../../core/text";
+import { toUndoer } from "../../core/undoing";
 import { canResume, guardedWritesOf, type ProseView, type RunView } from "../../core/view";
 import { arrange, type RunPart } from "../call-groups";
 import { send } from "../host";
@@ -70,7 +71,7 @@ function RunBody({ run, isLatest, isOpenPlan, runningHere, holds = [], waiting }
     if (Array.isArray(part)) return <Calls key={index} calls={part} nested={nested} startOpen={byHand} />;
     switch (part.type) {
       case "notice":
-        return <Notice key={index} icon="info" text={part.text} />;
+        return <Notice key={index} icon="info" text={toUndoer(part.text)} />;
       case "steer":
         return <MessageBubble key={index} text={part.text} attachments={part.attachments} />;
       case "summary":

@@ -63,10 +63,10 @@ describe("files", () => {
     expect([results(), text("sum.js")]).toEqual([["1 passed"], sum.replace("-", "+")]);
 
     await desk.command("Holdfast: Undo Latest Run's Edits");
-    await desk.notification("Undone by the user").waitFor();
+    await desk.notification("Undone: the edits").waitFor();
     expect(Object.keys(files).map(text)).toEqual(Object.values(files));
     await photograph("undone");
-    await desk.notification("Undone by the user").getByRole("button", { name: "Redo" }).click();
+    await desk.notification("Undone: the edits").getByRole("button", { name: "Redo" }).click();
     await expect.poll(() => text("sum.js")).toContain("a + b");
   });
 
@@ -121,7 +121,7 @@ describe("files", () => {
     if (process.env.SCREENSHOTS) await page.screenshot({ path: join(cache, "screenshots", "rewritten.png") });
     await page.getByRole("button", { name: "Keep My Lines" }).click();
     await expect.poll(() => text("list.txt")).toBe("one\nb, and mine\ntwo\nthree\nfour\nfive\n");
-    await desk.notification("Reverted by the user").getByRole("button", { name: "Redo" }).click();
+    await desk.notification("Reverted: changes").getByRole("button", { name: "Redo" }).click();
     await expect.poll(() => text("list.txt")).toContain("a\nb, and mine\nc");
   });
 
