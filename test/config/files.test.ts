@@ -114,7 +114,7 @@ describe("a fault in config.json stops runs, naming its line", () => {
       "a wrong verdict",
       '{"rules": [\r\n{"tool": "a",\r\n"then": "block"}]}',
       3,
-      '"deny"|"reject"|"ask"|"allow"',
+      '"deny"|"reject"|"ask"|"read"|"allow"',
     ],
     ["a missing key", '{"rules": [\n{"then": "deny"}]}', 2, "rules.0.tool"],
     [
