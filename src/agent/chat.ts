@@ -319,9 +319,8 @@ export class Chat {
     this.#apply(isQuestion(event) ? event : masked);
   }
 
-  /** A crash loses nothing by a read, so its sending and its result need not wait for the disk. */
+  /** A read whose result is lost in a crash counts as failed, so its result need not wait for the disk. */
   #canWait(event: RunEvent): boolean {
-    if (event.type === "call-sent") return !event.entry && !event.nests;
     const run = this.view.runs.at(-1);
     const call = event.type === "call-ended" && run ? findCall(run, event.call) : undefined;
     return call?.sentAt !== undefined && !call.entry && !call.nests;

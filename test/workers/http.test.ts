@@ -43,7 +43,7 @@ describe.each(["http", "sse"] as const)("over %s", (transport) => {
     remote.onCall = fault;
     expect((await write.run({}, context())).outcome).toBe(outcome);
     expect(remote.arrivals()).toHaveLength(1);
-    expect((await read.run({}, context())).outcome).toBe(outcome);
+    expect((await read.run({}, context({ assessment: { effect: "read" } }))).outcome).toBe(outcome);
     remote.onCall = undefined;
     expect((await write.run({}, context())).outcome).toBe("done");
     expect(remote.arrivals()).toHaveLength(2 + readArrivals);
