@@ -272,7 +272,9 @@ describe("files", () => {
   });
 
   test("the manual's script and guard run", async () => {
-    const [scripts, guards] = ["scripts", "guards"].map((page) => readFileSync(join(repository, `docs/${page}.md`), "utf8"));
+    const [scripts, guards] = ["scripts", "guards"].map((page) =>
+      readFileSync(join(repository, `docs/${page}.md`), "utf8"),
+    );
     // The guard for a database has a test of its own.
     const manual = scripts! + guards!.split("\n## ")[0];
     const shown = [...manual.matchAll(/```ts\s+\/\/ \.holdfast\/(\S+)(.*?)```/gs)];

@@ -147,6 +147,8 @@ describe("files", () => {
   });
 
   test("new errors from the language server go back to the model", async () => {
+    // A second try finds the file as the first one broke it.
+    write(at("settings.json"), '{ "a": 1 }\n');
     desk.model.reply([call("diagnostics", { path: "settings.json" })], "Clean.");
     await desk.say("Check the settings");
     await desk.answered("Clean.");
