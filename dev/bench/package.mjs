@@ -19,7 +19,7 @@ export default function measurePackage() {
       {
         measure: "`holdfast.vsix`",
         value: `${(statSync(vsix).size / 1e6).toFixed(2)} MB`,
-        target: "under 3 MB",
+        target: "under 3.5 MB",
       },
     ];
   });

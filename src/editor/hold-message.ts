@@ -37,7 +37,10 @@ export function announcement(approvals: Holds, holds: Held[], isElsewhere = fals
   const described = first.description ? ` (${first.description.replace(/\.$/, "")})` : "";
   const question = `Approve ${lead}${describeCall(first)}${described}?`;
   const isWhole =
-    question.length <= longestQuestion && forNotification(question) === question && !question.includes("  ");
+    !Object.values(first.args).some(hasLines) &&
+    question.length <= longestQuestion &&
+    forNotification(question) === question &&
+    !question.includes("  ");
   const isUsual = first.reasons.every((reason) => reason === usualReason) && repeats === 0;
   if (isWhole && isUsual && !first.change && !first.planned && standsAlone(approvals, first))
     return { message: question, answers: first };
@@ -71,11 +74,17 @@ function standsAlone(approvals: Holds, { id, batch }: Hold): boolean {
   return marks !== undefined && marks.isTicked && !marks.isTouched && !hasOthers;
 }
 
-function describeCall({ tool, args }: Hold): string {
-  const named = Object.entries(args).map(
-    ([name, value]) => `${/^\w+$/.test(name) ? name : showJson(name)} ${showJson(value)}`,
-  );
-  return named.length > 0 ? `${tool} with ${inWords(named)}` : tool;
+function hasLines(value: unknown): boolean {
+  return typeof value === "string" && value.includes("\n");
+}
+
+/** Text of several lines is left for the card. */
+function describeCall({ tool, args: { to, ...rest } }: Hold): string {
+  const named = Object.entries(rest)
+    .filter(([, value]) => !hasLines(value))
+    .map(([name, value]) => `${/^\w+$/.test(name) ? name : showJson(name)} ${showJson(value)}`);
+  const lead = to === undefined ? tool : `${tool} to ${showJson(to)}`;
+  return named.length > 0 ? `${lead} with ${inWords(named)}` : lead;
 }
 
 function inWords(items: string[]): string {

@@ -46,7 +46,7 @@ test("one call is one question that shows it whole, with hidden characters spelt
   const args = { to: "a\u202Eb", "c c": [], n: 2 };
   const held = like(first, { args, reasons: first.reasons, description: "Mails 2 people." });
   expect(announcement(approvals, [held])).toEqual({
-    message: 'Approve mail__send with to "a\\u202eb", "c c" [] and n 2 (Mails 2 people)?',
+    message: 'Approve mail__send to "a\\u202eb" with "c c" [] and n 2 (Mails 2 people)?',
     answers: held,
   });
 });
@@ -54,6 +54,11 @@ test("one call is one question that shows it whole, with hidden characters spelt
 const earlier = { id: "e", at: 0, run: "r", args: {}, outcome: "done", sameArgs: true } as const;
 
 test.each<[string, Partial<Hold>[], RegExp]>([
+  [
+    "several lines",
+    [{ args: { to: "a", subject: "Hi", body: "One\nTwo" } }],
+    /^Review mail__send to "a" with subject "Hi"\.$/,
+  ],
   ["long arguments", [{ args: { body: "x".repeat(200) } }], /^Review mail__send with body "x+…$/],
   ["a reason of its own", [{ reasons: ["It is unconfined."] }], /^Review mail__send\.$/],
   ["arguments that it would have to alter", [{ args: { body: "[a](b)" } }], /\[a\] \(b\)/],
