@@ -6,6 +6,12 @@ export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+/** A string has quotes only where it could be taken for another value, or its ends could be missed. */
+export function quoteIfUnclear(text: string): string {
+  const isPlain = text !== "" && text === text.trim() && parseOrNothing(text) === undefined;
+  return isPlain ? text : `"${text}"`;
+}
+
 /** Undefined when the text is not JSON. */
 export function parseOrNothing(text: string): unknown {
   try {

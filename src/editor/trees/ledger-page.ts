@@ -1,7 +1,7 @@
 // One write of the ledger as a page. It has no script, and its only links are the commands below.
 import { randomBytes } from "node:crypto";
 import { spellOutUnseen } from "../../core/approval";
-import { findInexactNumber, isObject, parseOrNothing } from "../../core/json";
+import { findInexactNumber, isObject, parseOrNothing, quoteIfUnclear } from "../../core/json";
 import { describeAllowance, describeOrigin, type LedgerEntry } from "../../core/ledger";
 import { showJson } from "../../core/text";
 import { forHtml } from "../neutral";
@@ -99,11 +99,7 @@ function showResult(text: string): string {
 }
 
 function showValue(value: unknown, depth = 0): string {
-  if (typeof value === "string") {
-    // Quotes only where it could be taken for another value.
-    const isPlain = value !== "" && value === value.trim() && parseOrNothing(value) === undefined;
-    return exact(isPlain ? value : `"${value}"`);
-  }
+  if (typeof value === "string") return exact(quoteIfUnclear(value));
   const members = isObject(value) && depth < deepest ? Object.entries(value) : [];
   if (members.length === 0) return forHtml(showJson(value));
   return `<dl>${members.map(([name, each]) => `<dt>${exact(name)}</dt><dd>${showValue(each, depth + 1)}</dd>`).join("")}</dl>`;

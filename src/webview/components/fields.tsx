@@ -2,7 +2,7 @@
 import highlighter from "highlight.js/lib/common";
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import { isObject, parseOrNothing } from "../../core/json";
+import { isObject, quoteIfUnclear } from "../../core/json";
 import { showJson, unseen } from "../../core/text";
 import type { Args } from "../../core/tool";
 
@@ -50,8 +50,7 @@ export function Value({ value }: { value: unknown }): JSX.Element {
       </code>
     );
   }
-  const isPlain = value !== "" && value === value.trim() && parseOrNothing(value) === undefined;
-  return <Exact text={isPlain ? value : `"${value}"`} />;
+  return <Exact text={quoteIfUnclear(value)} />;
 }
 
 /** Highlighted, with the same marks as `Exact`. */
