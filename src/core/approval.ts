@@ -22,6 +22,14 @@ export interface Hold {
   batch: string;
   tool: string;
   worker?: string;
+  /** See `Tool.workerAddress`. */
+  workerAddress?: string;
+  /** The asker's login, if the hold is in a team's ledger. Its answer serves no other login. */
+  askedBy?: string;
+  /** The machine that asked, if the hold came from a team's ledger. It can then be neither edited nor granted. */
+  remoteHost?: string;
+  /** The asker's own approval is refused. */
+  needsSecondPerson?: boolean;
   args: Args;
   key?: string;
   /** The outermost script that makes the call. */

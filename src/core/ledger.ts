@@ -45,6 +45,10 @@ export interface LedgerEntry extends WriteIntent {
   outcome: Outcome | "running";
   /** When a person replaced `unknown` with what they found out. */
   settledAt?: number;
+  /** Its sender's own outcome arrived after a person had settled it as this, and counts instead. */
+  overrode?: Settlement;
+  /** It is known only from the team's ledger, so this workspace has neither its chat nor a way back. */
+  isRemote?: boolean;
   /** How far its guard's undo has come. `begun` can be carried on. */
   undone?: "begun" | "wholly";
 }
@@ -63,6 +67,19 @@ export interface Refusal extends WriteFacts {
   declinedBy?: string;
   /** The start of the person's or the gate's reason. */
   result: string;
+}
+
+/** Where a team's ledger is, or a sentence on why it cannot be used, as when it waits to be accepted. */
+export type TeamSettings = { url: string; project: string } | { fault: string };
+
+export interface TeamStatus {
+  /** `unreachable` mends itself, while `unusable` needs a person. No worker's write is sent in either. */
+  state: "connecting" | "connected" | "unreachable" | "unusable";
+  project?: string;
+  /** As the server reports it. */
+  login?: string;
+  /** Whole sentences, with no password. They may hold foreign text. */
+  problem?: string;
 }
 
 export type Settlement = "done" | "not-run";

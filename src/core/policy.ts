@@ -1,5 +1,6 @@
 import type { BudgetTerms } from "./budget";
 import type { Authority, Caller, Gate } from "./call";
+import type { TeamSettings } from "./ledger";
 import { count, oneLine } from "./text";
 import type { Args, CommandLine } from "./tool";
 
@@ -25,6 +26,8 @@ export interface Rule {
   /** `read` makes a call to a worker a read, whatever its tool's effect. */
   action: "deny" | "reject" | "ask" | "read" | "allow";
   reason?: string;
+  /** For an `ask` rule: only a login other than the asker's may approve. */
+  secondPerson?: boolean;
   repeatable?: boolean;
   /** Its limit is among the policy's `budgets`. It allows no read, since no ledger could count that. */
   hasBudget?: boolean;
@@ -60,6 +63,8 @@ export interface Policy {
   /** Such as `pypi.org` or `*.example.com`. A worker's read may be given an address on one of them. */
   hosts: string[];
   maxParallel: number;
+  /** Absent if workers' writes are recorded only in this workspace's files. */
+  ledger?: TeamSettings;
   /** Set while configuration cannot be read. Nothing runs then, since a rule may be missing. */
   fault?: string;
 }

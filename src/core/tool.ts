@@ -45,6 +45,8 @@ export interface Lane {
 
 export interface Tool extends ToolDeclaration {
   worker?: string;
+  /** Its worker's address or launch, less its secrets. It reads the same in every clone, and an approval binds it. */
+  workerAddress?: string;
   outputSchema?: JsonSchema;
   /** The name before a hash was added, so that a clash cannot lift a rule that tightens. */
   plainName?: string;
