@@ -16,7 +16,12 @@ test("the manual's guard says that an UPDATE changes 200 rows, and Undo puts the
   const before = await table();
   const t = await openScripts(
     { "guards/update_rows.ts": /^\/\/ \S+update_rows\.ts\n(.*?)^```/ms.exec(manual)![1]! },
-    { config: { workers: { db: db.worker() }, rules: [JSON.parse(/^```jsonc\n(.*)/m.exec(manual)![1]!)] } },
+    {
+      config: {
+        workers: { db: await db.worker() },
+        rules: [JSON.parse(/^```jsonc\n(.*)/m.exec(manual)![1]!)],
+      },
+    },
   );
 
   const { writes } = t.workspace;

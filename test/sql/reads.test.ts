@@ -37,7 +37,7 @@ async function answering(project: Project, args: string[], ...answers: string[])
 test("on PostgreSQL, eleven SELECTs and an UPDATE cost two prompts, and one after that", async () => {
   const postgres = await startPostgres();
   await postgres.query("create table orders as select id, 'late' as status from generate_series(1, 250) id");
-  const project = await makeProject({ config: { workers: { db: postgres.worker() } } });
+  const project = await makeProject({ config: { workers: { db: await postgres.worker() } } });
   const execute = (text: string) => call("db__execute_sql", { sql: text });
   const late = () => execute("select count(*)::int as late from orders where status = 'late'");
   const looks = (from: number) =>

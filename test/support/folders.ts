@@ -25,7 +25,7 @@ export function makeFolder() {
 }
 
 /** The bin is bin.ts's, and a run without that set-up has none. */
-function discard(folder: string) {
+export function discard(folder: string) {
   const bin = process.env.HOLDFAST_TEST_BIN;
   if (bin && existsSync(folder)) renameSync(folder, join(bin, basename(folder)));
   else rmSync(folder, { recursive: true, force: true });

@@ -14,6 +14,8 @@ export interface ProjectOptions {
   /** The rest of the workspace's configuration. Its `workers` add to those above. */
   config?: Record<string, any>;
   userConfig?: object;
+  /** The workers' folder, if it is shared with another project. */
+  data?: string;
   model?: Parameters<typeof startModel>[0];
 }
 
@@ -22,8 +24,9 @@ export type Project = Awaited<ReturnType<typeof makeProject>>;
 /** A workspace, a home and a scripted model of a test's own. Any request that the model refuses fails the test. */
 export async function makeProject(options: ProjectOptions = {}) {
   const folder = makeFolder();
-  const [root, home, data] = [join(folder, "project"), join(folder, "home"), join(folder, "data")];
-  for (const each of [root, home, data]) mkdirSync(each);
+  const [root, home] = [join(folder, "project"), join(folder, "home")];
+  const { data = join(folder, "data") } = options;
+  for (const each of [root, home, data]) mkdirSync(each, { recursive: true });
   const model = await startModel(options.model);
   onTestFinished(async () => {
     await model.close();
