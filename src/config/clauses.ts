@@ -1,7 +1,7 @@
 import type { Price } from "../core/model";
 import type { FileGlobs, FilePosition, Guard, Problem } from "../core/policy";
 import type { Effect } from "../core/tool";
-import type { InputEntry, LaunchEntry, ConfigLimits, RuleEntry, WorkerOptions } from "./schema";
+import type { InputEntry, LaunchEntry, TeamEntry, ConfigLimits, RuleEntry, WorkerOptions } from "./schema";
 
 /** Whose way of writing variables a file follows. */
 export type Dialect = "holdfast" | "vscode" | "claude" | "cline";
@@ -22,6 +22,8 @@ export type Clause = { place: FilePosition } & (
       value: Pick<Guard, "guards" | "tools" | "imports" | "digest">;
       texts?: Guard["texts"];
     }
+  /** `value` has the address less its passwords, and a digest of the whole. `url` has them, and is never stored. */
+  | { kind: "ledger"; value: TeamEntry & { digest: string }; url?: string }
   | { kind: "files"; list: keyof FileGlobs; value: string }
   | { kind: "host"; value: string }
   | { kind: "price"; glob: string; value: Price }

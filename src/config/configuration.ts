@@ -36,6 +36,7 @@ import { findImportable, isSameProgram } from "./importable";
 import { inputKey, Inputs } from "./inputs";
 import { readMcpFile } from "./mcp-file";
 import { defaultLimits, type ConfigLimits } from "./schema";
+import { describeWaiting, teamSettings } from "./team-ledger";
 import { findUnmatchedGlobs } from "./unmatched-globs";
 import { commandLineOf, workerSpec, type SpecContext } from "./worker-specs";
 
@@ -217,10 +218,14 @@ export class Configuration {
   }
 
   #reload(): void {
-    const { workers, files } = this.#loaded.inForce;
+    const { workers, files, policy } = this.#loaded.inForce;
     this.#loaded = this.#load();
-    // A half-typed edit must not end workers in the middle of their calls, nor uncover a secret file.
-    if (this.#loaded.inForce.policy.fault) Object.assign(this.#loaded.inForce, { workers, files });
+    const { inForce } = this.#loaded;
+    // A half-typed edit must not end workers or the ledger's connection in the middle of calls, nor uncover a secret file.
+    if (inForce.policy.fault) {
+      Object.assign(inForce, { workers, files });
+      inForce.policy.ledger = policy.ledger;
+    }
     this.changed.fire();
   }
 
@@ -261,7 +266,7 @@ export class Configuration {
       inputs: this.inputs,
       guards: watch(() => options.guards()),
       isTrusted: watch(() => options.isTrusted()),
-      accepted: options.acceptOnce ? "all" : this.#accepted,
+      accepted: this.#accepted,
       dependOn,
     });
     this.#checks = checks;
@@ -295,13 +300,15 @@ interface Loaded {
   inputs: WorkerInput[];
 }
 
-interface LoadContext extends Pick<ConfigurationOptions, "root" | "home" | "env" | "denials" | "isOwnGate"> {
+interface LoadContext extends Pick<
+  ConfigurationOptions,
+  "root" | "home" | "env" | "denials" | "isOwnGate" | "acceptOnce"
+> {
   files: Configuration["files"];
   inputs: Inputs;
   guards: Guard[];
   isTrusted: boolean;
-  /** "all" takes whatever the files say as accepted. */
-  accepted: Clause[] | "all";
+  accepted: Clause[];
   /** Told of each file just before it is read. Returns its argument. */
   dependOn: (file: string) => string;
 }
@@ -323,9 +330,11 @@ function load(context: LoadContext): Loaded {
   ];
   const denials = context.denials?.(dependOn) ?? [];
   const found = { problems: [user, ...parsed, ...denials].flatMap(({ problems }) => problems), inputs: [] };
+  // A file that cannot be read may well name a ledger.
+  if (!describeFault(found.problems)) found.problems.push(...findLoneSecondPersons([...own, ...workspace]));
   const fault = describeFault(found.problems);
 
-  const accepted = context.accepted === "all" ? workspace : context.accepted;
+  const accepted = context.acceptOnce ? acceptedOnce(workspace, context.accepted) : context.accepted;
   const consent = workOutConsent(
     { root, current: workspace, accepted, own, ownLimits: limitsOf(own) },
     isTrusted,
@@ -347,6 +356,7 @@ function load(context: LoadContext): Loaded {
 
   const limits = limitsOf(clauses);
   const prices = ofKind(clauses, "price").map(({ glob, value: price }) => ({ glob, price }));
+  const ledger = ofKind(clauses, "ledger").at(-1);
   const policy: Policy = {
     rules: [
       ...ofKind(clauses, "rule").flatMap((clause) => (isBareBudget(clause) ? [] : toRule(clause, context))),
@@ -356,6 +366,9 @@ function load(context: LoadContext): Loaded {
     guards: guards.filter(({ file }) => ofKind(clauses, "guard").some(({ place }) => place.file === file)),
     hosts: ofKind(clauses, "host").map(({ value }) => value),
     maxParallel: limits.maxParallel,
+    ledger: consent.waitingLedger
+      ? { fault: describeWaiting(consent.waitingLedger, isTrusted) }
+      : ledger && teamSettings(ledger, context),
     fault,
   };
   const acceptance = fault ? { digest: "", items: [] } : consent.acceptance;
@@ -374,6 +387,19 @@ function load(context: LoadContext): Loaded {
     acceptable: consent.acceptable,
     ...found,
   };
+}
+
+/** Whatever the files say, but not that the team's ledger has gone: on an old branch, that would repeat the team's writes. */
+function acceptedOnce(workspace: Clause[], forGood: Clause[]): Clause[] {
+  return ofKind(workspace, "ledger").length > 0 ? workspace : [...workspace, ...ofKind(forGood, "ledger")];
+}
+
+function findLoneSecondPersons(clauses: Clause[]): Problem[] {
+  if (ofKind(clauses, "ledger").length > 0) return [];
+  const message = '"secondPerson" needs a team\'s "ledger", which is what tells one person from another.';
+  return ofKind(clauses, "rule")
+    .filter(({ value }) => value.secondPerson)
+    .map(({ place }) => ({ ...place, severity: "error", message }));
 }
 
 function describeFault(problems: Problem[]): string | undefined {

@@ -22,6 +22,8 @@ interface Consent {
   inForce: Clause[];
   /** Workers whose definition waits for the user. They do not run on an older one meanwhile. */
   waiting: Set<string>;
+  /** Set while the workspace's `ledger`, or its removal, waits. No other ledger stands in meanwhile. */
+  waitingLedger?: AcceptanceItem["change"];
   acceptance: Acceptance;
   /** What accepting remembers. It leaves out clauses that are harmless today and so were never shown. */
   acceptable: Clause[];
@@ -38,6 +40,7 @@ export function workOutConsent(sets: ClauseSets, isTrusted: boolean): Consent {
   const inForce: Clause[] = [];
   const waiting = new Set<string>();
   const items: AcceptanceItem[] = [];
+  let waitingLedger: Consent["waitingLedger"];
 
   for (const clause of current) {
     if (!loosens(clause, sets)) {
@@ -48,13 +51,14 @@ export function workOutConsent(sets: ClauseSets, isTrusted: boolean): Consent {
     const before = isAccepted ? undefined : acceptedSlots.get(identityKey(clause));
     const change = isAccepted ? "unchanged" : before ? "changed" : "new";
     items.push({
-      title: title(clause, root),
+      title: title(clause, root, before),
       detail: detail(clause),
       change,
       before: before && detail(before),
     });
     inForce.push(...(isAccepted && isTrusted ? [clause] : restrictionsIn(clause)));
     if (clause.kind === "launch" && !(isAccepted && isTrusted)) waiting.add(clause.worker);
+    if (clause.kind === "ledger" && !(isAccepted && isTrusted)) waitingLedger = change;
   }
 
   for (const clause of accepted) {
@@ -62,13 +66,19 @@ export function workOutConsent(sets: ClauseSets, isTrusted: boolean): Consent {
     // Without this definition, another of the same name would quietly take its place and its rules.
     const uncovers =
       clause.kind === "launch" && !currentSlots.has(identityKey(clause)) && launched.has(clause.worker);
-    if (lifted.length === 0 && !uncovers) continue;
-    items.push({ title: removalTitle(clause), detail: detail(clause), change: "removed" });
+    const leavesTeam = clause.kind === "ledger" && !currentSlots.has(identityKey(clause));
+    if (lifted.length === 0 && !uncovers && !leavesTeam) continue;
+    if (leavesTeam) waitingLedger = "removed";
+    items.push({ title: removalTitle(clause, own), detail: detail(clause), change: "removed" });
     inForce.push(...lifted);
     if (uncovers) waiting.add(clause.worker);
   }
-  const acceptable = current.filter((clause) => loosens(clause, sets) || restrictionsIn(clause).length > 0);
-  return { inForce, waiting, acceptable, acceptance: { digest: digest(items), items } };
+  const acceptable = current
+    .filter((clause) => loosens(clause, sets) || restrictionsIn(clause).length > 0)
+    .map((clause) => (clause.kind === "ledger" ? { ...clause, url: undefined } : clause));
+  // The items do not show all of a ledger's address.
+  const shown = [...items, ...ofKind(current, "ledger").map(meaningKey)];
+  return { inForce, waiting, waitingLedger, acceptable, acceptance: { digest: digest(shown), items } };
 }
 
 function loosens(clause: Clause, { own, ownLimits }: ClauseSets): boolean {
@@ -120,10 +130,10 @@ function identityKey(clause: Clause): string {
     return digest({ ...clause, place: clause.place.file });
   const value =
     clause.kind === "rule" ? [clause.value.tool, clause.value.then, clause.value.command] : undefined;
-  return digest({ ...clause, value, texts: undefined, place: clause.place.file });
+  return digest({ ...clause, value, texts: undefined, url: undefined, place: clause.place.file });
 }
 
-function title(clause: Clause, root: string): string {
+function title(clause: Clause, root: string, before?: Clause): string {
   const from = `(${relative(root, clause.place.file)}:${clause.place.line})`;
   switch (clause.kind) {
     case "launch":
@@ -136,6 +146,10 @@ function title(clause: Clause, root: string): string {
       if (clause.value.budget)
         return `Allow "${clause.value.tool}", up to ${describeBudget(clause.value.budget)} ${from}`;
       return `${clause.value.then === "allow" ? "Allow" : "Let repeat"} "${clause.value.tool}" ${from}`;
+    case "ledger":
+      return before
+        ? `Change the team's ledger ${from}. If it is another database or project, teammates' writes in the old one no longer count`
+        : `Share workers' writes, their results and held calls through a team's ledger, whose members can approve your calls ${from}`;
     case "options":
       return `Change the settings of your own worker "${clause.worker}" ${from}`;
     case "guard":
@@ -153,7 +167,14 @@ function title(clause: Clause, root: string): string {
   }
 }
 
-function removalTitle(clause: Clause): string {
+function removalTitle(clause: Clause, own: Clause[]): string {
+  if (clause.kind === "ledger") {
+    const instead =
+      ofKind(own, "ledger").length > 0 ? "the one in your own configuration" : "this machine's files";
+    return `Leave the team's ledger for ${instead}. Teammates' writes no longer count, so a keyed write may be sent again`;
+  }
+  if (clause.kind === "rule" && clause.value.secondPerson)
+    return `Drop a rule that needs a second person to approve "${clause.value.tool}"`;
   if (clause.kind === "guard") return `Stop guarding "${clause.value.guards ?? "*"}" with "${clause.name}"`;
   if (clause.kind === "rule" && clause.value.budget)
     return `Drop the budget of ${describeBudget(clause.value.budget)} on "${clause.value.tool}"`;
@@ -177,6 +198,7 @@ function detail(clause: Clause): string {
   if (clause.kind === "files") return showJson({ files: { [clause.list]: [clause.value] } });
   if (clause.kind === "price") return showJson({ prices: { [clause.glob]: clause.value } });
   if (clause.kind === "ask-for-commands") return showJson({ askForCommands: true });
+  if (clause.kind === "ledger") return showJson({ ledger: { ...clause.value, digest: undefined } }, 2);
   if (clause.kind === "host") return showJson({ hosts: [clause.value] });
   return showJson(clause.kind === "limit" ? { [clause.name]: clause.value } : clause.value, 2);
 }

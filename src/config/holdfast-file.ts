@@ -20,6 +20,7 @@ import { inputsUsedBy, launchClause, type Clause, type ParsedConfigFile } from "
 import { compileAmount, compileCondition } from "./condition";
 import { JsonFile } from "./json-file";
 import { configSchema, defaultLimits, type Config, type ConfigLimits } from "./schema";
+import { ledgerClause } from "./team-ledger";
 
 /** Reads a `config.json`. Any fault is an error, since a misspelt key could hide a rule that denies. */
 export function readHoldfastFile(file: string): ParsedConfigFile {
@@ -47,6 +48,11 @@ export function readHoldfastFile(file: string): ParsedConfigFile {
   for (const [index, value] of (config?.rules ?? []).entries()) {
     if (value.budget && value.then !== "allow")
       json.report(["rules", index, "budget"], 'Only a rule with "then": "allow" can have a budget.');
+    if (value.secondPerson && value.then !== "ask")
+      json.report(
+        ["rules", index, "secondPerson"],
+        'Only a rule with "then": "ask" can have "secondPerson".',
+      );
     try {
       if (value.budget?.of) compileAmount(value.budget.of);
     } catch (error) {
@@ -61,6 +67,7 @@ export function readHoldfastFile(file: string): ParsedConfigFile {
     }
   }
 
+  if (config?.ledger) clauses.push(ledgerClause(config.ledger, json.placeOf(["ledger"])));
   for (const [list, globs] of Object.entries(config?.files ?? {}) as [keyof FileGlobs, string[]][]) {
     for (const [index, value] of globs.entries())
       clauses.push({ kind: "files", list, value, place: json.placeOf(["files", list, index]) });

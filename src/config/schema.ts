@@ -83,6 +83,10 @@ const ruleSchema = z.strictObject({
     .enum(["deny", "reject", "ask", "read", "allow"])
     .describe("The strictest matching rule wins, in this order. `read` makes a worker's call a read."),
   reason: z.string().optional().describe("Told to the model and the user."),
+  secondPerson: z
+    .boolean()
+    .optional()
+    .describe("For an `ask` rule: someone other than the asker must approve. Needs `ledger`."),
   budget: budgetSchema
     .optional()
     .describe("Limits what an `allow` rule lets through. Past it, you are asked."),
@@ -145,10 +149,20 @@ const priceSchema = z.strictObject({
     .describe("By default 1.25 times `input` for Claude, and otherwise the same."),
 });
 
+const ledgerSchema = z.strictObject({
+  url: text
+    .max(4_000)
+    .describe("A postgres:// address. Best given as ${env:NAME}, since it is a credential."),
+  project: text.max(200).describe("Every clone and CI job that gives this name shares one ledger."),
+});
+
 export const configSchema = limitsSchema.extend({
   $schema: z.string().optional(),
   workers: z.record(text, workerSchema).optional().describe("MCP servers, by name."),
   rules: z.array(ruleSchema).optional(),
+  ledger: ledgerSchema
+    .optional()
+    .describe("Shares workers' writes, budgets and held calls with a team, through PostgreSQL."),
   files: filesSchema.optional().describe("Globs as for list_files, judged by where a path really leads."),
   hosts: z
     .array(host)
@@ -170,6 +184,7 @@ export const configSchema = limitsSchema.extend({
 export type Config = z.output<typeof configSchema>;
 export type InputEntry = z.output<typeof inputSchema>;
 export type LaunchEntry = z.output<typeof launchSchema>;
+export type TeamEntry = z.output<typeof ledgerSchema>;
 export type WorkerOptions = z.output<typeof optionsSchema>;
 export type RuleEntry = z.output<typeof ruleSchema>;
 export type ConfigLimits = Required<z.output<typeof limitsSchema>>;

@@ -187,7 +187,7 @@ const onlyInEditor =
   /^(config|command|extensionInstallFolder|workspace\w+):|^(cwd|file([A-Z]\w*)?|relativeFile\w*|exec(JsonPath|InstallFolder)|lineNumber|columnNumber|selectedText)$/;
 
 /** Fills in variables. What is not a variable of this dialect stays as it is, since it may be meant for a shell. */
-function fillVariables(text: string, dialect: Dialect, variables: Variables): string {
+export function fillVariables(text: string, dialect: Dialect, variables: Variables): string {
   const fill = dialect === "claude" ? fillShellStyle : fillEditorStyle;
   return text.replace(/\$\{([^{}]+)\}/g, (whole, name: string) => fill(name, variables) ?? whole);
 }
