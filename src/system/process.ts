@@ -11,7 +11,6 @@ export interface Command {
   /** The whole environment: nothing is inherited. */
   env: Record<string, string>;
   cwd: string;
-  endRecord?: EndRecord;
 }
 
 /**
@@ -36,15 +35,17 @@ export interface Supervised {
   exited: Promise<Exit>;
   /** Ends the process and its descendants, within about two seconds. Call it after an exit too. */
   stop(): Promise<void>;
+  /** Replaces the record to make, which at first is none. */
+  recordEnd(record: EndRecord | undefined): void;
 }
 
 /** Starts a process in a group of its own, which ends when this process does, however that happens. */
-export async function startProcess({ command, args, env, cwd, endRecord }: Command): Promise<Supervised> {
+export async function startProcess({ command, args, env, cwd }: Command): Promise<Supervised> {
   if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
     throw new Error(`The folder ${cwd} does not exist.`);
   }
   const { default: spawn } = await import("cross-spawn");
-  const reaper = await startReaper(endRecord);
+  const reaper = await startReaper();
   try {
     const options = { env, cwd, detached: process.platform !== "win32", windowsHide: true };
     const child = spawn(command, args, options) as ChildProcessWithoutNullStreams;
@@ -58,7 +59,14 @@ export async function startProcess({ command, args, env, cwd, endRecord }: Comma
     child.on("error", () => {});
     let stopped: Promise<void> | undefined;
     const { stdin, stdout, stderr } = child;
-    return { stdin, stdout, stderr, exited, stop: () => (stopped ??= reaper.reap()) };
+    return {
+      stdin,
+      stdout,
+      stderr,
+      exited,
+      stop: () => (stopped ??= reaper.reap()),
+      recordEnd: reaper.recordEnd,
+    };
   } catch (error) {
     await reaper.reap();
     throw error;
@@ -71,12 +79,14 @@ export function describeExit({ code, signal }: Exit): string {
 
 interface Reaper {
   watch(child: ChildProcess): void;
+  recordEnd: Supervised["recordEnd"];
   reap(): Promise<void>;
 }
 
 /**
  * The reaper is a small shell that ends a child with all its descendants.
- * It waits for a line, which comes when the owner asks, or the end of its input, which comes when the owner is killed.
+ * It waits for an empty line, which comes when the owner asks, or the end of its input, which comes when the owner is killed.
+ * Other lines give the paths of an end record: `=` starts anew, `.` marks a path's last line, and `+` its others.
  * It then notes every process group below the child, since a browser or daemon leaves its parent's,
  * and closes its output to say so. They get half a second to go unasked, then TERM, then KILL.
  * Groups that hold only zombies count as gone, since a container may be slow to collect those.
@@ -84,9 +94,15 @@ interface Reaper {
  */
 const script = `
 read -r root || exit 0
-record=$1; shift
-note() { : > "$record" && find "$@" -name .git -prune -o -print0 > "$record.part"; mv "$record.part" "$record.paths"; }
-read -r _ || orphaned=1
+note() { record=$1; shift; : > "$record" && find "$@" -name .git -prune -o -print0 > "$record.part"; mv "$record.part" "$record.paths"; }
+while IFS= read -r line || ! orphaned=1; do
+  case $line in
+    =) set -- ;;
+    +*) part="$part\${line#?}\n" ;;
+    .*) set -- "$@" "$part\${line#?}"; part= ;;
+    *) break ;;
+  esac
+done
 groups="$root $(ps -A -o pid= -o ppid= -o pgid= | awk -v root="$root" '
   { parent[$1] = $2; group[$1] = $3 }
   END {
@@ -103,14 +119,14 @@ zombies() { ps -A -o pgid= -o stat= | awk -v groups=" $(echo $groups) " '
 alive() { [ -z "$orphaned" ] && kill -s 0 "$root"; }
 gone() { for pause in "$@"; do signal 0 || return 0; ! alive && zombies && { signal KILL; return 0; }; sleep "$pause"; done; return 1; }
 gone 0.05 0.05 0.1 0.1 0.2 || { signal TERM; gone 0.05 0.15 0.2 0.3 0.3 || signal KILL; }
-[ -z "$orphaned" ] || [ -z "$record" ] || note "$@"
+[ -z "$orphaned" ] || [ $# = 0 ] || note "$@"
 `;
 
 /** Started before the child, so that no child ever runs unwatched. */
-async function startReaper(record?: EndRecord): Promise<Reaper> {
+async function startReaper(): Promise<Reaper> {
   if (process.platform === "win32") return windowsReaper();
   const env = { PATH: "/usr/bin:/bin:/run/current-system/sw/bin" };
-  const shell = spawn("/bin/sh", ["-c", script, "sh", record?.file ?? "", ...(record?.folders ?? [])], {
+  const shell = spawn("/bin/sh", ["-c", script], {
     env,
     cwd: "/",
     detached: true,
@@ -134,6 +150,13 @@ async function startReaper(record?: EndRecord): Promise<Reaper> {
       };
       child.once("exit", dismissIfEmpty);
     },
+    recordEnd(record) {
+      const paths = record ? [record.file, ...record.folders] : [];
+      const lines = paths.flatMap((path) =>
+        path.split("\n").map((line, at, all) => (at === all.length - 1 ? "." : "+") + line),
+      );
+      if (shell.stdin.writable) shell.stdin.write(["=", ...lines, ""].join("\n"));
+    },
     async reap() {
       shell.stdout.resume();
       shell.stdin.end(isWatching ? "\n" : undefined);
@@ -147,6 +170,7 @@ function windowsReaper(): Reaper {
   let watched: ChildProcess | undefined;
   return {
     watch: (child) => void (watched = child),
+    recordEnd() {},
     async reap() {
       // The id of a process that has exited may already belong to another.
       if (!watched || watched.exitCode !== null || watched.signalCode !== null) return;

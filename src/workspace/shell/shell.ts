@@ -145,7 +145,8 @@ export class Shell {
     if (!bash && process.platform !== "win32")
       throw new Error("bash was not found. Install it to run commands.");
     const { input, ...program } = bash ? inBash(bash, line) : inPowerShell(userEnv, line);
-    const child = await startProcess({ ...program, env, cwd, endRecord: cover?.endRecord });
+    const child = await startProcess({ ...program, env, cwd });
+    child.recordEnd(cover?.endRecord);
     child.stdin.end(input);
     return child;
   }
@@ -167,8 +168,8 @@ export class Shell {
       args: [join(assets, "confine.js")],
       env: { ELECTRON_RUN_AS_NODE: "1", PATH: "/usr/bin:/bin", HOME: pathPolicy.userHome },
       cwd: root,
-      endRecord: cover?.endRecord,
     });
+    child.recordEnd(cover?.endRecord);
     let hidden: string[];
     try {
       const { secrets, ...confinement } = await confinementFor(access, pathPolicy, env, signal);
