@@ -1,5 +1,7 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { callsOf } from "../../src/core/view";
+import { orNothing } from "../../src/system/files";
 import { holdfast } from "../support/cli";
 import { openWindow, until } from "../support/workspace";
 import { allowing, isRunning, openRepository, shell } from "./repository";
@@ -155,3 +157,34 @@ test("in a folder that is not trusted, even a command that only reads is held", 
   const { declined } = await openRepository({}, {}, { isTrusted: () => false });
   expect((await declined(shell("ls"))).reasons).toContain("not trusted");
 });
+
+test.runIf(process.platform === "linux")(
+  "confined commands share a helper process, which carries nothing over and ends with the window",
+  async () => {
+    const { steps, put, workspace, project } = await openRepository({ "a.txt": "" });
+    const helpers = () =>
+      readdirSync("/proc").filter((id) => {
+        const read = (name: string) => orNothing(() => readFileSync(`/proc/${id}/${name}`, "utf8"));
+        return (
+          read("cmdline")?.endsWith("confine.js\0") && read("environ")?.includes(`=${project.env.HOME}\0`)
+        );
+      });
+    const run = async (line: string, access = "workspace") => (await steps([shell(line, access)]))[0]!.text;
+    expect(await run("touch /tmp/left $TMPDIR/left; seq 100000; exit 3")).toMatch(/100000.*code 3/s);
+    const [helper] = helpers();
+    const descriptors = () => readdirSync(`/proc/${helper}/fd`).length;
+    const open = descriptors();
+    put(".env", "plain words");
+    expect(await run("cat .env; ls /tmp/left $TMPDIR/left 2>&-; echo a\u2028b")).toMatch(
+      /^# Holdfast.*\na\u2028b/,
+    );
+    expect(await run("echo x > a.txt", "read")).toContain("Read-only file system");
+    expect([helpers(), descriptors()]).toEqual([[helper], open]);
+
+    process.kill(Number(helper), "SIGKILL");
+    await until(() => !existsSync(`/proc/${helper}`));
+    expect(await run("echo again")).toBe("again");
+    await workspace.close();
+    expect(helpers()).toEqual([]);
+  },
+);

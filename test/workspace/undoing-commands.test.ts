@@ -194,7 +194,8 @@ test("a command's changes are listed with diffs, and the user's later work stays
 test("after Holdfast is killed in mid-command, Undo takes back only what the command did", async () => {
   const t = await openProject();
   const before = t.tree();
-  t.model.reply([command("rm -rf src; echo x >> ignored.log; touch began; sleep 60")]);
+  // The second command is run by the process that ran the first.
+  t.model.reply([command("true"), command("rm -rf src; echo x >> ignored.log; touch began; sleep 60")]);
   const running = holdfast(t, "run", "Go");
   await until(() => t.has("began"));
   // This window would otherwise record the changes before the user makes theirs.

@@ -1,6 +1,7 @@
 // A program of its own, because it has to tidy up after a command even when Holdfast has been killed.
-// Its input is one line of JSON. The end of its input stops the command.
+// Each line of its input is a command, as JSON. The end of its input stops the one that runs.
 // All that the command prints goes to its output, and what Holdfast has to say to its error stream.
+// It takes another command only if nothing can be left of the last. Otherwise it exits, with that command's status.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
@@ -15,7 +16,8 @@ import type { PathPolicy } from "../path-policy";
 import { isFile, isFolder } from "../paths";
 import { dropChangedCaches, useCaches } from "./cache-limit";
 import { cachesIn } from "./caches";
-import { pathPolicyOf, type ConfineRequest } from "./confinement";
+import { asLine, pathPolicyOf, type ConfineRequest } from "./confinement";
+import type { ConfineReport } from "./confiner";
 import { behindRelay } from "./connect";
 import { writtenBetween } from "./copies";
 import { inBash } from "./invocation";
@@ -32,28 +34,36 @@ const lastOutputMs = 500;
 /** How much of the output's end is searched for signs that the sandbox was in the way. */
 const explainedBytes = 16_000;
 
-const failed = (error: unknown): string[] => [
-  `Holdfast could not tidy up after the command: ${errorMessage(error)}`,
-];
+const stopping = new AbortController();
 
-/** Adds to `notes` what the model must know of how the sandbox affected the command. */
-async function run(
-  request: ConfineRequest,
-  pathPolicy: PathPolicy,
-  stopping: AbortSignal,
-  notes: string[],
-): Promise<number> {
+/** All that belongs to one command. */
+interface Turn {
+  /** Aborts once it has been tidied up after. */
+  over: AbortSignal;
+  /** What the model must know of how the sandbox affected it. */
+  notes: string[];
+  /** The bytes of output passed on. */
+  printed: number;
+  /** It ended by itself, and nothing of it is left. */
+  isClean: boolean;
+}
+
+const tidyingFault = (error: unknown): string =>
+  `Holdfast could not tidy up after the command: ${errorMessage(error)}`;
+
+async function run(request: ConfineRequest, pathPolicy: PathPolicy, turn: Turn): Promise<number> {
+  const { notes, over } = turn;
   const base = realpathSync(mkdtempSync(join(tmpdir(), "holdfast-")));
-  process.on("exit", () => orNothing(() => rmSync(base, { recursive: true, force: true })));
+  removeWhenOver(base, turn);
   const { network } = request;
   const onLookup = (name: string): void => {
     // At once, since a job's output is read while it runs.
-    if (!watch?.exposed().length) process.stderr.write(`\n[${refusedHosts([name])}]\n`);
+    if (!watch?.exposed().length) void report({ told: `\n[${refusedHosts([name])}]\n` });
   };
   const hasProxy = network && "hasProxy" in network && network.hasProxy;
-  const lookups = request.linux && !hasProxy ? await hearLookups(base, onLookup) : undefined;
+  const lookups = request.linux && !hasProxy ? await hearLookups(base, onLookup, over) : undefined;
   const { line, mounts, shows, used, tmp } = await wrap(request, pathPolicy, base, lookups);
-  if (stopping.aborted) return 1;
+  if (stopping.signal.aborted) return 1;
   const { input, ...shell } = inBash(request.bash, line);
   const { command, args } = behindRelay(request, shell, 4);
   const onExposed = (path: string): void => {
@@ -69,7 +79,7 @@ async function run(
     identity: fileIdentity(path),
     mustStay: hidden.has(path) && pathPolicy.contains(path) && (isFile(path) || isFolder(path)),
   }));
-  const watch = mounts && watchMounts(guards, shows, onExposed);
+  const watch = mounts && watchMounts(guards, shows, onExposed, over);
   if (network && "relayFolder" in network)
     writeFileSync(
       secretsList(network.relayFolder),
@@ -89,12 +99,16 @@ async function run(
       // The command may have read an exposed file before it could be ended.
       if (watch?.exposed().length) return;
       tail = Buffer.concat([tail, chunk.subarray(-explainedBytes)]).subarray(-explainedBytes);
+      turn.printed += chunk.length;
       if (!process.stdout.write(chunk, () => stream.resume())) stream.pause();
     });
   }
-  stopping.addEventListener("abort", () => child.kill("SIGKILL"));
+  const kill = (): void => void child.kill("SIGKILL");
+  stopping.signal.addEventListener("abort", kill);
+  over.addEventListener("abort", () => stopping.signal.removeEventListener("abort", kill));
   // The `cat` that copies the output holds the streams open, so `close` comes after all output.
-  const closed = new Promise((resolve) => child.once("close", resolve));
+  let isClosed = false;
+  const closed = new Promise((resolve) => child.once("close", resolve)).then(() => (isClosed = true));
   const [code, signal] = (await once(child, "exit")) as [number | null, NodeJS.Signals];
   // On Linux nothing outlives the sandbox, so the wait is only for a slow reader.
   await untilAborted(closed, AbortSignal.timeout(mounts ? 10 * lastOutputMs : lastOutputMs));
@@ -108,10 +122,12 @@ async function run(
         dropChangedCaches(cachesIn(request.workspace.folder), since);
       }
     } catch (error) {
-      notes.push(...failed(error));
+      notes.push(tidyingFault(error));
     }
     return 128 + constants.signals.SIGKILL;
   }
+  // On macOS, what the command started may live on in this process group.
+  turn.isClean = mounts !== undefined && isClosed;
   const ending = {
     line: request.line,
     hasFailed: code !== 0,
@@ -124,40 +140,75 @@ async function run(
   return code ?? 128 + constants.signals[signal];
 }
 
-async function main(): Promise<number> {
-  const stopping = new AbortController();
-  const input = createInterface({ input: process.stdin }).once("close", () => stopping.abort());
-  process.on("SIGTERM", () => stopping.abort());
-  for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
-  const [json] = (await once(input, "line")) as [string];
-  const request = JSON.parse(json) as ConfineRequest;
-  const { access, before, git, workspace, linux } = request;
+/** Runs one command, and tidies up after it. */
+async function confine(request: ConfineRequest): Promise<Turn & { status: number }> {
+  const { access, before, git, workspace, linux, network } = request;
   const { folder } = workspace;
+  process.chdir(workspace.root);
   const pathPolicy = pathPolicyOf(workspace, process.env);
-  const notes: string[] = [];
+  const over = new AbortController();
+  const turn: Turn = { over: over.signal, notes: [], printed: 0, isClean: false };
+  const { notes } = turn;
+  const end = (): void => over.abort();
+  process.once("exit", end);
+  // Holdfast may have been killed by then.
+  if (network && "relayFolder" in network) removeWhenOver(network.relayFolder, turn);
+  const tidy = async (step?: () => Promise<string[] | void> | void): Promise<void> => {
+    try {
+      notes.push(...((await step?.()) ?? []));
+    } catch (error) {
+      notes.push(tidyingFault(error));
+      turn.isClean = false;
+    }
+  };
   let setAside: (() => Promise<string[]>) | undefined;
+  let status: number;
   const trimCaches = useCaches(cachesIn(folder));
   try {
     const refs = access === "repository" ? saveRefs(git.repositories, folder) : undefined;
     const unwritable =
       linux && before ? await makePlaceholders(folder, request.unwritable) : request.unwritable;
     setAside = before && watchProtected(pathPolicy, { ...request, before, unwritable }, refs);
-    return await run({ ...request, unwritable }, pathPolicy, stopping.signal, notes);
+    status = await run({ ...request, unwritable }, pathPolicy, turn);
   } finally {
-    notes.push(...((await setAside?.().catch(failed)) ?? []));
-    if (linux) notes.push(...((await releasePlaceholders(folder).catch(failed)) ?? []));
-    notes.push(...((await Promise.resolve().then(trimCaches).catch(failed)) ?? []));
+    await tidy(setAside);
+    if (linux) await tidy(() => releasePlaceholders(folder));
+    await tidy(trimCaches);
     await new Promise((resolve) => process.stdout.write("", resolve));
-    await new Promise((resolve) =>
-      process.stderr.write(notes.map((note) => `\n[${note}]`).join(""), resolve),
-    );
+    if (notes.length > 0) await report({ told: notes.map((note) => `\n[${note}]`).join("") });
   }
+  process.off("exit", end);
+  end();
+  return { ...turn, status };
+}
+
+function removeWhenOver(folder: string, { over }: Turn): void {
+  over.addEventListener("abort", () => orNothing(() => rmSync(folder, { recursive: true, force: true })));
+}
+
+function report(what: ConfineReport): Promise<unknown> {
+  return new Promise((resolve) => process.stderr.write(asLine(what), resolve));
+}
+
+async function main(): Promise<number> {
+  const input = createInterface({ input: process.stdin }).once("close", () => stopping.abort());
+  process.on("SIGTERM", () => input.close());
+  for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+  for await (const json of input) {
+    const { status, printed, isClean } = await confine(JSON.parse(json) as ConfineRequest);
+    if (!isClean || stopping.signal.aborted) return status;
+    // Or it would keep the workspace's disk from being unmounted.
+    process.chdir("/");
+    await report({ status, printed });
+  }
+  // A command may just have been sent, and must not seem to have succeeded.
+  return 126;
 }
 
 main().then(
   (status) => process.exit(status),
-  (error: unknown) => {
-    process.stderr.write(`The sandbox could not start, so nothing ran: ${errorMessage(error)}\n`);
+  async (error: unknown) => {
+    await report({ told: `The sandbox could not start, so nothing ran: ${errorMessage(error)}\n` });
     process.exit(126);
   },
 );

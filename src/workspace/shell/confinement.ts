@@ -176,6 +176,12 @@ export async function confinementFor(
   };
 }
 
+/** For what goes to and from `confine.ts`. Some versions of Node end a line at Unicode's separators too. */
+export function asLine(message: object): string {
+  const escaped = (sign: string): string => `\\u${sign.charCodeAt(0).toString(16)}`;
+  return `${JSON.stringify(message).replace(/[\u2028\u2029]/g, escaped)}\n`;
+}
+
 /** The rules that a command started under, for another process. */
 export function pathPolicyOf(workspace: ConfineRequest["workspace"], env: NodeJS.ProcessEnv): PathPolicy {
   const { folders, globs } = workspace;

@@ -1,5 +1,4 @@
 // How a sandbox is given the network that network.ts has prepared for it.
-import { rmSync } from "node:fs";
 import { join } from "node:path";
 import type { NetworkAccess } from "./network";
 import { proxyPort } from "./sockets";
@@ -31,8 +30,6 @@ export function behindRelay(
 ): Program {
   const { network, linux, workspace } = request;
   if (!linux || !network || !("relayFolder" in network)) return { command, args };
-  // Holdfast may have been killed by then.
-  process.on("exit", () => rmSync(network.relayFolder, { recursive: true, force: true }));
   const relay = [
     process.execPath,
     join(workspace.assets, "relay.js"),

@@ -20,7 +20,11 @@ const notFound: Record<number, number[]> = { 4: noHost, 5: noHost, 14: [2, 0, 0,
 const mostNames = 20;
 
 /** Returns the socket, in `folder`. `onName` is called once with each name that is not the machine's own. */
-export async function hearLookups(folder: string, onName: (name: string) => void): Promise<string> {
+export async function hearLookups(
+  folder: string,
+  onName: (name: string) => void,
+  until: AbortSignal,
+): Promise<string> {
   const heard = new Set<string>();
   const server = createServer((socket) =>
     socket.once("data", (request: Buffer) => {
@@ -36,7 +40,8 @@ export async function hearLookups(folder: string, onName: (name: string) => void
     }),
   );
   const [opened, path] = [join(folder, "opened"), join(folder, "lookups")];
-  await listen(server, { path: opened });
+  const listener = await listen(server, { path: opened });
+  until.addEventListener("abort", () => listener.close());
   // Linux lists it under its first name. Another command that can see this folder would be ended for a new socket.
   renameSync(opened, path);
   return path;

@@ -48,7 +48,7 @@ export async function releasePlaceholders(stateFolder: string): Promise<void> {
   if (!fs.existsSync(lists)) return;
   await withLock(join(stateFolder, "locks"), "placeholders", () => {
     const own = join(lists, thisOwner());
-    if (fs.existsSync(own)) fs.renameSync(own, join(lists, `ended-${thisOwner()}`));
+    if (fs.existsSync(own)) fs.renameSync(own, join(lists, `ended-${newId()}`));
     const owners = namesIn(lists);
     if (owners.some(isAlive)) return;
     const paths = owners.flatMap((owner) => readText(join(lists, owner))?.split("\0") ?? []).filter(Boolean);
@@ -116,13 +116,12 @@ export function watchProtected(
     refs,
   };
   const file = asideFolder && watchFile(asideFolder);
-  if (file) {
-    fs.writeFileSync(file, JSON.stringify(watch), { mode: 0o600 });
-    setInterval(() => orNothing(() => fs.utimesSync(file, new Date(), new Date())), beatEveryMs).unref();
-  }
+  if (file) fs.writeFileSync(file, JSON.stringify(watch), { mode: 0o600 });
+  const beat =
+    file && setInterval(() => orNothing(() => fs.utimesSync(file, new Date(), new Date())), beatEveryMs);
   return async () => {
     adoptListings(listings);
-    const notes = await setAsideNew(pathPolicy, watch, asideFolder);
+    const notes = await setAsideNew(pathPolicy, watch, asideFolder).finally(() => clearInterval(beat));
     if (file) fs.rmSync(file, { force: true });
     return notes;
   };

@@ -2,26 +2,28 @@ import { spawnSync } from "node:child_process";
 import { chmodSync, existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { errorMessage, oneLine } from "../../core/text";
-import { startProcess, type Supervised } from "../../system/process";
+import { startProcess } from "../../system/process";
 import { isProgram } from "../../system/programs";
-import { untilAborted } from "../../system/waiting";
 import type { FilesOptions } from "../options";
 import { PathPolicy } from "../path-policy";
+import { isFolder } from "../paths";
 import type { Cover } from "../undo/cover";
 import { confinementFor, type ConfinedAccess, type ConfineRequest } from "./confinement";
+import { Confiner, type RunningCommand } from "./confiner";
 import { emptyNetwork } from "./connect";
 import { inBash, inPowerShell } from "./invocation";
 import { certificatesOf, hostsOfMirrors, mirrorsOf } from "./mirrors";
 import { Networks, type CommandNetwork, type NetworkRequest } from "./network";
 
 const retrySandboxMs = 10_000;
-const maxTidyingMs = 60_000;
+/** How long a confiner waits for the next command. It holds about 60 MB. */
+const idleMs = 120_000;
 /** Linux takes no argument over 128 KiB. */
 const maxLineBytes = 120_000;
 
 export type Access = ConfinedAccess | "full";
 
-export interface StartedCommand extends Supervised {
+export interface StartedCommand extends RunningCommand {
   /** Absent if it is unconfined, or has nothing to reach. */
   network?: CommandNetwork;
   /** What it cannot read. Absent if it is unconfined. */
@@ -60,9 +62,11 @@ export class Shell {
   /** Is given the secret files before each confined command starts. */
   beforeConfined?: (secrets: string[]) => Promise<unknown>;
   readonly #options: FilesOptions;
-  readonly #started = new Set<Supervised>();
+  readonly #started = new Set<RunningCommand>();
   /** By whether the sandbox is to have a network. */
   readonly #probes = new Map<boolean, { sandbox: ShellSandbox; at: number }>();
+  #idle?: { confiner: Confiner; timer: NodeJS.Timeout };
+  #retired?: Promise<void>;
   #isClosed = false;
 
   constructor(options: FilesOptions) {
@@ -111,7 +115,7 @@ export class Shell {
     return child;
   }
 
-  async stop(child: Supervised): Promise<void> {
+  async stop(child: RunningCommand): Promise<void> {
     await child.stop();
     this.#started.delete(child);
     // A daemon that got away would otherwise keep this process alive through its streams.
@@ -120,7 +124,9 @@ export class Shell {
 
   async close(): Promise<void> {
     this.#isClosed = true;
+    this.#retireIdle();
     await Promise.all([...this.#started].map((child) => this.stop(child)));
+    await this.#retired;
   }
 
   async #withNetwork(
@@ -138,7 +144,7 @@ export class Shell {
     }
   }
 
-  async #startUnconfined(line: string, cover?: Cover): Promise<Supervised> {
+  async #startUnconfined(line: string, cover?: Cover): Promise<RunningCommand> {
     const { root: cwd, env: userEnv } = this.#options;
     const env = commandEnvironment(userEnv, false);
     const bash = this.bash();
@@ -162,19 +168,11 @@ export class Shell {
     const [sandbox, bash] = [this.sandbox(), this.bash()];
     if ("fault" in sandbox || !bash) throw new Error("A command cannot be confined here, so nothing ran.");
     const pathPolicy = new PathPolicy(this.#options);
-    // It starts up during the survey, and does nothing until it has its request.
-    const child = await startProcess({
-      command: process.execPath,
-      args: [join(assets, "confine.js")],
-      env: { ELECTRON_RUN_AS_NODE: "1", PATH: "/usr/bin:/bin", HOME: pathPolicy.userHome },
-      cwd: root,
-    });
-    child.recordEnd(cover?.endRecord);
-    let hidden: string[];
+    // A new one starts up during the survey.
+    const confiner = await this.#takeConfiner(pathPolicy.userHome);
     try {
       const { secrets, ...confinement } = await confinementFor(access, pathPolicy, env, signal);
       await this.beforeConfined?.(secrets);
-      hidden = confinement.unreadable;
       confinement.unwritable.push(...(cover?.unsaved ?? []));
       const { variables, npmrc } = mirrorsOf(env, pathPolicy.userHome);
       const request: ConfineRequest = {
@@ -188,19 +186,37 @@ export class Shell {
         env: { ...commandEnvironment(env, true), ...variables },
         workspace: { root, home, folder, assets, folders: pathPolicy.folders, globs: this.#options.globs() },
       };
-      child.stdin.write(`${JSON.stringify(request)}\n`);
+      const child = confiner.run(request, cover?.endRecord, () => this.#keep(confiner));
+      return { ...child, hidden: confinement.unreadable };
     } catch (error) {
-      await this.stop(child);
+      await confiner.close();
       throw error;
     }
-    if (!sandbox.linux) return { ...child, hidden };
-    // The helper ends all that the command started. It then tidies up, which may take longer than `stop` allows.
-    const stop = async (): Promise<void> => {
-      child.stdin.end();
-      await untilAborted(child.exited, AbortSignal.timeout(maxTidyingMs));
-      await child.stop();
-    };
-    return { ...child, hidden, stop };
+  }
+
+  async #takeConfiner(userHome: string): Promise<Confiner> {
+    const { root, assets } = this.#options;
+    if (!this.#idle?.confiner.isUsable || !isFolder(root)) {
+      this.#retireIdle();
+      return Confiner.start(assets, userHome, root);
+    }
+    const { confiner, timer } = this.#idle;
+    clearTimeout(timer);
+    this.#idle = undefined;
+    return confiner;
+  }
+
+  #keep(confiner: Confiner): void {
+    this.#retireIdle();
+    this.#idle = { confiner, timer: setTimeout(() => this.#retireIdle(), idleMs) };
+    if (this.#isClosed) this.#retireIdle();
+  }
+
+  #retireIdle(): void {
+    if (!this.#idle) return;
+    clearTimeout(this.#idle.timer);
+    this.#retired = Promise.all([this.#retired, this.#idle.confiner.close()]).then(() => {});
+    this.#idle = undefined;
   }
 }
 

@@ -1,6 +1,6 @@
 // A mount guards one file and not its name. When a program outside replaces the file, as editors do in saving it,
 // Linux drops the mount. It cannot be made again in a running sandbox, so the command has to end.
-import { lstatSync, readFileSync, statSync, watch } from "node:fs";
+import { lstatSync, readFileSync, statSync, watch, type FSWatcher } from "node:fs";
 import { basename, dirname, isAbsolute, join } from "node:path";
 import { orNothing } from "../../system/files";
 import { followLinks, namesIn } from "../paths";
@@ -34,6 +34,7 @@ export function watchMounts(
   guards: Guard[],
   shows: (path: string) => boolean,
   onExposed: (path: string) => void,
+  until: AbortSignal,
 ): MountWatch {
   const byPath = new Map(guards.map((guard) => [guard.path, guard]));
   const guarded = [...byPath.keys()];
@@ -45,13 +46,15 @@ export function watchMounts(
   };
   const isReplaced = (path: string): boolean => byPath.has(path) && isLost(byPath.get(path)!);
   const unwatched = new Set<string>();
+  const watchers: FSWatcher[] = [];
   for (const folder of new Set(guarded.map((path) => dirname(path)))) {
     const onChange = (_kind: string, name: string | null): void =>
       report([join(folder, name ?? "")].filter(isReplaced));
-    if (!orNothing(() => watch(folder, onChange).on("error", () => unwatched.add(folder))))
-      unwatched.add(folder);
+    const watcher = orNothing(() => watch(folder, onChange).on("error", () => unwatched.add(folder)));
+    if (watcher) watchers.push(watcher);
+    else unwatched.add(folder);
   }
-  setInterval(() => {
+  const timer = setInterval(() => {
     const now = Date.now();
     // By then the watchers have told of all that happened before now.
     setImmediate(() => {
@@ -60,6 +63,10 @@ export function watchMounts(
     report(guarded.filter((path) => unwatched.has(dirname(path)) && isReplaced(path)));
     report(listeningSockets().filter(shows));
   }, lookEveryMs);
+  until.addEventListener("abort", () => {
+    clearInterval(timer);
+    for (const watcher of watchers) watcher.close();
+  });
   return {
     exposed() {
       report(guarded.filter(isReplaced));
