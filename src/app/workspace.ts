@@ -146,6 +146,7 @@ export class Workspace {
       reconsiderWorkers: () => this.workers.reconsider(),
       globs: () => this.config.inThisTurn().files,
       asksForCommands: () => this.config.inThisTurn().asksForCommands,
+      ledgerCredentials: () => this.config.inThisTurn().ledgerCredentials,
     });
     const { secrets } = this.files;
     this.workers = new Bridge({

@@ -1,5 +1,6 @@
 import { statSync } from "node:fs";
 import { join, relative } from "node:path";
+import type { LedgerCredentials } from "../core/credentials";
 import { Emitter } from "../core/emitter";
 import { UsageError } from "../core/errors";
 import { matchesGlob } from "../core/glob";
@@ -36,7 +37,7 @@ import { findImportable, isSameProgram } from "./importable";
 import { inputKey, Inputs } from "./inputs";
 import { readMcpFile } from "./mcp-file";
 import { defaultLimits, type ConfigLimits } from "./schema";
-import { describeWaiting, teamSettings } from "./team-ledger";
+import { describeWaiting, ledgerCredentials, teamSettings } from "./team-ledger";
 import { findUnmatchedGlobs } from "./unmatched-globs";
 import { commandLineOf, workerSpec, type SpecContext } from "./worker-specs";
 
@@ -218,12 +219,12 @@ export class Configuration {
   }
 
   #reload(): void {
-    const { workers, files, policy } = this.#loaded.inForce;
+    const { workers, files, ledgerCredentials: credentials, policy } = this.#loaded.inForce;
     this.#loaded = this.#load();
     const { inForce } = this.#loaded;
     // A half-typed edit must not end workers or the ledger's connection in the middle of calls, nor uncover a secret file.
     if (inForce.policy.fault) {
-      Object.assign(inForce, { workers, files });
+      Object.assign(inForce, { workers, files, ledgerCredentials: credentials });
       inForce.policy.ledger = policy.ledger;
     }
     this.changed.fire();
@@ -288,6 +289,7 @@ interface InForce extends ConfigLimits {
   files: FileGlobs;
   asksForCommands: boolean;
   prices: PriceEntry[];
+  ledgerCredentials: LedgerCredentials;
 }
 
 interface Loaded {
@@ -380,6 +382,11 @@ function load(context: LoadContext): Loaded {
       policy,
       asksForCommands: clauses.some(asksForCommands),
       files: fileGlobsOf(clauses, denials),
+      // An address that waits for acceptance, or whose removal does, opens the ledger all the same.
+      ledgerCredentials: ledgerCredentials(
+        ofKind([...own, ...workspace, ...context.accepted], "ledger"),
+        context,
+      ),
     },
     own,
     workspace,

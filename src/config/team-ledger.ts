@@ -1,4 +1,6 @@
+import { credentialsOf, unescapeAddress, type LedgerCredentials } from "../core/credentials";
 import type { TeamSettings } from "../core/ledger";
+import { shortestSecret, type Secret } from "../core/masker";
 import { errorMessage, oneLine } from "../core/text";
 import { digest } from "../system/ids";
 import type { ClauseOf } from "./clauses";
@@ -13,6 +15,10 @@ interface Surroundings {
 const scheme = /^postgres(ql)?:\/\//i;
 const variable = /\$\{[^{}]+\}/g;
 const longestProject = 200;
+/** The manual's name for the address. Commands lack it also in a workspace that has no ledger. */
+const usualVariable = "HOLDFAST_LEDGER";
+/** An address may use one, as for its login, but no program can do without them. */
+const basicVariable = /^(PATH|HOME|USER|USERNAME|USERPROFILE|LOGNAME|PWD|TMPDIR)$/i;
 
 export function ledgerClause(entry: TeamEntry, place: ClauseOf<"ledger">["place"]): ClauseOf<"ledger"> {
   const value = { url: withoutPasswords(entry.url), project: entry.project, digest: digest(entry) };
@@ -52,6 +58,57 @@ export function describeWaiting(
   if (change === "unchanged") return `${what} Trust the workspace to use it.`;
   const how = `${change === "removed" ? "Put it back, or to do without it," : "To accept it,"} ${isTrusted ? "" : "trust the workspace and "}${accept}.`;
   return `${what} ${how}`;
+}
+
+export function ledgerCredentials(
+  clauses: ClauseOf<"ledger">[],
+  { root, env }: Surroundings,
+): LedgerCredentials {
+  const names = [usualVariable, ...(clauses.length > 0 ? ["PGPASSWORD"] : [])];
+  const filled = clauses.map(({ url, value }) =>
+    fillVariables(url ?? value.url, "holdfast", {
+      root,
+      home: homeOf(env),
+      env: (name) => (names.push(name), env[name]?.trim()),
+      input: () => "",
+      onUnset: () => {},
+      onUnknown: () => {},
+    }),
+  );
+  const secrets = [
+    ...[...filled, ...clauses.flatMap(({ url }) => url ?? [])].flatMap(secretsIn),
+    ...(clauses.length > 0 ? credentialsOf("PGPASSWORD", env.PGPASSWORD ?? "") : []),
+  ].filter(({ value }) => value.length >= shortestSecret);
+  // Windows ignores the case of a variable's name.
+  const isNamed = (name: string): boolean =>
+    names.some((other) => other.toUpperCase() === name.toUpperCase());
+  const variables = Object.keys(env)
+    .filter((name) => isNamed(name) || secrets.some(({ value }) => env[name]?.includes(value)))
+    .filter((name) => !basicVariable.test(name));
+  return { secrets, variables };
+}
+
+/** A short or plain password is not masked by itself, so it is masked together with what stands around it. */
+function secretsIn(text: string): Secret[] {
+  const address = text.trim();
+  const unfilled = /\$\{|\*\*\*/;
+  const [login, password] = /(?<=:\/\/|^(?!.*:\/\/))[^:/@]*:([^?]*|.*)@/s.exec(address) ?? [];
+  const found = [
+    ...(login && password ? [[login, password]] : []),
+    ...address.matchAll(/\w*password=([^&\s]+)/gi),
+  ].filter(([whole = ""]) => !unfilled.test(whole));
+  const forms = (value = ""): string[] => [value, unescapeAddress(value)];
+  const name = "ledger";
+  return [
+    ...(scheme.test(address) && !unfilled.test(address) ? forms(address) : []).map((value) => ({
+      name,
+      value,
+    })),
+    ...found.flatMap(([whole, value]) => [
+      ...forms(whole).map((each) => ({ name, value: each })),
+      ...forms(value).flatMap((each) => credentialsOf("password", each)),
+    ]),
+  ];
 }
 
 function fill(text: string, { root, env }: Surroundings): string {

@@ -8,9 +8,12 @@ import { readSmallFile } from "../system/files";
 import { ofKind, type Clause, type ClauseOf, type Dialect } from "./clauses";
 import { describeInput, type Inputs } from "./inputs";
 import { defaultTimeoutSeconds, type LaunchEntry } from "./schema";
+import { describeLaunch, forDigest, forShowing, type Reading } from "./worker-address";
 
 export interface SpecContext {
   root: string;
+  /** Holdfast's home. */
+  home: string;
   env: NodeJS.ProcessEnv;
   inputs: Inputs;
   /** The folder that a clause's relative paths start from. */
@@ -33,10 +36,11 @@ export function workerSpec(name: string, clauses: Clause[], context: SpecContext
   const own = clauses.filter((clause) => "worker" in clause && clause.worker === name);
   const options = ofKind(own, "options").map(({ value }) => value);
   const uses: FillContext["uses"] = { envFiles: [], secrets: [] };
-  const launch = launchOf(name, ofKind(own, "launch"), { ...context, uses });
+  const { launch, address } = launchOf(name, ofKind(own, "launch"), { ...context, uses });
   return {
     name,
     launch,
+    address,
     ...uses,
     commandLines: context.declared
       .filter(({ worker }) => worker === name)
@@ -68,40 +72,90 @@ export function commandLineOf(
   return { cwd: resolve(base, fill(cwd)), words: [...[command, args].flat().map(fill), ...files] };
 }
 
-function launchOf(name: string, clauses: ClauseOf<"launch">[], context: FillContext): WorkerSpec["launch"] {
+function launchOf(
+  name: string,
+  clauses: ClauseOf<"launch">[],
+  context: FillContext,
+): Pick<WorkerSpec, "launch" | "address"> {
+  const none = (state: "waiting" | "down", reason: string): Pick<WorkerSpec, "launch"> => ({
+    launch: { transport: "none", state, reason },
+  });
   const reason = context.waitsFor(name);
-  if (reason) return { transport: "none", state: "waiting", reason };
+  if (reason) return none("waiting", reason);
   try {
     const first = clauses.findLastIndex(({ value }) => value.command ?? value.url);
     const base = clauses[first];
     if (!base) throw new Error('It has neither a "command" nor a "url".');
-    const entry = clauses
-      .slice(first)
-      .map((clause) => filled(clause, context))
-      .reduce(overlay);
+    const parts = clauses.slice(first).map((clause) => filled(clause, context));
     const missing = context.found.inputs.find(({ worker, isSet }) => worker === name && !isSet);
-    if (missing) return { transport: "none", state: "waiting", reason: context.inputs.whyWaiting(missing) };
-    return toLaunch(entry, context.baseOf(base));
+    if (missing) return none("waiting", context.inputs.whyWaiting(missing));
+    const launch = toLaunch(parts.map(({ entry }) => entry).reduce(overlay), context.baseOf(base));
+    return { launch, address: addressOf(parts, launch, context) };
   } catch (error) {
-    return { transport: "none", state: "down", reason: errorMessage(error) };
+    return none("down", errorMessage(error));
   }
 }
 
-function filled(clause: ClauseOf<"launch">, context: FillContext): LaunchEntry {
-  const { inputs: _declared, ...unfilled } = clause.value;
-  const variables = variablesOf(clause, context);
-  const fill = (_key: string, value: unknown): unknown =>
-    typeof value === "string" ? fillVariables(value, clause.dialect, variables) : value;
-  const entry = JSON.parse(JSON.stringify(unfilled), fill) as LaunchEntry;
+interface FilledClause {
+  clause: ClauseOf<"launch">;
+  entry: LaunchEntry;
+  /** What its envFile sets. */
+  fromFile: Record<string, string>;
+}
+
+function filled(clause: ClauseOf<"launch">, context: FillContext): FilledClause {
+  const entry = fillClause(clause, variablesOf(clause, context));
   const base = context.baseOf(clause);
+  let fromFile = {};
   if (entry.cwd) entry.cwd = resolve(base, entry.cwd);
   if (entry.envFile) {
     entry.envFile = resolve(base, entry.envFile);
     context.dependOn(entry.envFile);
     context.uses.envFiles.push(entry.envFile);
-    entry.env = { ...readEnvFile(entry.envFile), ...entry.env };
+    fromFile = readEnvFile(entry.envFile);
+    entry.env = { ...fromFile, ...entry.env };
   }
-  return entry;
+  return { clause, entry, fromFile };
+}
+
+function fillClause({ value, dialect }: ClauseOf<"launch">, variables: Variables): LaunchEntry {
+  const { inputs: _declared, ...unfilled } = value;
+  const fill = (_key: string, each: unknown): unknown =>
+    typeof each === "string" ? fillVariables(each, dialect, variables) : each;
+  return JSON.parse(JSON.stringify(unfilled), fill) as LaunchEntry;
+}
+
+function addressOf(parts: FilledClause[], launch: Launch, context: SpecContext): string {
+  // Whatever filling in finds has been noted already.
+  const quiet = { ...context, found: { problems: [], inputs: [] }, uses: { envFiles: [], secrets: [] } };
+  const sources = new Set<string>();
+  const readWith = (reading: Reading): LaunchEntry =>
+    parts
+      .map(({ clause, fromFile }): LaunchEntry => {
+        const real = variablesOf(clause, quiet);
+        const read: Reading = (name, ...rest) => (sources.add(name), reading(name, ...rest));
+        const isPassword = (id: string): boolean =>
+          clause.value.inputs?.find((each) => each.id === id)?.password === true;
+        const entry = fillClause(clause, {
+          ...real,
+          env(name) {
+            const value = real.env(name);
+            return value && read(name, value);
+          },
+          input: (id) => read(id, real.input(id), isPassword(id)),
+        });
+        const lines = Object.entries(fromFile).map(([name, value]) => [name, reading(name, value)] as const);
+        return { ...entry, env: { ...Object.fromEntries(lines), ...entry.env } };
+      })
+      .reduce(overlay);
+  const { root, home, env } = context;
+  const cwd = launch.transport === "stdio" ? launch.cwd : undefined;
+  return describeLaunch({
+    shown: readWith(forShowing),
+    bound: { ...readWith(forDigest), cwd },
+    sources: [...sources].sort(),
+    folders: { workspaceFolder: root, holdfastHome: home, userHome: homeOf(env) },
+  });
 }
 
 function variablesOf(

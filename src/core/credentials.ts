@@ -29,6 +29,13 @@ const assignment =
 /** `--token X`, in a command line or a list of arguments, and `password X` in a `.netrc`. */
 const flag = /(?<![\w-])(--?[\w-]{1,60}|password)["',\s]{1,200}([^\s"',-][^\s"']{0,4096})/g;
 
+/** What opens a team's ledger, and so can approve calls. It is masked, and no command is given it. */
+export interface LedgerCredentials {
+  secrets: Secret[];
+  /** The names of the environment variables that hold any of it. */
+  variables: string[];
+}
+
 export function soundsSecret(name: string): boolean {
   const words = name.replace(/([a-z])([A-Z])/g, "$1_$2").toLowerCase();
   return secretName.test(words) && !nameOfPlace.test(words);
@@ -40,6 +47,11 @@ export function credentialsOf(name: string, given: string): Secret[] {
   if (reference.test(value) || plainWord.test(value)) return [];
   if (value.search(address) === 0) return inAddress(name, value);
   return isCredential(name, value) ? inLines(name, value) : namedIn(value);
+}
+
+/** Whether a value is a credential by its name, and not only by looking random. */
+export function namesCredential(name: string, value: string): boolean {
+  return soundsSecret(name) && isCredential(name, value);
 }
 
 function isCredential(name: string, value: string): boolean {
@@ -154,12 +166,12 @@ function inAddress(name: string, text: string): Secret[] {
   ];
 }
 
-function unescapeAddress(text: string): string {
+export function unescapeAddress(text: string): string {
   return new URLSearchParams(`v=${text.replace(/[+&]/g, encodeURIComponent)}`).get("v") ?? text;
 }
 
 /** Unlike a name, a version or a date, such as `us-east-1`, `claude-sonnet-4-5-20250929` or `MyShop2024`. */
-function looksRandom(value: string): boolean {
+export function looksRandom(value: string): boolean {
   const switches = (run: string): number => run.match(/\d(?=\D)|\D(?=\d)|[a-z](?=[A-Z])/g)?.length ?? 0;
   const isMixed = /[a-z]/.test(value) && /[A-Z]/.test(value) && /\d/.test(value);
   if (isMixed && /[!#$%^&*+]/.test(value)) return true;

@@ -28,6 +28,8 @@ export interface WorkerSpec {
   description?: string;
   /** Why it must not start: the user has yet to accept it, or its definition is incomplete. */
   launch: Launch | { transport: "none"; state: "waiting" | "down"; reason: string };
+  /** What becomes each tool's `workerAddress`. Absent while it has no launch. */
+  address?: string;
   /** Globs over the worker's own tool names. The strictest match wins. */
   effects: { glob: string; effect: Effect }[];
   /** These hold its secrets and shape how it starts. */

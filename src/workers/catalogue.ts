@@ -58,7 +58,8 @@ export class Catalogue {
     for (const checked of worker.inventory.checked.tools) {
       const name = nameOf(originOf(worker, checked));
       const nature = this.#natureOf(worker, checked);
-      const key = digest([name, nature, checked.digest, worker.spec.description, worker.spec.exclusive]);
+      const { description, exclusive, address } = worker.spec;
+      const key = digest([name, nature, checked.digest, description, exclusive, address]);
       const tool = before?.get(key) ?? makeTool(worker, checked, name, nature);
       made.set(key, tool);
       this.#ownNames.set(tool, checked.name);
@@ -91,6 +92,7 @@ function makeTool(worker: Worker, checked: CheckedTool, name: string, nature: Na
     plainName: plain === name ? undefined : plain,
     description: `[worker: ${spec.name}] ${about}`.trimEnd(),
     worker: spec.name,
+    workerAddress: spec.address,
     inputSchema: checked.inputSchema,
     outputSchema: checked.outputSchema,
     forModel: checked.forModel,

@@ -1,3 +1,4 @@
+import type { LedgerCredentials } from "../core/credentials";
 import type { FileGlobs } from "../core/policy";
 import type { WorkerSpec } from "../core/worker";
 
@@ -40,6 +41,7 @@ export interface FilesOptions {
   reconsiderWorkers(): Promise<void>;
   globs(): FileGlobs;
   asksForCommands(): boolean;
+  ledgerCredentials(): LedgerCredentials;
   isTrusted(): boolean;
   editor?: FilesEditor;
 }

@@ -116,6 +116,7 @@ export class SecretValues extends Masker implements Secrets {
   readChanged(): void {
     const { root, home, env, editor } = this.#options;
     const workers = this.#options.workers();
+    this.add(this.#options.ledgerCredentials().secrets);
     if (!this.#workers) this.add(inEnvironment(env));
     if (workers !== this.#workers) this.add(workers.flatMap(credentialsOfWorker));
     this.#workers = workers;

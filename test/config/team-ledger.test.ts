@@ -1,8 +1,15 @@
-import { readFileSync, rmSync } from "node:fs";
+import { once } from "node:events";
+import { existsSync, readFileSync, rmSync } from "node:fs";
+import { createServer, type AddressInfo } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { Configuration, type ConfigurationOptions } from "../../src/config/configuration";
-import { makeFolder, write } from "../support/folders";
+import { holdfast } from "../support/cli";
+import { filesUnder, makeFolder, write } from "../support/folders";
+import { call } from "../support/model-server";
+import { makeProject } from "../support/project";
+import { openWindow, until } from "../support/workspace";
+import { allowing, read, shell } from "../workspace/repository";
 
 const noGuards: never[] = [];
 const url = "postgres://ana:s3cret%2Fword@127.0.0.1:1/team";
@@ -142,4 +149,75 @@ test("secondPerson holds at once, with the ledger of either file, and weakening 
   expect(t.items()).toMatchObject([{ change: "removed", title: expect.stringContaining("second person") }]);
   await t.accept();
   expect(isNeeded()).toBe(false);
+});
+
+/** Stands where the database would, and counts who comes. */
+async function listen() {
+  const seen = { host: "", connections: 0 };
+  const server = createServer((socket) => void (seen.connections++, socket.destroy()));
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close());
+  seen.host = `127.0.0.1:${(server.address() as AddressInfo).port}`;
+  return seen;
+}
+
+test.each([
+  ["ana:canary%2Fword@HOST/team", "canary/word"],
+  ["ana:canary@HOST/team", "ana:canary@"],
+  ["HOST/team?password=canary%26", "password=canary&"],
+])("%s in a file reaches no model and no chat, and nothing connects unaccepted", async (rest, decoded) => {
+  const server = await listen();
+  const literal = `postgres://${rest.replace("HOST", server.host)}`;
+  const project = await makeProject({ config: { ledger: { url: literal, project: "desk" } } });
+  write(join(project.root, "app.log"), `Cannot connect with ${decoded}`);
+  const t = openWindow(project, { acceptOnce: false });
+  const results = await t.steps([read(".holdfast/config.json"), read("app.log")]);
+  expect(results.map(({ text }) => text)).toEqual(Array(2).fill(expect.stringContaining("***masked ")));
+  const kept = filesUnder(t.state()).map((file) => readFileSync(file, "utf8"));
+  expect(JSON.stringify([t.model.requests, kept])).not.toContain("canary");
+  expect(server.connections).toBe(0);
+});
+
+test("holdfast trust shows where the ledger is, and not its password", async () => {
+  const { host } = await listen();
+  const config = { ledger: { url: `postgres://ana:canary@${host}/team`, project: "desk" } };
+  const { stdout, stderr } = await holdfast(await makeProject({ config }), "trust");
+  expect(stdout).toContain(`postgres://ana:***@${host}/team`);
+  expect(stdout + stderr).not.toContain("canary");
+});
+
+test("no command or worker is given the address, even one with no password, unless its env names it", async () => {
+  const address = `postgres://${(await listen()).host}/canary`;
+  const telling = (name: string, env = {}) => ({
+    command: process.execPath,
+    args: [
+      "-e",
+      `fs.writeFileSync("part${name}", JSON.stringify(process.env)); fs.renameSync("part${name}", "${name}")`,
+    ],
+    env,
+  });
+  const workers = { plain: telling("plain"), given: telling("given", { DSN: "${env:LC_TEAM}" }) };
+  const project = await makeProject({
+    config: { ledger: { url: "${env:LC_TEAM}", project: "desk" } },
+    userConfig: { ...allowing("shell").config, workers },
+  });
+  // Confined commands get every variable of the locale.
+  const secrets = { LC_TEAM: address, LC_COPY: address, PGPASSWORD: "canary", HOLDFAST_LEDGER: "canary" };
+  Object.assign(project.env, secrets, { LC_OTHER: "kept" });
+  const t = openWindow(project, { acceptOnce: false });
+  const names = "env | cut -d= -f1";
+  const [confined, full, script] = await t.steps([
+    shell(names),
+    shell(names, "full"),
+    call("run_code", { code: "export function run() { return typeof (globalThis as any).process; }" }),
+  ]);
+  expect(script!.text).toContain("undefined");
+  for (const { text } of [confined!, full!]) {
+    expect(text).toContain("LC_OTHER");
+    expect(Object.keys(secrets).filter((name) => text.includes(name))).toEqual([]);
+  }
+  const told = (name: string) => join(t.home, ".holdfast", name);
+  await until(() => existsSync(told("plain")) && existsSync(told("given")));
+  expect(readFileSync(told("plain"), "utf8")).not.toContain("canary");
+  expect(JSON.parse(readFileSync(told("given"), "utf8")).DSN).toBe(address);
 });

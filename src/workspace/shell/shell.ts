@@ -146,7 +146,7 @@ export class Shell {
 
   async #startUnconfined(line: string, cover?: Cover): Promise<RunningCommand> {
     const { root: cwd, env: userEnv } = this.#options;
-    const env = commandEnvironment(userEnv, false);
+    const env = commandEnvironment(this.#options, false);
     const bash = this.bash();
     if (!bash && process.platform !== "win32")
       throw new Error("bash was not found. Install it to run commands.");
@@ -183,7 +183,7 @@ export class Shell {
         bash,
         network,
         settingFiles: { npm_config_userconfig: npmrc, ...(network && certificatesOf(env)) },
-        env: { ...commandEnvironment(env, true), ...variables },
+        env: { ...commandEnvironment(this.#options, true), ...variables },
         workspace: { root, home, folder, assets, folders: pathPolicy.folders, globs: this.#options.globs() },
       };
       const child = confiner.run(request, cover?.endRecord, () => this.#keep(confiner));
@@ -220,7 +220,9 @@ export class Shell {
   }
 }
 
-function commandEnvironment(env: NodeJS.ProcessEnv, isConfined: boolean): Record<string, string> {
+function commandEnvironment(options: FilesOptions, isConfined: boolean): Record<string, string> {
+  const { env } = options;
+  const ofLedger = options.ledgerCredentials().variables;
   const variables = Object.entries(env).filter((entry): entry is [string, string] => entry[1] !== undefined);
   // The key may also be there under another name. A short one is a placeholder for a local model.
   const keys = variables
@@ -228,6 +230,7 @@ function commandEnvironment(env: NodeJS.ProcessEnv, isConfined: boolean): Record
     .map(([, key]) => key);
   const passed = variables
     .filter(([name, value]) => !modelKeys.test(name) && !keys.some((key) => value.includes(key)))
+    .filter(([name]) => !ofLedger.includes(name))
     .filter(([name]) => (isConfined ? harmless.test(name) : !editorVariables.test(name)));
   return { ...Object.fromEntries(passed), ...unattended };
 }
