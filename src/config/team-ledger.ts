@@ -29,7 +29,7 @@ export function ledgerClause(entry: TeamEntry, place: ClauseOf<"ledger">["place"
 export function teamSettings(clause: ClauseOf<"ledger">, surroundings: Surroundings): TeamSettings {
   try {
     const url = fill(clause.url ?? "", surroundings);
-    const project = fill(clause.value.project, surroundings);
+    const project = fill(clause.value.project, surroundings).normalize();
     if (!scheme.test(url)) throw new Error('Its "url" does not start with postgres:// or postgresql://.');
     if (!isWellFormed(url))
       throw new Error(
@@ -139,7 +139,12 @@ function isWellFormed(url: string): boolean {
 
 /** As it is written, for a review. Wherever a connection could follow, the host stays in sight. */
 function withoutPasswords(written: string): string {
-  const hide = (password: string): string => (/^(\$\{(env|input):\w+\})*$/.test(password) ? password : "***");
+  // Whoever accepts must see which of their variables go to that host.
+  const hide = (password: string): string =>
+    password
+      .split(/(\$\{(?:env|input):\w+)(?=\}|:-)/)
+      .map((part, at) => (at % 2 === 1 ? `${part}}` : /^\}?$/.test(part) ? "" : "***"))
+      .join("");
   // A variable's colon is not the one before a password.
   const plain = written.replace(variable, (whole) =>
     whole.includes(":-") ? whole : "0".repeat(whole.length),
@@ -150,6 +155,9 @@ function withoutPasswords(written: string): string {
   const address = `postgres://${plain.slice(start)}`.replace(/\}$/, "");
   const authority = isWellFormed(address) ? plain.slice(start).split(/[/?]/, 1)[0]! : plain.slice(start);
   const [from, to] = [start + authority.indexOf(":") + 1, start + authority.lastIndexOf("@")];
+  // The host may then be on either side of the last @.
+  if (from > start && written.slice(from, Math.max(from, to)).includes("?"))
+    return `${written.slice(0, start)}***`;
   const shown =
     from > start && from <= to
       ? written.slice(0, from) + hide(written.slice(from, to)) + written.slice(to)

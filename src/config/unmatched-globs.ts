@@ -73,6 +73,8 @@ function ruleFlaw({ value }: ClauseOf<"rule">, tools: Tool[], workers: WorkerSta
     !mayMatchOfflineWorker(tool, workers) && matching(tool, tools).every(({ worker }) => !worker);
   if (value.then === "read" && hasNoWorker())
     return `The rule cannot work. "read" is only for workers' tools, and "${tool}" matches none.`;
+  if (value.secondPerson && hasNoWorker())
+    return `The rule denies what it matches. A second person is asked only about workers' tools, and "${tool}" matches none.`;
   const isAboutReads = (): boolean =>
     matching(tool, tools).every((each) => each.effect === "read" && each.assess === undefined);
   return budget && !mayMatchOfflineWorker(tool, workers) && isAboutReads()

@@ -1,6 +1,6 @@
 // A worker's address is shown to teammates and kept for good, and an approval binds it. So a launch is read twice:
 // what is surely no secret is shown, and all that is not surely a credential goes into a digest.
-import { looksRandom, namesCredential } from "../core/credentials";
+import { looksRandom, namesCredential, soundsSecret } from "../core/credentials";
 import { oneLine } from "../core/text";
 import { digest } from "../system/ids";
 import type { LaunchEntry } from "./schema";
@@ -20,6 +20,8 @@ interface ReadLaunch {
 }
 
 const longestShown = 200;
+/** A longer value goes into the digest whole, since searching it could take seconds. */
+const longestSearched = 20_000;
 const hidden = "…";
 const addressStart = /^(jdbc:)?[a-z][\w+.-]{1,30}:\/\//i;
 const connection = /[a-z]:\/\/|@(tcp|unix)\(|\b(host|server|endpoint|data source|database|dbname) ?=/i;
@@ -108,6 +110,7 @@ function bindWord(word: string, before = ""): string {
 
 function lessCredentials(name: string, value: string): string {
   if (isCredential(name, value)) return modeOf(value);
+  if (value.length > longestSearched) return value;
   const text = value
     // A password often has a slash that nobody escaped, while digits before a slash are a port.
     .replace(/(:\/\/[^\s:/@]*):(?:[^\s/?]*|(?!\d*[/?])[^\s@]*)@/g, "$1@")
@@ -116,8 +119,8 @@ function lessCredentials(name: string, value: string): string {
   let [kept, from] = ["", 0];
   for (const { 0: lead, 1: key, 2: option = "", index } of text.matchAll(nameBeforeValue)) {
     const start = index + lead.length;
-    if (index < from || switchFlag.test(option)) continue;
-    const [given = ""] = valueAfterName.exec(text.slice(start, start + 20_000)) ?? [];
+    if (index < from || switchFlag.test(option) || !soundsSecret(key ?? option)) continue;
+    const [given = ""] = valueAfterName.exec(text.slice(start)) ?? [];
     if (!isCredential(key ?? option, given.replace(/^["']|["']$/g, ""))) continue;
     kept += text.slice(from, start) + modeOf(given);
     from = start + given.length;
@@ -157,7 +160,7 @@ function showAddress(text: string, showsPath: boolean): string | undefined {
     return scheme + hidden;
   const isWeb = /^(http|ws)/i.test(scheme);
   const segments = path.split("/").map((segment, at) => {
-    const isWord = (isWeb ? showsPath : at === 1) && /^@?[a-z][a-z_-]{0,23}$/.test(segment);
+    const isWord = (isWeb ? showsPath : at === 1) && /^@?[a-z]{1,12}([_-][a-z]{1,12})?$/.test(segment);
     return isWord || /^(|mcp|sse|api|v?\d|\$\{\w+\})$/.test(segment) ? segment : hidden;
   });
   const labels = host.split(".").map((label) => (looksRandom(label) ? hidden : label));

@@ -111,7 +111,9 @@ test.each([
   ["postgres://ana:s3cret@db/team?x=@other/team", "postgres://ana:***@db/team?x=@other/team"],
   ["postgres://db/team?password=s3cret&host=other", "postgres://db/team?password=***&host=other"],
   ["${env:L:-postgres://ana:s3cret@db/team}", "${env:L:-postgres://ana:***@db/team}"],
-  ["postgres://ana:${env:P:-s3cret}@db/team", "postgres://ana:***@db/team"],
+  ["postgres://ana:${env:P:-s3cret}@db/team", "postgres://ana:${env:P}***@db/team"],
+  ["postgres://ana:s3cret${env:KEY}@db/team", "postgres://ana:***${env:KEY}@db/team"],
+  ["postgres://ana:s3cret@real${env:X:-}/team?x=@decoy/team", "postgres://***"],
   ["ana:s3cret@db/team", "***"],
 ])("%s is reviewed and stored as %s", async (written, shown) => {
   const t = open({ ledger: { url: written, project: "desk" } });
@@ -149,6 +151,13 @@ test("secondPerson holds at once, with the ledger of either file, and weakening 
   expect(t.items()).toMatchObject([{ change: "removed", title: expect.stringContaining("second person") }]);
   await t.accept();
   expect(isNeeded()).toBe(false);
+});
+
+test("secondPerson on what is no worker's tool gives a warning", async () => {
+  const project = await makeProject({ config: { ledger, rules: [{ ...secondPerson, tool: "shell" }] } });
+  expect(openWindow(project, { acceptOnce: false }).workspace.problems()).toMatchObject([
+    { severity: "warning", message: expect.stringContaining("only about workers' tools") },
+  ]);
 });
 
 /** Stands where the database would, and counts who comes. */
