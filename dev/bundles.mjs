@@ -18,6 +18,7 @@ const libraries = {
   "libpg-query/wasm/libpg-query.js": "lib-sql",
   minisearch: "lib-search",
   "openai/client": "lib-openai",
+  pg: "lib-pg",
   pngjs: "lib-png",
   re2js: "lib-re2",
   "smol-toml": "lib-toml",

@@ -52,10 +52,10 @@ export async function previewScript(
     typedByUser: () => stringsIn(input),
   };
   await workspace.ready(signal);
-  const [start] = gate.forecast({ writes: [{ tool, args: input }] }, caller);
+  const [start] = await gate.forecast({ writes: [{ tool, args: input }] }, caller);
   if (start?.verdict === "DENY" || start?.verdict === "REJECT") throw new UsageError(start.reasons.join(" "));
   const plan = await workspace.scripts.plan(tool, start?.args ?? input, gate, caller);
-  return { writes: gate.forecast(plan, caller), cutShort: plan.cutShort };
+  return { writes: await gate.forecast(plan, caller), cutShort: plan.cutShort };
 }
 
 export function describePreview(name: string, { writes, cutShort }: Preview): string {

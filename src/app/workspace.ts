@@ -26,6 +26,7 @@ import { Harness } from "../harness/harness";
 import type { Ledger } from "../harness/ledger";
 import type { LedgerNotes } from "../harness/ledger-notes";
 import type { OtherWorkspaces } from "../harness/repeats";
+import type { Team } from "../harness/team/team";
 import { noteTools } from "../notes/tools";
 import { Scripts } from "../scripts/scripts";
 import type { Setup } from "../setup/setup";
@@ -58,6 +59,8 @@ export type Holds = Pick<
   | "isAnswered"
   | "hasAnyOf"
   | "dismiss"
+  | "delivered"
+  | "whyNotApprove"
 >;
 
 /** What a person may see of the ledger and do to it. Only the gate records a write. */
@@ -103,6 +106,8 @@ export class Workspace {
   readonly setup: Setup;
   readonly holds: Holds;
   readonly ledger: LedgerAccess;
+  /** `ledger.changed` fires when its status changes. */
+  readonly team: Pick<Team, "status" | "load" | "setUp">;
   /** Undoes workers' writes. */
   readonly writes: WriteUndo;
   readonly ledgerNotes: Pick<LedgerNotes, "read">;
@@ -179,6 +184,7 @@ export class Workspace {
     });
     this.holds = this.harness.approvals;
     this.ledger = this.harness.ledger;
+    this.team = this.harness.ledger.team;
     this.ledgerNotes = this.harness.notes;
     this.otherLedgers = this.harness.others;
     this.grants = this.harness.grants;
@@ -203,6 +209,7 @@ export class Workspace {
   start(): void {
     const applyConfiguration = (): void => {
       this.workers.configure(this.config.current().workers);
+      void this.team.load();
       this.harness.approvals.reconsider();
       this.problemsChanged.fire();
     };
@@ -307,7 +314,7 @@ export class Workspace {
     clearInterval(this.#timer);
     await Promise.all([this.chats.close(), this.errands.close()]);
     await Promise.all([this.workers.close(), this.scripts.close(), this.files.close()]);
-    this.harness.close();
+    await this.harness.close();
     this.config.close();
   }
 

@@ -24,6 +24,8 @@ export interface Hold {
   worker?: string;
   /** See `Tool.workerAddress`. */
   workerAddress?: string;
+  /** Names the team's ledger that has it. */
+  team?: string;
   /** The asker's login, if the hold is in a team's ledger. Its answer serves no other login. */
   askedBy?: string;
   /** The machine that asked, if the hold came from a team's ledger. It can then be neither edited nor granted. */

@@ -125,6 +125,8 @@ export interface Lookahead {
   earlier?: EarlierRun;
   /** The writes that the script has asked for and not finished, then those it would go on to make. */
   plan(): Promise<ScriptPlan>;
+  /** The times and random numbers that it has been given, as JSON. */
+  clock(): unknown;
 }
 
 interface PlannedWrite extends Pick<Call, "tool" | "args" | "key"> {
@@ -146,6 +148,8 @@ export interface EarlierRun {
   call: string;
   /** When the first of these runs began. */
   since: number;
+  /** What its `Lookahead.clock` gave, if it ran on another machine. */
+  clock?: unknown;
 }
 
 export interface ScriptPlan {
@@ -169,7 +173,7 @@ export interface Gate {
   /** Whether all of a run's open calls, or one with those under it, only wait for a person. Aborting them loses nothing. */
   isAtRest(run: string, call?: string): boolean;
   /** Sends nothing and asks nobody. */
-  forecast(plan: ScriptPlan, caller: Caller): Forecast[];
+  forecast(plan: ScriptPlan, caller: Caller): Promise<Forecast[]>;
 }
 
 export function describeAuthority({ by, detail, budget }: Authority): string {

@@ -49,6 +49,8 @@ export interface LedgerEntry extends WriteIntent {
   overrode?: Settlement;
   /** It is known only from the team's ledger, so this workspace has neither its chat nor a way back. */
   isRemote?: boolean;
+  /** How its result began, if a team's ledger has that. */
+  result?: string;
   /** How far its guard's undo has come. `begun` can be carried on. */
   undone?: "begun" | "wholly";
 }
@@ -80,6 +82,24 @@ export interface TeamStatus {
   login?: string;
   /** Whole sentences, with no password. They may hold foreign text. */
   problem?: string;
+  /** When the trouble began, or 0 if there has been no connection yet. */
+  since?: number;
+}
+
+/** Which of a team's older entries are needed. */
+export interface Wanted {
+  key?: string;
+  /** Scripts' latest writes with this fingerprint. */
+  print?: string;
+  /** The writes that spent this hold's approval. */
+  hold?: string;
+  /** What this login's runs of a script have written. */
+  script?: { print: string; since: number };
+  ids?: string[];
+  /** All from this time on. */
+  since?: number;
+  /** At least so many of the newest. */
+  latest?: number;
 }
 
 export type Settlement = "done" | "not-run";

@@ -125,4 +125,6 @@ export function holdsMask(value: unknown): boolean {
 export interface Secrets extends Pick<Masker, "add" | "mask" | "maskAll"> {
   /** Resolves once the secrets that can be known by now are. Never rejects. */
   upToDate(): Promise<void>;
+  /** Begins a search for the files that hold them, which `upToDate` then waits for. */
+  search(): void;
 }

@@ -1,4 +1,5 @@
 // The answering side of a hold: what any window or terminal can see of it and do to it. holding.ts is the asking side.
+import { hostname } from "node:os";
 import {
   offersOnlyReads,
   unreached,
@@ -13,6 +14,7 @@ import {
 import { Emitter } from "../core/emitter";
 import { UsageError } from "../core/errors";
 import { parseArgs } from "../core/json";
+import type { Secrets } from "../core/masker";
 import { errorMessage } from "../core/text";
 import type { Args, JsonSchema } from "../core/tool";
 import { checkArguments } from "../schema/arguments";
@@ -22,6 +24,8 @@ import type { Grants } from "./grants";
 import { HoldStore, type HoldRecord } from "./hold-store";
 import { Questions, type QuestionsOptions } from "./holding";
 import type { LedgerNotes } from "./ledger-notes";
+import { SharedHolds } from "./team/shared-holds";
+import type { Team } from "./team/team";
 
 /** The calls that wait for a person, with their ticks and edits. Any process may answer, and only the first answer counts. */
 export class Approvals {
@@ -35,16 +39,28 @@ export class Approvals {
   readonly #store: HoldStore;
   readonly #grants: Grants;
   readonly #notes: LedgerNotes;
+  readonly #team: Team;
+  readonly #shared: SharedHolds;
+  /** Of answers to a team's holds, until they end. */
+  readonly #deliveries = new Set<Promise<void>>();
   /** The run that last asked each open question, to tell a new question from a new mark. */
   readonly #open = new Map<string, string>();
   /** The grant of the answer that is being stored. */
   #lastGrant?: { terms: string; saved: Promise<void> };
 
-  constructor(folder: string, grants: Grants, options: Omit<QuestionsOptions, "store" | "changed">) {
+  constructor(
+    folder: string,
+    grants: Grants,
+    secrets: Secrets,
+    options: Omit<QuestionsOptions, "store" | "shared" | "changed">,
+  ) {
     this.#grants = grants;
     this.#notes = options.notes;
-    this.#store = new HoldStore(folder, (ids) => this.#notice(ids));
-    this.questions = new Questions({ ...options, store: this.#store, changed: this.changed });
+    const team = (this.#team = options.ledger.team);
+    const onChange = (ids: Set<string>): void => this.#notice(ids);
+    const store = (this.#store = new HoldStore(folder, onChange));
+    const shared = (this.#shared = new SharedHolds({ team, store, notes: options.notes, secrets, onChange }));
+    this.questions = new Questions({ ...options, store, shared, changed: this.changed });
   }
 
   /** The holds that calls in this window or command line wait for. */
@@ -52,10 +68,28 @@ export class Approvals {
     return this.questions.awaited();
   }
 
-  /** Every hold of the workspace that has no answer, oldest first. Its asker may have gone. */
+  /** Every hold of the workspace or its team that has no answer, oldest first. Its asker may have gone. */
   all(): Hold[] {
     this.refresh();
-    return this.#store.records().flatMap(({ hold, answer }) => (answer ? [] : hold));
+    return this.#store.records().flatMap(({ hold }) => this.#unanswered(hold.id)?.hold ?? []);
+  }
+
+  /** The ids of this machine's holds that are in a team's ledger. */
+  sharedIds(): string[] {
+    this.#store.refresh();
+    return this.#store.records().flatMap(({ hold }) => (hold.team ? hold.id : []));
+  }
+
+  /** Why this login may not approve it, as a sentence. */
+  whyNotApprove(id: string): string | undefined {
+    const hold = this.#unanswered(id)?.hold;
+    if (!hold?.needsSecondPerson || !this.#shared.isOwn(hold)) return undefined;
+    return `This needs a second person. It was asked as ${hold.askedBy}, so another login must approve it.`;
+  }
+
+  /** Waits until the answers just given are in the team's ledger. Rejects with a `UsageError` if one did not count. */
+  async delivered(): Promise<void> {
+    await Promise.all(this.#deliveries);
   }
 
   /** What an edit of this call is checked against. */
@@ -101,6 +135,9 @@ export class Approvals {
         ({ id }) => ticked.has(id),
       );
       for (const { id } of cutOff) ticked.delete(id);
+      const refusal =
+        decision.kind === "approve" && [...ticked].flatMap((id) => this.whyNotApprove(id) ?? [])[0];
+      if (refusal) throw new UsageError(refusal);
       // Declines go first, since a grant would answer some of them without the reason that was shown.
       const isApproved = ({ id }: ShownHold): boolean => decision.kind === "approve" && ticked.has(id);
       return [
@@ -122,6 +159,9 @@ export class Approvals {
       const record = this.#unanswered(id);
       if (!record || this.questions.isBeingWithdrawn(id)) return false;
       const { hold, marks } = record;
+      const refusal =
+        (hold.team && this.#team.status()?.problem) || (given.kind === "approve" && this.whyNotApprove(id));
+      if (refusal) throw new UsageError(refusal);
       const answer: Answer =
         given.kind === "approve"
           ? { kind: "approve", args: given.args ? checkEdit(record, given.args) : checkedEdit(marks) }
@@ -132,15 +172,16 @@ export class Approvals {
       // A review of thousands of rows gives the same grant with each.
       const isNewGrant = grant !== undefined && granted !== this.#lastGrant?.terms;
       if (isNewGrant) this.#declineUnticked(hold, grant);
-      this.#store.write({ type: "answered", id, answer, answeredAt: Date.now(), approver: thisUser() });
-      if (answer.kind === "decline" && record.facts) this.#notes.noteDecline(id, record.facts, answer.reason);
+      const stored = hold.team ? this.#sendAnswer(record, answer) : this.#storeAnswer(record, answer);
       if (!grant) return true;
       // Only once every row of this answer is stored, or the grant would withdraw the rest.
       if (isNewGrant) {
-        const saved = Promise.resolve().then(() => {
-          this.#lastGrant = undefined;
-          return this.#grants.add(hold, record.schemaDigest, grant);
-        });
+        const saved = Promise.resolve()
+          .then(() => {
+            this.#lastGrant = undefined;
+            return stored;
+          })
+          .then(() => this.#grants.add(hold, record.schemaDigest, grant));
         this.#lastGrant = { terms: granted, saved };
       }
       this.questions.afterGrant(
@@ -154,7 +195,7 @@ export class Approvals {
 
   /** Whether it has an answer that has not been used up. */
   isAnswered(id: string): boolean {
-    return this.#store.get(id)?.answer !== undefined;
+    return this.#store.get(id)?.answer !== undefined || this.#shared.isAnswerOnItsWay(id);
   }
 
   /** Whether a question or an answer of this chat is still in use. */
@@ -162,9 +203,13 @@ export class Approvals {
     return this.#store.records().some(({ hold }) => hold.chat === chat);
   }
 
-  /** Takes questions away and records no answer. An answer that came first stands. */
+  /** Takes questions away, except another login's, and records no answer. An answer that came first stands. */
   dismiss(ids: string[]): void {
-    this.#store.transact(() => this.questions.close(ids.filter((id) => this.#unanswered(id))));
+    const isOwn = (id: string): boolean => {
+      const hold = this.#unanswered(id)?.hold;
+      return hold !== undefined && this.#shared.isOwn(hold);
+    };
+    this.#store.transact(() => this.questions.close(ids.filter(isOwn)));
   }
 
   /** Withdraws the questions that are out of date. Their calls go through the gate's steps again. */
@@ -179,13 +224,52 @@ export class Approvals {
     this.questions.tidy();
   }
 
+  /** Hands the team's ledger what it has yet to be told. */
+  async finish(): Promise<void> {
+    await Promise.allSettled(this.#deliveries);
+    this.#shared.publish();
+  }
+
   close(): void {
     this.#store.close();
   }
 
+  #storeAnswer({ hold: { id }, facts }: HoldRecord, answer: Answer): void {
+    this.#store.write({ type: "answered", id, answer, answeredAt: Date.now(), approver: thisUser() });
+    if (answer.kind === "decline" && facts) this.#notes.noteDecline(id, facts, answer.reason);
+  }
+
+  #sendAnswer(record: HoldRecord, answer: Answer): Promise<void> {
+    const args = answer.kind === "approve" ? answer.args : undefined;
+    // The team gets an edit masked, so its real values wait here.
+    if (args) this.#store.write({ type: "marked", id: record.hold.id, marks: { ...record.marks, args } });
+    const delivery = this.#shared.answer(record, answer);
+    const forget = (): boolean => this.#deliveries.delete(delivery);
+    if (!this.#deliveries.has(delivery)) void delivery.then(forget, forget);
+    this.#deliveries.add(delivery);
+    return delivery;
+  }
+
+  /** As this login may deal with it. Two logins may share a workspace, and neither may edit or grant the other's. */
   #unanswered(id: string): HoldRecord | undefined {
     const record = this.#store.get(id);
-    return record?.answer ? undefined : record;
+    if (!record || record.answer) return undefined;
+    const { hold, marks } = record;
+    if (!hold.team) return record;
+    if (!this.#shared.isCurrent(hold) || this.#shared.isAnswerOnItsWay(id)) return undefined;
+    if (hold.remoteHost || this.#shared.isOwn(hold)) return record;
+    return {
+      ...record,
+      hold: {
+        ...hold,
+        remoteHost: hostname(),
+        grantable: false,
+        grantOnly: undefined,
+        readOffers: undefined,
+      },
+      marks: { ...marks, args: undefined, draft: undefined, fault: undefined },
+      inputSchema: undefined,
+    };
   }
 
   #notice(ids: Set<string>): void {
@@ -223,7 +307,9 @@ export class Approvals {
 }
 
 /** Returns the arguments as they would be sent, or throws a `UsageError` that names their faults. */
-function checkEdit({ inputSchema }: HoldRecord, edited: Args): Args {
+function checkEdit({ hold, inputSchema }: HoldRecord, edited: Args): Args {
+  if (hold.remoteHost)
+    throw new UsageError("Someone else's call can be approved or declined, but not edited.");
   if (!inputSchema) throw new UsageError("A script's planned write can be unticked, but not edited.");
   const checked = checkArguments(inputSchema, edited, false);
   if ("fault" in checked) throw new UsageError(checked.fault);

@@ -4,11 +4,12 @@ import type { Caller, Run } from "../core/call";
 import { matchesGlob } from "../core/glob";
 import type { Budget } from "../core/policy";
 import { errorMessage } from "../core/text";
-import type { Args } from "../core/tool";
+import type { Args, Tool } from "../core/tool";
 import { Claims, type Charges } from "./claims";
-import { fingerprint, type Entry, type Ledger, type LedgerMark } from "./ledger";
+import { wasSent, type Entry, type LedgerMark } from "./entries";
+import { fingerprint, type Ledger } from "./ledger";
 import { originOf, type Proposal } from "./proposal";
-import { agentRemembersMs, wasSent } from "./repeats";
+import { agentRemembersMs } from "./repeats";
 import { judge, matchesAnyName } from "./rules";
 
 const windowsMs = { hour: 3_600_000, day: 86_400_000 };
@@ -37,6 +38,14 @@ export class Budgets {
   claimsOf(run: Run): Claims {
     if (!this.#claims.has(run)) this.#claims.set(run, new Claims());
     return this.#claims.get(run)!;
+  }
+
+  /** The time from which the budgets count, or those that cover this tool. Undefined if none goes by time. */
+  countFrom(budgets: Budget[], tool?: Tool): number | undefined {
+    const windows = budgets.flatMap(({ rule, terms: { per } }) =>
+      per === "run" || (tool && !matchesAnyName(rule.tool, tool)) ? [] : windowsMs[per],
+    );
+    return windows.length > 0 ? Date.now() - Math.max(...windows) : undefined;
   }
 
   /** As of the ledger's last refresh. Only under its lock is the answer final. */
@@ -107,7 +116,9 @@ export class Budgets {
     const agentSince = agent === undefined ? Infinity : startedAt - agentRemembersMs;
     const isIts = (entry: Entry): boolean =>
       entry.run === run.id ||
-      (entry.origin === origin && (entry.at >= agentSince || (entry.at >= since && entry.script === print)));
+      (entry.origin === origin &&
+        this.#ledger.team.isOwn(entry) &&
+        (entry.at >= agentSince || (entry.at >= since && entry.script === print)));
     const tallies = this.#ofRuns.get(run) ?? new Map<string, Tally>();
     this.#ofRuns.set(run, tallies);
     const tally = tallyIn(tallies, `${budget.key} ${print} ${since}`, (entry) =>

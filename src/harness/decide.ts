@@ -9,6 +9,7 @@ import {
 } from "../core/call";
 import { coversHost, isNearby, letsCommandReach, localPortOf } from "../core/hosts";
 import { stringsIn } from "../core/json";
+import type { Wanted } from "../core/ledger";
 import { holdsMask } from "../core/masker";
 import type { Policy } from "../core/policy";
 import { shorten, showJson } from "../core/text";
@@ -18,7 +19,8 @@ import { digest } from "../system/ids";
 import type { Budgets } from "./budgets";
 import type { Charges } from "./claims";
 import type { Grants } from "./grants";
-import type { Entry, Ledger } from "./ledger";
+import type { Entry } from "./entries";
+import { fingerprint, type Ledger } from "./ledger";
 import { notRun, risksOf, type Grounds, type Proposal } from "./proposal";
 import { assessCall, readOffersFor } from "./reads";
 import type { Denial, Registry } from "./registry";
@@ -32,12 +34,17 @@ const maskRefused =
 const aboutSql =
   'SQL counts as a read only once the user has answered "Always run read-only SQL", or has a "read" rule for it.';
 
+const noSecondPerson =
+  "A rule asks for a second person's approval, and only calls to workers are shared with the team, so nobody can give it.";
+
 type Refused = { kind: "refuse"; result: CallResult };
 
 export type Ruling =
   | Refused
   /** A rule may be missing while the configuration cannot be read, so nothing is decided. */
   | { kind: "await-configuration"; fault: string }
+  /** A team's ledger has yet to be read on these subjects, or cannot be reached. */
+  | { kind: "await-ledger"; wanted: Wanted }
   /** The same write is being sent by another run or process. */
   | { kind: "await-identical"; entry: Entry }
   | { kind: "duplicate"; entry: Entry }
@@ -122,6 +129,19 @@ export function decide(parts: RulingParts, proposal: Proposal): Ruling {
   );
   const judgement = judge([...binding, ...granted], tool, args, assessment);
 
+  const { team } = parts.ledger;
+  const status = tool.worker === undefined ? undefined : team.status();
+  if (status && (assessment.effect !== "read" || judgement.needsSecondPerson)) {
+    const wanted = wantedFor(parts, proposal);
+    if (!team.knows(wanted)) return { kind: "await-ledger", wanted };
+  }
+  const member = status?.state === "connected" ? team.member() : undefined;
+  proposal.sharing = member && {
+    team: member.team,
+    askedBy: member.login,
+    workerAddress: tool.workerAddress,
+  };
+
   // Repeats are looked for first: after a write has run, a rule's condition often no longer holds for it.
   const mayRepeat = !isIrreversible || judgement.repeatable || assessment.repeatable === true;
   const precedents = parts.repeats.find(proposal, mayRepeat);
@@ -140,7 +160,9 @@ export function decide(parts: RulingParts, proposal: Proposal): Ruling {
   if (!proposal.isRead && holdsMask(args)) return refuse("REJECT", maskRefused);
   if (assessment.failure) return { kind: "futile", why: assessment.failure };
 
-  const approval = standingApproval(parts.ledger, proposal);
+  if (judgement.needsSecondPerson && !member) return refuse("DENY", noSecondPerson);
+
+  const approval = standingApproval(parts.ledger, proposal, judgement);
   const isStale = approval?.changeDigest !== undefined && approval.changeDigest !== digest(assessment.change);
   if (approval && isStale && !approval.planned) {
     return refuse(
@@ -159,15 +181,37 @@ export function decide(parts: RulingParts, proposal: Proposal): Ruling {
   } = parts.budgets.cost(assessment.effect === "read" ? [] : policy.budgets, proposal);
   judgement.ask.push(...reasons);
   const ruling = sendOrHold(proposal, judgement, precedents, hosts, commandHosts);
+  // The team may have been asked about this read already.
+  if (ruling.kind === "hold" && status?.state === "connecting") return { kind: "await-ledger", wanted: {} };
   if (ruling.kind === "hold")
     ruling.grounds.readOffers = ruling.grounds.grantable ? readOffersFor(policy, proposal) : undefined;
   if (ruling.kind !== "send" || !charges) return ruling;
   return { ...ruling, charges, authority: ruling.authority && { ...ruling.authority, budget } };
 }
 
-function standingApproval(ledger: Ledger, { approval }: Proposal): Hold | undefined {
-  const hasLapsed = (approval?.answeredAt ?? Infinity) < Date.now() - approvalLastsMs;
-  return approval && !hasLapsed && !ledger.hasSpent(approval.id) ? approval : undefined;
+/** All that a ruling on this write could look up in the ledger. */
+export function wantedFor(parts: RulingParts, { tool, args, key, approval, caller }: Proposal): Wanted {
+  return {
+    key,
+    print: fingerprint(tool.name, args),
+    hold: approval?.id,
+    script: caller.script?.earlier,
+    since: parts.budgets.countFrom(parts.policy().budgets, tool),
+  };
+}
+
+function standingApproval(
+  ledger: Ledger,
+  { approval, tool }: Proposal,
+  judgement: Judgement,
+): Hold | undefined {
+  if (!approval || ledger.hasSpent(approval.id)) return undefined;
+  const { answeredAt = Infinity, team, askedBy, approver, workerAddress } = approval;
+  if (answeredAt < Date.now() - approvalLastsMs) return undefined;
+  if (team === undefined) return judgement.needsSecondPerson ? undefined : approval;
+  const member = ledger.team.member();
+  const isForThis = team === member?.team && askedBy === member.login && workerAddress === tool.workerAddress;
+  return isForThis && !(judgement.needsSecondPerson && approver === askedBy) ? approval : undefined;
 }
 
 /** The worker may have restarted, and the world changed, since the last ruling. */
@@ -259,11 +303,23 @@ function sendOrHold(
   const grantOnly = line ? { line: line.source, access } : isRead && hosts.length > 0 ? { hosts } : undefined;
   const { repeats, damage } = precedents;
   const shown = { change, changeDigest: change && digest(change), mayBeLost: damage ? true : undefined };
+  const none = { team: undefined, askedBy: undefined, workerAddress: undefined };
+  const shared = {
+    ...(proposal.sharing ?? none),
+    needsSecondPerson: judgement.needsSecondPerson || undefined,
+  };
   const limits =
     line && commandHosts.length > 0 ? grantForHosts(line.source, commandHosts, lacksAuthority) : grantOnly;
   return {
     kind: "hold",
-    grounds: { reasons, repeats, grantable, grantOnly: subcommands ? { subcommands } : limits, ...shown },
+    grounds: {
+      reasons,
+      repeats,
+      grantable,
+      grantOnly: subcommands ? { subcommands } : limits,
+      ...shown,
+      ...shared,
+    },
   };
 }
 

@@ -14,12 +14,13 @@ import {
   type Lookahead,
   type ScriptPlan,
 } from "../core/call";
+import type { Wanted } from "../core/ledger";
 import { errorMessage, showJson } from "../core/text";
 import type { Tool } from "../core/tool";
 import { findCall } from "../core/view";
 import { digest } from "../system/ids";
 import { untilAborted } from "../system/waiting";
-import { admit, decide, type Ruling } from "./decide";
+import { admit, decide, wantedFor, type Ruling } from "./decide";
 import {
   askGuards,
   askToSave,
@@ -47,17 +48,20 @@ import {
   type Proposal,
 } from "./proposal";
 import { assessCall } from "./reads";
-import { describeUnused, forecastRows, leftWorkUndone, ScriptReview, setbackOf } from "./reviews";
+import { describeUnused, forecastRows, leftWorkUndone, loadFor, ScriptReview, setbackOf } from "./reviews";
 import { send, type SendingParts } from "./sending";
 
 const pollMs = 50;
+/** With nobody there, a write waits this long for a team's ledger to come back. */
+const outageMs = 10_000;
+
+const beganUnconnected =
+  "The team's ledger could not be read when this script began, so it may have missed an earlier run. Nothing was sent. Run it again.";
 
 interface GateParts extends SendingParts {
   lanes: Lanes;
   batches: Batches;
   notes: LedgerNotes;
-  /** The folder of the workspace's locks. */
-  locks: string;
   /** Whether somebody is there to mend a faulty configuration. */
   isAttended(): boolean;
 }
@@ -95,7 +99,8 @@ export class CallGate implements Gate {
     return tool !== undefined && assessCall(this.#parts, tool, args, caller).effect === "read";
   }
 
-  forecast(plan: ScriptPlan, caller: Caller): Forecast[] {
+  async forecast(plan: ScriptPlan, caller: Caller): Promise<Forecast[]> {
+    await loadFor(this.#parts, plan, caller);
     return forecastRows(this.#parts, plan, caller).map(({ row: _row, ...forecast }) => forecast);
   }
 
@@ -236,6 +241,7 @@ class PendingCall {
   #hasLookedBack = false;
   #isWaiting = false;
   #lastNotice?: string;
+  #outageSince?: number;
   /** What the person was told when they gave an approval that no longer counts for that reason. */
   #describedBefore?: string;
 
@@ -252,7 +258,13 @@ class PendingCall {
   }
 
   async complete(): Promise<CallResult> {
-    const { place, proposal, review } = this.#options;
+    const { call, place, proposal, review } = this.#options;
+    const { ledger, batches } = this.#parts;
+    // All of a reply's writes wait for this together, so that they are asked about together.
+    if (proposal.tool.worker && !proposal.isRead && ledger.team.store()) {
+      const loaded = ledger.team.load(wantedFor(this.#parts, proposal));
+      await untilAborted(batches.together(call.batch, loaded), place.signal);
+    }
     while (!place.signal.aborted) {
       proposal.caution = review?.cautionFor(proposal);
       const ruling = decide(this.#parts, proposal);
@@ -288,6 +300,9 @@ class PendingCall {
       if (!this.#parts.isAttended()) return { ...notRun("DENY", ruling.fault), isOutage: true };
       return this.#waitFor("Calls wait until the configuration is valid again.");
     }
+    if (ruling.kind === "await-ledger") return this.#awaitLedger(ruling.wanted);
+    if (proposal.sharing && !proposal.isRead && this.#parts.questions.beganUnconnected(this.caller))
+      return { ...notRun("DENY", beganUnconnected), isOutage: true };
     // A repeat that a model insisted on looks like a slip again once its run is resumed.
     const maySeemSlip =
       ruling.kind === "duplicate" &&
@@ -317,8 +332,10 @@ class PendingCall {
     }
     if (ruling.kind === "futile") return notRun("REJECT", ruling.why);
     if (ruling.kind === "duplicate") {
+      const recorded = await records.fetch(ruling.entry);
+      if (!recorded) return this.#awaitLedger({});
       repeats.noteGivenAgain(ruling.entry, proposal.caller);
-      return givenAgain(records.resultOf(ruling.entry), proposal.caller);
+      return givenAgain(recorded, proposal.caller);
     }
     if (!proposal.approval) this.#parts.questions.withdrawEarlier(proposal, this.id);
     this.isRunningScript = proposal.tool.makesCalls === true;
@@ -337,6 +354,17 @@ class PendingCall {
   async #whileWaiting<Value>(wait: Promise<Value>): Promise<Value> {
     this.#isWaiting = true;
     return wait.finally(() => (this.#isWaiting = false));
+  }
+
+  async #awaitLedger(wanted: Wanted): ResultOrRetry {
+    const { team } = this.#parts.ledger;
+    await untilAborted(team.load(wanted), this.#options.place.signal);
+    const { state, problem, since = 0 } = team.status() ?? {};
+    if (problem === undefined) return undefined;
+    this.#outageSince ??= since;
+    if (state === "unusable" || (!this.#parts.isAttended() && Date.now() > this.#outageSince + outageMs))
+      return { ...notRun("DENY", `${problem} Nothing was sent.`), isOutage: true };
+    return this.#waitFor("The team's ledger is unreachable. Writes wait until it is back.");
   }
 
   /** Sleeps briefly, and tells the user why unless that has just been said. */
@@ -372,7 +400,7 @@ class PendingCall {
     if (review && isForReview()) return this.#useReviewAnswer(review, grounds);
     const isCurrent = (hold: Hold): boolean => {
       const ruling = decide(this.#parts, proposal);
-      if (ruling.kind === "await-configuration" || ruling.kind === "await-identical") return true;
+      if (ruling.kind.startsWith("await")) return true;
       return ruling.kind === "hold" && digest({ ...hold, ...ruling.grounds }) === digest(hold);
     };
     const [answered] = this.#parts.questions.ask(
@@ -456,13 +484,19 @@ class PendingCall {
   #checkAndSend(): Promise<CallResult | undefined> {
     const { review } = this.#options;
     const guarded = this.#guarded();
-    return inGuardsTurn(this.#parts.locks, guarded, async () => {
+    return inGuardsTurn(this.#parts.ledger, guarded, async (hasTurn) => {
       const rejection = await askGuards(guarded);
       if (rejection) return this.#unlessConfigurationIsFaulty(rejection);
       if (await isDescribedOtherwise(guarded)) return this.#dropApproval();
       const saving = await askToSave(guarded);
       if (saving.rejection) return this.#unlessConfigurationIsFaulty(saving.rejection);
-      return send(this.#parts, { ...guarded, callId: this.id, script: review?.script, saved: saving.saved });
+      return send(this.#parts, {
+        ...guarded,
+        callId: this.id,
+        script: review?.script,
+        saved: saving.saved,
+        hasTurn,
+      });
     });
   }
 }

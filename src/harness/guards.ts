@@ -3,10 +3,11 @@ import { hasTrait, type Caller, type CallResult, type Gate } from "../core/call"
 import type { Guard } from "../core/policy";
 import { errorMessage, oneLine } from "../core/text";
 import { digest } from "../system/ids";
-import { awaitLock } from "../system/lock";
 import type { Saved } from "./kept-writes";
+import type { Ledger } from "./ledger";
 import { notRun, type Proposal } from "./proposal";
 import { matchesAnyName } from "./rules";
+import type { Turn } from "./store";
 
 const longestLine = 300;
 /** Each row takes a sandbox and its reads, and the person waits for the whole list. */
@@ -134,13 +135,13 @@ function failureOf(guard: Guard, what: string, error: unknown): CallResult {
 }
 
 /**
- * Writes that share a guard run one at a time, across processes, so that what the guard read stays true until
- * the write ends.
+ * Writes that share a guard run one at a time, across processes and a team's machines, so that what the guard read
+ * stays true until the write ends. `work` is told how to check that the turn is still its own.
  */
 export async function inGuardsTurn<Result>(
-  locks: string,
+  ledger: Ledger,
   { guards, proposal, signal }: GuardedCall,
-  work: () => Promise<Result>,
+  work: (hasTurn: () => boolean) => Promise<Result>,
 ): Promise<Result | undefined> {
   // In one order everywhere, so that two writes never wait for each other.
   const names = proposal.isRead
@@ -148,16 +149,17 @@ export async function inGuardsTurn<Result>(
     : guardsOf(guards, proposal)
         .map(({ name }) => name)
         .sort();
-  const releases: (() => void)[] = [];
+  const turns: Turn[] = [];
+  const isWorkers = proposal.tool.worker !== undefined;
   try {
     for (const name of new Set(names)) {
-      const release = await awaitLock(locks, `guard-${digest(name)}`, () => signal.aborted);
-      if (!release) return undefined;
-      releases.push(release);
+      const turn = await ledger.takeTurn(`guard-${digest(name)}`, isWorkers, () => signal.aborted);
+      if (!turn) return undefined;
+      turns.push(turn);
     }
-    return await work();
+    return await work(() => turns.every((turn) => turn.isHeld()));
   } finally {
-    for (const release of releases) release();
+    for (const turn of turns) turn.release();
   }
 }
 

@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import type { Hold } from "../core/approval";
 import type { Gate } from "../core/call";
 import type { Secrets } from "../core/masker";
@@ -17,6 +16,7 @@ import { LedgerNotes } from "./ledger-notes";
 import { readResultTool, Records, Results } from "./records";
 import { Registry } from "./registry";
 import { OtherWorkspaces, Repeats } from "./repeats";
+import type { TeamOptions } from "./team/team";
 
 export interface HarnessOptions {
   /** The workspace's state folder. */
@@ -41,7 +41,7 @@ export class Harness {
   readonly records: Records;
   readonly kept: KeptWrites;
   /** A line on how much is spent of each budget that outlasts a run. */
-  readonly describeBudgets: () => string[];
+  readonly describeBudgets: () => Promise<string[]>;
   readonly tools: () => Tool[];
   /** With nobody there to mend a faulty configuration, calls are denied and do not wait for that. */
   isAttended = true;
@@ -60,18 +60,33 @@ export class Harness {
     const readResult = readResultTool(results);
     this.tools = () => [...tools(), readResult];
     const registry = new Registry(this.tools, workers);
-    this.ledger = new Ledger(folder);
+    const team: TeamOptions = {
+      configured,
+      secrets,
+      resultOf: (entry) => this.records.toShare(entry),
+      holdIds: () => this.approvals.sharedIds(),
+    };
+    this.ledger = new Ledger(folder, { team });
     this.grants = new Grants(folder, registry);
     this.notes = new LedgerNotes(folder, secrets);
     const { ledger, notes, grants } = this;
-    const approvals = (this.approvals = new Approvals(folder, grants, { ledger, notes, askedFrom }));
+    const addressOf = (tool: string): string | undefined => registry.find(tool)?.workerAddress;
+    const approvals = (this.approvals = new Approvals(folder, grants, secrets, {
+      ledger,
+      notes,
+      askedFrom,
+      addressOf,
+    }));
     const { questions } = approvals;
     const records = (this.records = new Records(ledger, results, secrets, questions));
     const lanes = new Lanes(() => configured().maxParallel);
     const others = (this.others = new OtherWorkspaces(folder));
     const repeats = new Repeats(ledger, others);
     const budgets = new Budgets(ledger);
-    this.describeBudgets = () => budgets.describe(policy().budgets);
+    this.describeBudgets = async () => {
+      await ledger.team.load({ since: budgets.countFrom(policy().budgets) });
+      return ledger.team.status()?.problem ? [] : budgets.describe(policy().budgets);
+    };
     this.kept = new KeptWrites(folder, ledger, () => configured().guards);
     this.gate = new CallGate({
       policy,
@@ -88,7 +103,6 @@ export class Harness {
       secrets,
       records,
       kept: this.kept,
-      locks: join(folder, "locks"),
       isAttended: () => this.isAttended,
     });
     for (const { changed } of [ledger, grants]) changed.on(() => approvals.reconsider());
@@ -101,7 +115,12 @@ export class Harness {
     this.kept.tidy();
   }
 
-  close(): void {
+  /** Waits for what is on its way to a team's ledger. */
+  async close(): Promise<void> {
+    if (this.ledger.team.isOpen) {
+      await this.approvals.finish();
+      await this.ledger.team.close();
+    }
     this.approvals.close();
     this.ledger.close();
     this.notes.close();

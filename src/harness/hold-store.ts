@@ -1,6 +1,7 @@
 import { readdirSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Answer, Hold, Marks } from "../core/approval";
+import { Emitter } from "../core/emitter";
 import type { WriteFacts } from "../core/ledger";
 import type { JsonSchema } from "../core/tool";
 import { orNothing, storedNames } from "../system/files";
@@ -12,6 +13,10 @@ export interface HoldRecord {
   hold: Hold;
   /** A digest of the origin, tool, arguments and key, by which the same call finds this again. */
   print: string;
+  /** A digest of what the person is asked, by which a call that meets it again tells whether it still asks that. */
+  question: string;
+  /** For a hold from another machine, whose arguments are masked: the digest of the real ones. */
+  argsDigest?: string;
   marks: Marks;
   /** The digest of the tool's schema, for a grant. A process that answers may have no workers running. */
   schemaDigest: string;
@@ -26,7 +31,7 @@ export interface HoldRecord {
   takenBy?: string;
 }
 
-type HoldLine =
+export type HoldLine =
   | ({ type: "asked" } & HoldRecord)
   | ({ type: "marked" | "answered" | "taken"; id: string } & Partial<HoldRecord>)
   | { type: "closed"; id: string };
@@ -39,6 +44,8 @@ const lingersMs = 10_000;
  * included, so the journal is often replaced by a new one, under the next number, that has only those still in use.
  */
 export class HoldStore {
+  /** This process has written a line about this record. */
+  readonly written = new Emitter<{ line: HoldLine; record: HoldRecord }>();
   readonly #folder: string;
   readonly #locks: string;
   readonly #records = new Map<string, HoldRecord>();
@@ -105,9 +112,11 @@ export class HoldStore {
   }
 
   write(line: HoldLine): void {
-    if (line.type !== "asked" && !this.#records.has(line.id)) return;
+    const record = line.type === "asked" ? line : this.#records.get(line.id);
+    if (!record) return;
     this.#journal.append(line);
     this.#apply(line);
+    this.written.fire({ line, record });
     if (line.type === "closed") this.#tidyAt = Math.min(this.#tidyAt, Date.now() + lingersMs);
   }
 

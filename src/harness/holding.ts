@@ -12,12 +12,16 @@ import type { HoldRecord, HoldStore } from "./hold-store";
 import { fingerprint, type Ledger } from "./ledger";
 import type { LedgerNotes } from "./ledger-notes";
 import { originOf, requestOf, useEdit, type Grounds, type Proposal } from "./proposal";
+import type { SharedHolds } from "./team/shared-holds";
 
 /** A decline that nobody has come back for is forgotten after this. */
 const declineLastsMs = 30 * approvalLastsMs;
 
 export interface QuestionsOptions {
   store: HoldStore;
+  shared: SharedHolds;
+  /** See `Tool.workerAddress`. */
+  addressOf(tool: string): string | undefined;
   ledger: Ledger;
   notes: LedgerNotes;
   changed: Emitter;
@@ -62,6 +66,8 @@ export class Questions {
   /** The records that a call here has met, each with that call's outermost one. No second call may meet them. */
   readonly #met = new Map<string, { run: string; call: string }>();
   readonly #claims = new Set<string>();
+  /** The runs whose latest script began while their team's ledger could not be read. */
+  readonly #unconnected = new WeakSet<Run>();
   readonly #askedBefore = new WeakSet<Proposal>();
   /** For each batch that has been asked about in this turn of the event loop, whether it was open before. */
   readonly #wasOpen = new Map<string, boolean>();
@@ -72,7 +78,9 @@ export class Questions {
   }
 
   awaited(): Hold[] {
-    return [...this.#waiters.values()].flatMap(({ hold }) => (this.#store.get(hold.id)?.answer ? [] : hold));
+    return [...this.#waiters.values()].flatMap(({ hold }) =>
+      this.#store.get(hold.id)?.answer || this.#options.shared.isAnswerOnItsWay(hold.id) ? [] : hold,
+    );
   }
 
   /**
@@ -107,6 +115,8 @@ export class Questions {
    * if it is withdrawn, because its call stopped or its grounds changed.
    */
   ask(questions: Question[], announce: (holds: Hold[]) => void): Promise<Tick | undefined>[] {
+    const { run, script } = questions.find(({ grounds }) => grounds.team)?.proposal.caller ?? {};
+    if (run && script) this.#options.shared.shareClock(run.chat, script);
     const answers = this.#store.transact(() => {
       this.#closeLapsed();
       const found = questions.map(({ proposal, place }) => {
@@ -194,28 +204,49 @@ export class Questions {
   }
 
   /** The latest run of this script, from this origin, that has left questions or answers behind. */
-  earlierRun(run: Run, script: string): EarlierRun | undefined {
+  async earlierRun(run: Run, script: string): Promise<EarlierRun | undefined> {
+    const { ledger, shared } = this.#options;
     this.#store.refresh();
     // Another process may have just spent the last of its answers.
-    this.#options.ledger.refresh();
+    ledger.refresh();
+    if ((ledger.team.status()?.state ?? "connected") === "connected") this.#unconnected.delete(run);
+    else this.#unconnected.add(run);
     const latest = this.#ofScript(run, script).toSorted((a, b) => b.hold.askedAt - a.hold.askedAt)[0]?.hold;
-    return latest?.script && { ...latest.script, chat: latest.chat };
+    if (!latest?.script) return undefined;
+    const asked = latest.remoteHost ? shared.clockOf(latest.chat, latest.script.call) : undefined;
+    const clock = await asked?.catch(() => void this.#unconnected.add(run));
+    return { ...latest.script, chat: latest.chat, clock: latest.remoteHost && (clock ?? []) };
+  }
+
+  /** Such a script cannot know whether it carries on an earlier run, whose writes it would then repeat. */
+  beganUnconnected({ run, script }: Caller): boolean {
+    return script !== undefined && this.#unconnected.has(run);
   }
 
   /**
    * Says that this process is running a script for a person or an agent. Two that carried on the same earlier run would each
    * take some of its answers, and wait for the other's. Gives the release, or undefined if another has it.
    */
-  claim(run: Run, script: string): (() => void) | undefined {
+  async claim(run: Run, script: string, signal: AbortSignal): Promise<(() => void) | undefined> {
+    const { team } = this.#options.ledger;
     const origin = originOf(run);
+    if (team.store()) await untilAborted(team.load(), signal);
     // A chat has a lock of its own.
     if (origin.startsWith("chat:")) return () => {};
     const lock = lockOf(origin, script);
     const release = this.#store.tryLock(lock);
     if (!release) return undefined;
+    const store = team.status()?.state === "connected" ? team.store() : undefined;
+    // A machine that has died keeps its turn until its lease ends.
+    const deadline = Date.now() + (store?.leaseMs ?? 0) * 1.1;
+    const givesUp = (): boolean =>
+      signal.aborted || Date.now() > deadline || this.#ofScript(run, script).length === 0;
+    const turn = await store?.takeTurn(`${lock} ${team.member()?.login}`, givesUp);
+    if (store && !turn) return void release();
     this.#claims.add(lock);
     return () => {
       this.#claims.delete(lock);
+      turn?.release();
       release();
     };
   }
@@ -294,14 +325,24 @@ export class Questions {
       .filter((record) => !this.#met.has(record.hold.id) && !this.#isUsedUp(record));
     // In a chat, a call that is taken up again has the same id, which tells it from an identical one beside it.
     const own = unmet.find(({ hold }) => hold.call === call && hold.run === proposal.caller.run.id);
-    return own ?? unmet.find(({ answer }) => answer) ?? unmet[0];
+    const found = own ?? unmet.find(({ answer }) => answer) ?? unmet[0];
+    return found && withRealArgs(found, proposal);
   }
 
   #ofScript(run: Run, script: string): HoldRecord[] {
     if (this.#store.isEmpty) return [];
     const origin = originOf(run);
     const isIts = ({ hold }: HoldRecord): boolean => hold.origin === origin && hold.script?.print === script;
-    return this.#store.records().filter((record) => isIts(record) && !this.#isUsedUp(record));
+    return this.#store
+      .records()
+      .filter((record) => isIts(record) && this.#isMeantForHere(record.hold) && !this.#isUsedUp(record));
+  }
+
+  /** A run by another login, or against another system, is not carried on. A worker that is down has no address. */
+  #isMeantForHere(hold: Hold): boolean {
+    if (!hold.team) return true;
+    const { shared, addressOf } = this.#options;
+    return shared.isOwn(hold) && (addressOf(hold.tool) ?? hold.workerAddress) === hold.workerAddress;
   }
 
   #isUsedUp(record: HoldRecord): boolean {
@@ -330,19 +371,24 @@ export class Questions {
     const { proposal, grounds, place } = question;
     const { tool, args, caller, isRead } = proposal;
     let hold = this.#makeHold(question);
+    const asked = digest([grounds, args]);
     if (earlier?.answer) hold = earlier.hold;
     else {
       if (earlier) {
         proposal.marks = earlier.marks;
         this.#askedBefore.add(proposal);
         const { id, askedAt, planned } = earlier.hold;
-        const isSame = digest({ ...earlier.hold, ...grounds, args }) === digest(earlier.hold);
-        if (isSame && !planned === !place.planned) hold = { ...hold, id, askedAt };
+        if (earlier.question === asked && !planned === !place.planned) hold = { ...hold, id, askedAt };
         else this.#store.write({ type: "closed", id });
       }
       if (hold.id !== earlier?.hold.id) this.#setFirstTick(proposal, hold, joinsOthers);
       const inputSchema = place.planned ? undefined : tool.inputSchema;
-      const terms = { print: printOf(proposal), schemaDigest: digest(tool.inputSchema), inputSchema };
+      const terms = {
+        print: printOf(proposal),
+        question: asked,
+        schemaDigest: digest(tool.inputSchema),
+        inputSchema,
+      };
       const facts = isRead ? undefined : this.#options.notes.factsOf(tool, args, caller.run);
       this.#store.write({ type: "asked", hold, marks: proposal.marks, facts, ...terms });
     }
@@ -414,7 +460,9 @@ export class Questions {
     if (this.#waiters.get(waiter.hold.id) !== waiter) return true;
     const record = this.#store.get(waiter.hold.id);
     const isGone = !record || this.#isUsedUp(record);
-    const tick = isGone ? undefined : this.#take(record, waiter.proposal.caller.run);
+    const tick = isGone
+      ? undefined
+      : this.#take(withRealArgs(record, waiter.proposal), waiter.proposal.caller.run);
     if (isGone || tick) this.#finish(waiter, tick);
     return isGone || tick !== undefined;
   }
@@ -435,7 +483,11 @@ export class Questions {
   /** A review goes on only with all of its answers, so two runs that began together must not share them out. */
   #isAnothersRow({ planned, origin, script }: Hold): boolean {
     const lock = planned && script && !origin.startsWith("chat:") ? lockOf(origin, script.print) : undefined;
-    return lock !== undefined && !this.#claims.has(lock) && this.#store.isLocked(lock);
+    if (lock === undefined || this.#claims.has(lock)) return false;
+    const { team } = this.#options.ledger;
+    return (
+      this.#store.isLocked(lock) || team.store()?.isOthersTurn(`${lock} ${team.member()?.login}`) === true
+    );
   }
 
   #isTaken(takenBy = ""): boolean {
@@ -448,8 +500,15 @@ function lockOf(origin: string, script: string): string {
 }
 
 /** Whoever makes the call again knows nothing of an edit, so the arguments count as they were asked. */
-function printOf({ caller, tool, args, askedArgs = args, key }: Proposal): string {
-  return digest([originOf(caller.run), tool.name, askedArgs, key]);
+function printOf({ caller, tool, args, askedArgs = args, key, sharing }: Proposal): string {
+  return digest([originOf(caller.run), tool.name, askedArgs, key, ...(sharing ? [sharing] : [])]);
+}
+
+/** A hold that came through a team's ledger has its secrets masked. The call that meets it has them. */
+function withRealArgs(record: HoldRecord, { args }: Proposal): HoldRecord {
+  return record.argsDigest !== undefined && record.argsDigest === digest(args)
+    ? { ...record, hold: { ...record.hold, args } }
+    : record;
 }
 
 /** Keeps one reply's holds together and in order, though a guard may take a while over some of them. */

@@ -77,11 +77,12 @@ export class KeptWrites implements UndoRecords {
   }
 
   /** Why this write cannot be undone now, as a sentence. Undefined if it can. */
-  whyNot({ kept, outcome, undone, undoes }: LedgerEntry): string | undefined {
+  whyNot({ kept, outcome, undone, undoes, isRemote, host }: LedgerEntry): string | undefined {
     if (undone === "wholly") return "It has been undone already.";
     if (outcome === "not-run") return "It was never sent.";
     if (undoes) return "It is part of an undo. To redo the write, make it again.";
     if (!kept) return "No guard saved a way back.";
+    if (isRemote) return `What its guard saved is in the workspace that sent it, on ${host}.`;
     if (outcome === "running") return "It is still running.";
     if (outcome === "unknown") return "Its outcome is unknown. Settle it first.";
     if (hasLapsed(kept.name)) return `What its guard saved is kept for only ${keptForDays} days.`;

@@ -72,8 +72,8 @@ export class LedgerNotes {
   }
 
   /** A person's decline is noted when it is given, since its call may never be made again. */
-  noteDecline(hold: string, facts: WriteFacts, reason = ""): void {
-    const refusal = { id: hold, at: Date.now(), outcome: "declined", declinedBy: thisUser() } as const;
+  noteDecline(hold: string, facts: WriteFacts, reason = "", declinedBy = thisUser()): void {
+    const refusal = { id: hold, at: Date.now(), outcome: "declined", declinedBy } as const;
     this.#tryToAdd(() => ({ type: "refusal", ...facts, ...refusal, result: this.#startOf(reason) }));
   }
 

@@ -19,7 +19,12 @@ export type Grounds = Pick<
   | "mayBeLost"
   | "description"
   | "descriptionDigest"
+  | "needsSecondPerson"
+  | keyof Sharing
 >;
+
+/** What a hold in a team's ledger is bound to. */
+export type Sharing = Pick<Hold, "team" | "askedBy" | "workerAddress">;
 
 /** A call whose tool exists and whose arguments fit. */
 export interface Proposal {
@@ -31,6 +36,8 @@ export interface Proposal {
   caller: Caller;
   /** As of the latest ruling. */
   assessment: Assessment;
+  /** As of the latest ruling. Absent if its hold would stay on this machine. */
+  sharing?: Sharing;
   /** It entered as a read, or a rule or a grant has made it one since. It never becomes a write again. */
   isRead: boolean;
   /** The question that a person answered by approving these arguments. */

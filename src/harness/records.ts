@@ -11,9 +11,9 @@ import type { CallView } from "../core/view";
 import { newId } from "../system/ids";
 import { Journal, unchanged } from "../system/journal";
 import type { Questions } from "./holding";
-import type { Entry, Ledger } from "./ledger";
+import { wasSent, type Entry } from "./entries";
+import type { Ledger } from "./ledger";
 import { leftWaiting, notRun, sent } from "./proposal";
-import { wasSent } from "./repeats";
 
 const cutShort = "Holdfast was closed while this call ran.";
 
@@ -42,6 +42,27 @@ export class Records implements CallRecords {
     await this.#ledger.end(intent.id, result.outcome, isUnheard || undefined);
   }
 
+  /** As `resultOf`, also for a write from another machine. Undefined while the team's ledger cannot be reached. */
+  async fetch(entry: Entry): Promise<ToolResult | undefined> {
+    if (!entry.isRemote || entry.settledAt) return this.resultOf(entry);
+    const asked = this.#ledger.team.store()?.attachmentOf(entry.id);
+    const found = await asked?.then(
+      (value) => ({ value }),
+      () => undefined,
+    );
+    if (!found) return undefined;
+    const { content, structured, incomplete } = (found.value ?? {}) as Partial<ToolResult>;
+    return Array.isArray(content)
+      ? { outcome: "done", content, structured, incomplete }
+      : this.resultOf(entry);
+  }
+
+  /** One of this workspace's results as a team may see it. */
+  toShare(entry: Entry): ToolResult | undefined {
+    const result = this.#results.load(resultsFolderOf(entry), entry.id);
+    return result && this.#masked(result);
+  }
+
   resultOf(entry: Entry): ToolResult {
     const { id, outcome, settledAt } = entry;
     if (outcome === "running" || outcome === "unknown") return textResult("unknown", cutShort);
@@ -49,7 +70,7 @@ export class Records implements CallRecords {
       return { ...textResult(outcome, describeSettlement(outcome as Settlement)), structured: null };
     const incomplete = `The call ended as ${outcome}. Its result was not kept.`;
     const lost = { outcome, content: [note(incomplete)], incomplete };
-    return this.#results.load(resultsFolderOf(entry), id) ?? lost;
+    return (entry.isRemote ? undefined : this.#results.load(resultsFolderOf(entry), id)) ?? lost;
   }
 
   /** The recorded result of a call that is met again. Undefined if it was never sent. */

@@ -4,7 +4,8 @@ import type { Repeat } from "../core/approval";
 import { hasTrait, type Caller, type EarlierRun, type Lookahead, type Run } from "../core/call";
 import { digest } from "../system/ids";
 import { withLock } from "../system/lock";
-import { fingerprint, Ledger, type Entry } from "./ledger";
+import { wasSent, type Entry } from "./entries";
+import { fingerprint, Ledger } from "./ledger";
 import { originOf, type Proposal } from "./proposal";
 
 const twinsShown = 5;
@@ -66,7 +67,9 @@ export class Repeats {
 
     if (key !== undefined) this.#others.refresh();
     // Never a duplicate: the other folder's worker of that name may reach another system.
-    const elsewhere = key === undefined ? [] : this.#others.sentWithKey(key).filter(isSame);
+    // What a team knows of the same write is newer than that folder's copy.
+    const isNew = (entry: Entry): boolean => isSame(entry) && !ledger.get(entry.id)?.inTeam;
+    const elsewhere = key === undefined ? [] : this.#others.sentWithKey(key).filter(isNew);
     const unkeyed = mayRepeat ? [] : this.#sentWithoutKey(proposal, print, twins);
     return {
       inFlight: elsewhere.find(({ outcome }) => outcome === "running"),
@@ -120,7 +123,7 @@ export class Repeats {
     const writes = new Map<string, Set<Entry>>();
     for (const entry of this.#ledger.entries()) {
       const isEarlier = entry.at >= since && (entry.run !== run.id || outermostCall(entry) !== call);
-      if (isEarlier && entry.script === print && entry.origin === origin)
+      if (isEarlier && entry.script === print && entry.origin === origin && this.#ledger.team.isOwn(entry))
         writes.set(entry.fingerprint, (writes.get(entry.fingerprint) ?? new Set<Entry>()).add(entry));
     }
     return writes;
@@ -179,10 +182,6 @@ export class Repeats {
   #isLastInLane(sent: Entry): boolean {
     return sent === this.#ledger.entries().findLast((entry) => entry.lane === sent.lane && wasSent(entry));
   }
-}
-
-export function wasSent({ outcome }: Entry): boolean {
-  return outcome !== "not-run";
 }
 
 /** Its result is still true, so it can be given again. */

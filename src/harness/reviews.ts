@@ -1,16 +1,16 @@
-import type { Tick } from "../core/approval";
+import type { Hold, Tick } from "../core/approval";
 import type { Caller, Forecast, Gate, Lookahead, Run, ScriptPlan } from "../core/call";
 import { count, errorMessage, shorten, showJson } from "../core/text";
 import { resultText } from "../core/tool";
 import { callsOf, findCall } from "../core/view";
 import { newId } from "../system/ids";
 import { untilAborted } from "../system/waiting";
-import { admit, decide, type Ruling, type RulingParts } from "./decide";
+import { admit, decide, wantedFor, type Ruling, type RulingParts } from "./decide";
+import { wasSent } from "./entries";
 import { describeRows } from "./guards";
 import type { Question, Questions, Setback } from "./holding";
 import { fingerprint, type Ledger } from "./ledger";
 import type { Grounds, Proposal } from "./proposal";
-import { wasSent } from "./repeats";
 
 const unusedNamed = 10;
 
@@ -119,6 +119,7 @@ export class ScriptReview {
     const plan = await this.#script
       .plan()
       .catch((error: unknown): ScriptPlan => ({ writes: [], cutShort: errorMessage(error) }));
+    await loadFor(this.#parts, plan, { ...caller, mayUse: () => true });
     this.isPlanning = false;
     const rows = this.#unanswered(plan, caller);
     if (caller.signal.aborted || (rows.length <= 1 && !plan.cutShort)) return;
@@ -136,10 +137,10 @@ export class ScriptReview {
       this.#shown.add(print);
       const place = { call, batch, planned: { cutShort: plan.cutShort, repeatsRow, stopsScript } };
       // A row stays open even if its reasons change, since the real call is ruled on again.
-      const isCurrent = (): boolean =>
-        ["hold", "await-configuration", "await-identical"].includes(
-          decideAndClaim(this.#parts, proposal).kind,
-        );
+      const isCurrent = ({ team }: Hold): boolean => {
+        const ruling = decideAndClaim(this.#parts, proposal);
+        return ruling.kind === "hold" ? ruling.grounds.team === team : ruling.kind.startsWith("await");
+      };
       return {
         proposal,
         grounds: { ...grounds, ...described.get(proposal) },
@@ -260,6 +261,17 @@ function decideAndClaim(parts: RulingParts, proposal: Proposal): Ruling {
   return ruling;
 }
 
+/** Reads what a team's ledger has on a plan's writes, in one go. */
+export async function loadFor(parts: RulingParts, { writes }: ScriptPlan, caller: Caller): Promise<void> {
+  const { team } = parts.ledger;
+  if (!team.store()) return;
+  const admitted = writes.map((write) => admit(parts, write, caller));
+  const wanted = admitted.flatMap((each) =>
+    each.kind === "admit" && each.proposal.tool.worker ? wantedFor(parts, each.proposal) : [],
+  );
+  if (wanted.length > 0) await team.load(...wanted);
+}
+
 /** What the gate would say of each of a plan's writes, as things stand. */
 export function forecastRows(
   parts: RulingParts,
@@ -279,6 +291,8 @@ export function forecastRows(
       return { tool, args, verdict: ruling.result.verdict ?? "DENY", reasons: [resultText(ruling.result)] };
     if (ruling.kind === "await-configuration")
       return { tool, args, verdict: "HOLD", reasons: [ruling.fault] };
+    if (ruling.kind === "await-ledger")
+      return { tool, args, verdict: "DENY", reasons: [parts.ledger.team.status()?.problem ?? ""] };
     if (ruling.kind === "futile") return { tool, args, verdict: "REJECT", reasons: [ruling.why] };
     if (ruling.kind === "duplicate" || (key !== undefined && keys.has(key))) {
       return { tool, args, verdict: "DEDUP", reasons: ["A write with this key comes before it."] };

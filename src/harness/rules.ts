@@ -10,6 +10,8 @@ export interface Judgement {
   deny?: string;
   reject?: string;
   ask: string[];
+  /** One of the rules that ask wants a second person. */
+  needsSecondPerson: boolean;
   isRead: boolean;
   allow?: Authority;
   /** By a rule that looked at the arguments, which a sensitive path calls for. */
@@ -23,18 +25,22 @@ export function judge(rules: Rule[], tool: Tool, args: Args, assessment: Assessm
   const { commandLine: line, paths } = assessment;
   const doubts: string[] = [];
   const brokenAllows: string[] = [];
+  const doubted: Rule[] = [];
   const matching = rules.filter((rule) => {
     try {
       if (!covers(rule, tool) || !meetsCondition(rule, args, paths, line)) return false;
       if (rule.action === "read") return tool.worker !== undefined && !rule.command;
       if (rule.action === "allow") return mayAllowLine(rule, line);
       const verdict = rule.command ? line && runs(line, rule.command) : "yes";
-      if (verdict === "perhaps")
+      if (verdict === "perhaps") {
         doubts.push(`The rule at ${rule.source.detail} is about "${rule.command}", which this line may run.`);
+        doubted.push(rule);
+      }
       return verdict === "yes";
     } catch (error) {
       const doubt = `The rule at ${rule.source.detail} could not be evaluated: ${errorMessage(error)}`;
       (isPermission(rule.action) ? brokenAllows : doubts).push(doubt);
+      doubted.push(rule);
       return false;
     }
   });
@@ -44,7 +50,8 @@ export function judge(rules: Rule[], tool: Tool, args: Args, assessment: Assessm
   return {
     deny: those("deny").map((rule) => explain(rule, "denies this call"))[0],
     reject: those("reject").map((rule) => explain(rule, "rejects this call"))[0],
-    ask: [...those("ask").map((rule) => explain(rule, "asks first")), ...doubts],
+    ask: [...those("ask").map((rule) => explain(rule, asks(rule))), ...doubts],
+    needsSecondPerson: [...those("ask"), ...doubted].some((rule) => rule.secondPerson),
     isRead: those("read").length > 0,
     allow: those("allow")[0]?.source,
     allowByCondition: those("allow").find((rule) => rule.when)?.source,
@@ -103,6 +110,10 @@ function isLineAllowed(rules: Rule[], { commands, isOpaque, hasExtras }: Command
   const allowed = rules.flatMap(({ action, command }) => (action === "allow" && command) || []);
   const isAllowed = (words: string[]): boolean => allowed.some((command) => startsWith(words, command));
   return !isOpaque && !hasExtras && commands.every(isAllowed);
+}
+
+function asks({ secondPerson }: Rule): string {
+  return secondPerson ? "asks a second person first" : "asks first";
 }
 
 function explain({ source, reason }: Rule, does: string): string {

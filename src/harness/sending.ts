@@ -35,6 +35,8 @@ export interface Sending {
   guards: Guard[];
   script?: WriteIntent["script"];
   saved?: Saved;
+  /** False if its guards' turn has gone to another machine, so that what they read may be stale. */
+  hasTurn(): boolean;
 }
 
 /** The only way to a tool. Undefined if one last ruling, made with nothing left to wait for, no longer clears the call. */
@@ -56,10 +58,10 @@ async function sendWrite(parts: SendingParts, sending: Sending): Promise<CallRes
   let intent: WriteIntent | undefined;
   let kept: WriteIntent["kept"];
   try {
-    const { key, args } = sending.proposal;
+    const { tool, key, args } = sending.proposal;
     if (sending.saved) kept = await parts.kept.keep(sending.saved, args);
     const begin = (): Promise<WriteIntent | undefined> =>
-      parts.ledger.begin(() => intentIfCleared(parts, sending, kept));
+      parts.ledger.begin(tool.worker !== undefined, () => intentIfCleared(parts, sending, kept));
     intent = await (key === undefined ? begin() : parts.others.locked(key, begin));
   } catch (error) {
     return sent(
@@ -94,7 +96,7 @@ function intentIfCleared(
 ): (WriteIntent & { fingerprint: string }) | undefined {
   const { proposal, callId: call, signal, script } = sending;
   const ruling = lastRuling(parts, sending);
-  if (!ruling || signal.aborted) return undefined;
+  if (!ruling || signal.aborted || !sending.hasTurn()) return undefined;
   const { tool, args, key, caller, approval } = proposal;
   // With no authority, the configuration has made it a read since it was asked.
   const authority = ruling.authority ?? { by: "reversible" };
@@ -142,8 +144,8 @@ async function runTool(
   try {
     let earlier: EarlierRun | undefined;
     while (script !== undefined) {
-      release = questions.claim(run, script);
-      earlier = questions.earlierRun(run, script);
+      release = await questions.claim(run, script, signal);
+      earlier = await questions.earlierRun(run, script);
       // An agent waits for its turn: the other run may be its own, cancelled and seeing a write through.
       if (release || !earlier || run.view.agent === undefined) break;
       await sleep(claimPollMs);
@@ -152,7 +154,7 @@ async function runTool(
     if (earlier && !release)
       return textResult(
         "not-run",
-        "This script is running with the same input in another window or terminal.",
+        "This script is running with the same input in another window or terminal, or on another machine.",
       );
     const available = (): ReturnType<Gate["available"]> => gate.available(caller);
     return await tool.run(args, {

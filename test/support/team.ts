@@ -46,7 +46,7 @@ export async function startTeam(settings: string[] = []) {
     /** Sets the ledger up for the three members, as its owner. */
     async init() {
       const { workspace } = openWindow(await clone("owner"));
-      await workspace.ledger.initTeam(members);
+      await workspace.team.setUp(members);
       await workspace.close();
     },
     /** Takes an interval such as "2 seconds". */

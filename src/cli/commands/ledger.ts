@@ -46,7 +46,7 @@ export const ledger: Subcommand = {
       const unknown = book.unsettled().length;
       if (rows.length === 0)
         report((flags.since ?? flags.tool) ? "No entry matches." : "Nothing has been written yet.");
-      for (const line of workspace.harness.describeBudgets()) report(line);
+      for (const line of await workspace.harness.describeBudgets()) report(line);
       if (unknown > 0)
         report(`${count(unknown, "unknown outcome")} to settle: holdfast ledger settle ID done|not-run`);
       if (damage.length > 0)

@@ -5,7 +5,7 @@ import { digest } from "../../system/ids";
 import { limits, tooDeep, tooManyCalls } from "../limits";
 import type { Ending, Readings, ScriptDelivery, ScriptRequest, ScriptTurn } from "../sandbox/protocol";
 import { ScriptSandbox, stopped } from "../sandbox/sandbox";
-import { Recording, replay } from "./recording";
+import { Recording, replay, type Clock } from "./recording";
 import type { Requests } from "./requests";
 import {
   listReply,
@@ -42,6 +42,10 @@ export class ScriptGroup implements Lookahead {
     const result = this.#latest.then(work);
     this.#latest = result.catch(() => {});
     return result;
+  }
+
+  clock(): Clock {
+    return this.recording.clock(this.call);
   }
 
   plan(): Promise<ScriptPlan> {

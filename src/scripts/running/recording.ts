@@ -17,6 +17,9 @@ export interface Trace {
   actedOn: number;
 }
 
+/** The readings of a script and of those it calls, each under what its call's id adds to the outermost one's. */
+export type Clock = [below: string, Readings][];
+
 type TraceStep =
   | { began: string }
   | { readings: Readings }
@@ -49,13 +52,14 @@ export class Recording {
     this.#unsaved.push([call, step]);
   }
 
+  clock(call: string): Clock {
+    return [...this.#traces].map(([its, { readings }]) => [its.slice(call.length), readings]);
+  }
+
   /** Gives a script that has not begun, and those that it will call, the clock readings of an earlier run. */
-  takeClock(call: string, earlierFile: string, earlierCall: string): void {
+  takeClock(call: string, clock: Clock): void {
     if (this.trace(call).digest !== undefined) return;
-    const earlier = new Recording(earlierFile);
-    earlier.close();
-    for (const [its, { readings }] of earlier.#traces)
-      this.add(call + its.slice(earlierCall.length), { readings });
+    for (const [below, readings] of clock) this.add(call + below, { readings });
   }
 
   /** One line for all that was added, so a crash never leaves half a turn. */

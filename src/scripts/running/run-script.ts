@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import type { Caller, Gate, Run } from "../../core/call";
+import type { Caller, EarlierRun, Gate, Run } from "../../core/call";
 import { findTooDeep } from "../../core/json";
 import { count } from "../../core/text";
 import { textResult, type Args, type CallContext, type Tool, type ToolResult } from "../../core/tool";
@@ -11,7 +11,7 @@ import { limits, tooDeep, tooManyCalls } from "../limits";
 import type { CallRequest, Ending, ScriptRequest, ScriptTurn } from "../sandbox/protocol";
 import { ScriptSandbox } from "../sandbox/sandbox";
 import { ScriptGroup } from "./look-ahead";
-import { Recording, replay, type Trace } from "./recording";
+import { Recording, replay, type Clock, type Trace } from "./recording";
 import { haltedAt, Requests } from "./requests";
 import { mayWrite, narrow, type Invocation, type Runner, type Script } from "./script";
 
@@ -35,7 +35,7 @@ export async function runScript(
   try {
     if (earlier) {
       group.earlier = earlier;
-      group.recording.takeClock(id, journalFile(runner.folder, earlier.chat, earlier.call), earlier.call);
+      group.recording.takeClock(id, (earlier.clock as Clock | undefined) ?? clockOf(earlier, runner.folder));
     }
     const refusal = whyNotStart(group, invocation);
     if (refusal) return toResult(refusal, "");
@@ -54,6 +54,12 @@ export function isUnchanged({ program }: Script, folder: string, chat: string, c
   const recording = new Recording(journalFile(folder, chat, call));
   recording.close();
   return recording.trace(call).digest === program.digest;
+}
+
+function clockOf({ chat, call }: EarlierRun, folder: string): Clock {
+  const recording = new Recording(journalFile(folder, chat, call));
+  recording.close();
+  return recording.clock(call);
 }
 
 /** A call's id can come from a model, so it is hashed before it goes into a file name. */

@@ -1,0 +1,88 @@
+import type { Client, QueryResult } from "pg";
+import { UsageError } from "../../core/errors";
+import type { TeamStatus } from "../../core/ledger";
+import { errorMessage, oneLine } from "../../core/text";
+
+const connectMs = 5_000;
+const queryMs = 20_000;
+/** The classes of PostgreSQL's errors that pass by themselves, as when it restarts or has too many clients. */
+const passingErrors = /^(08|25P03|40|53|55P03|57)/;
+
+// Loaded on first use, since most workspaces have no team.
+const pg = (): typeof import("pg") => require("pg");
+
+/** One connection to PostgreSQL, made when it is first needed and again after it has failed. */
+export class Connection {
+  readonly #url: string;
+  #client?: Client;
+  #isConnected = false;
+
+  constructor(url: string) {
+    // Makes `sslmode` mean what it does to psql.
+    this.#url = `${url}${url.includes("?") ? "&" : "?"}uselibpqcompat=true`;
+  }
+
+  get isOpen(): boolean {
+    return this.#client !== undefined;
+  }
+
+  /** Sends statements in one round trip, and gives the first row of each. It keeps no state in the server's session. */
+  async run<Rows extends unknown[]>(...statements: string[]): Promise<Rows> {
+    try {
+      const client = this.#client ?? (await this.#connect());
+      const results: QueryResult | QueryResult[] = await client.query(statements.join(";\n"));
+      return [results].flat().map(({ rows }) => rows[0]) as Rows;
+    } catch (error) {
+      this.close();
+      throw error;
+    }
+  }
+
+  literal(value: string): string {
+    return pg().escapeLiteral(value);
+  }
+
+  name(value: string): string {
+    return pg().escapeIdentifier(value);
+  }
+
+  /** Does not wait for a server that may be silent. An open transaction is rolled back. */
+  close(): void {
+    const client = this.#client;
+    // Ending a client that is still connecting would leave that waiting for ever.
+    if (this.#isConnected) client?.end().catch(() => {});
+    [this.#client, this.#isConnected] = [undefined, false];
+    client?.connection.stream.destroy();
+  }
+
+  async #connect(): Promise<Client> {
+    const client = new (pg().Client)({
+      connectionString: this.#url,
+      fallback_application_name: "holdfast",
+      connectionTimeoutMillis: connectMs,
+      query_timeout: queryMs,
+    });
+    // An idle connection that is lost fails its next query.
+    this.#client = client.on("error", () => {});
+    await client.connect();
+    this.#isConnected = true;
+    return client;
+  }
+}
+
+/** What a failure means for the user. PostgreSQL's own words never hold the password. */
+export function describeFailure(error: unknown): Required<Pick<TeamStatus, "state" | "problem">> {
+  const { code = "", severity } = error as { code?: string; severity?: string };
+  const words = oneLine(errorMessage(error) || code, 300).replace(/(?<![.…])$/, ".");
+  if (!(error instanceof UsageError) && (!severity || passingErrors.test(code)))
+    return { state: "unreachable", problem: `The team's ledger is unreachable: ${words}` };
+  const advice: Record<string, string> = {
+    "42P01": 'It has not been set up. The database\'s owner does that with "holdfast ledger init".',
+    "42501": `This login is not a member. The database's owner adds it with "holdfast ledger init LOGIN".`,
+  };
+  const isAboutSchema = words.includes("holdfast");
+  return {
+    state: "unusable",
+    problem: `The team's ledger cannot be used: ${(isAboutSchema && advice[code]) || words}`,
+  };
+}
