@@ -198,7 +198,8 @@ export class Entries {
     const { outcome } = line;
     if (line.type === "outcome" && line.isUnheard) entry.isUnheard = true;
     if (line.type === "outcome" && line.result !== undefined) entry.result = String(line.result);
-    if (outcome === "unknown") return void (entry.outcome === "running" && (entry.outcome = outcome));
+    if (outcome === "unknown" && entry.outcome === "running") entry.outcome = outcome;
+    if (outcome === "unknown") return;
     if (isFromTeam && entry.inTeam !== "outcome")
       entry.inTeam = line.type === "outcome" ? "outcome" : "settlement";
     if (line.type === "settled") {

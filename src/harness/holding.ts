@@ -21,7 +21,7 @@ export interface QuestionsOptions {
   store: HoldStore;
   shared: SharedHolds;
   /** See `Tool.workerAddress`. */
-  addressOf(tool: string): string | undefined;
+  addressOf: (tool: string) => string | undefined;
   ledger: Ledger;
   notes: LedgerNotes;
   changed: Emitter;
@@ -242,7 +242,10 @@ export class Questions {
     const givesUp = (): boolean =>
       signal.aborted || Date.now() > deadline || this.#ofScript(run, script).length === 0;
     const turn = await store?.takeTurn(`${lock} ${team.member()?.login}`, givesUp);
-    if (store && !turn) return void release();
+    if (store && !turn) {
+      release();
+      return undefined;
+    }
     this.#claims.add(lock);
     return () => {
       this.#claims.delete(lock);

@@ -176,7 +176,8 @@ export class Ledger extends Entries {
     const here = await this.#file.takeTurn(name, givesUp);
     const team = isWorkers ? this.team.store() : undefined;
     const there = here && (await team?.takeTurn(name, givesUp));
-    if (!here || (team && !there)) return void here?.release();
+    if (team && !there) here?.release();
+    if (!here || (team && !there)) return undefined;
     return {
       isHeld: () => (there ? there.isHeld() : !isWorkers || !this.team.store()),
       release() {
@@ -194,7 +195,10 @@ export class Ledger extends Entries {
   async #beginInFile(check: () => Intent | undefined): Promise<Intent | undefined> {
     let intent: Intent | undefined;
     try {
-      await this.#file.transact(() => ((intent = check()) ? [{ type: "intent", ...intent }] : []));
+      await this.#file.transact(() => {
+        intent = check();
+        return intent ? [{ type: "intent", ...intent }] : [];
+      });
     } catch (error) {
       if (intent && this.get(intent.id)) await this.end(intent.id, "not-run");
       throw error;
@@ -211,7 +215,8 @@ export class Ledger extends Entries {
     let intent: Intent | undefined;
     let failure: unknown;
     const lines = (): TeamLine[] => {
-      if (!(intent = check())) return [];
+      intent = check();
+      if (!intent) return [];
       // The next check in the same transaction must see it.
       this.apply({ type: "intent", ...intent });
       return this.team.noteIntent(intent, team);

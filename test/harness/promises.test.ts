@@ -230,7 +230,7 @@ class Life {
 
   async close() {
     await this.chats.close();
-    this.harness.close();
+    await this.harness.close();
   }
 }
 

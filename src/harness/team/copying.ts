@@ -4,7 +4,7 @@ import type { Secrets } from "../../core/masker";
 import { oneLine } from "../../core/text";
 import { resultText, type ToolResult } from "../../core/tool";
 import { digest } from "../../system/ids";
-import { hasOwnOutcome, wasSent, type Entry, type Intent } from "../entries";
+import { wasSent, type Entry, type Intent } from "../entries";
 import type { TeamLine } from "./lines";
 
 const startLength = 200;
@@ -37,8 +37,8 @@ export function endingLines(entry: Entry, copying: Copying): TeamLine[] {
 
 /** For a write from before the workspace had a team. One that can no longer decide anything stays private. */
 export function historyLines(entry: Entry, copying: Copying): TeamLine[] {
-  const { outcome, settledAt, undone, overrode, isUnheard, inTeam, ...intent } = entry;
-  const isOpen = !hasOwnOutcome(entry) && !settledAt;
+  const { outcome, settledAt, undone, result: _result, isUnheard: _isUnheard, ...intent } = entry;
+  const isOpen = !settledAt && (outcome === "running" || outcome === "unknown");
   const counts = entry.key !== undefined || isOpen || entry.at > Date.now() - unfinishedForMs;
   if (!counts || !wasSent(entry)) return [];
   const undoing: TeamLine[] = undone

@@ -29,7 +29,7 @@ export interface SharedHoldsOptions {
   notes: LedgerNotes;
   secrets: Secrets;
   /** Answers to these have set out, or have failed to arrive. */
-  onChange(ids: Set<string>): void;
+  onChange: (ids: Set<string>) => void;
 }
 
 export class SharedHolds {
