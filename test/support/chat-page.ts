@@ -48,6 +48,8 @@ export async function openChatWindow(project: Project, { accept = false } = {}) 
     /** Waits for a notification that has these words, and gives the latest. */
     notification: (words: string) =>
       vi.waitUntil(() => extension.notifications.findLast(({ message }) => message.includes(words)), 30_000),
+    notifications: () => extension.notifications.map(({ message }) => message),
+    statusBar: () => [...extension.statusBar].map(({ text }) => text),
     /** The editor's secret storage. */
     secrets: kept.secrets,
     openTabs: () => extension.tabs.size,

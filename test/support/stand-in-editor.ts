@@ -90,6 +90,7 @@ export function activateExtension({ root, home, env }: Project, kept: Kept) {
     ["notifications.hideToasts", () => notifications.forEach((each) => (each.isPutAway = true))],
   ]);
   const notifications: Notification[] = [];
+  const statusBar = new Set<{ text: string }>();
   const tabs = new Set<ReturnType<typeof makeWebview>>();
   const secretsChanged = new EventEmitter();
   const editorChanged = new EventEmitter();
@@ -144,7 +145,15 @@ export function activateExtension({ root, home, env }: Project, kept: Kept) {
       activeTextEditor: undefined,
       onDidChangeActiveTextEditor: editorChanged.event,
       tabGroups: part("window.tabGroups", { all: [], activeTabGroup: {} }),
-      createStatusBarItem: unseen,
+      createStatusBarItem() {
+        const item = {
+          ...unseen(),
+          text: "",
+          show: () => void statusBar.add(item),
+          hide: () => void statusBar.delete(item),
+        };
+        return item;
+      },
       createWebviewPanel() {
         const tab = makeWebview();
         tabs.add(tab);
@@ -203,6 +212,8 @@ export function activateExtension({ root, home, env }: Project, kept: Kept) {
   return {
     execute,
     notifications,
+    /** The items that are shown. */
+    statusBar,
     /** The webviews that are open in the editor. */
     tabs,
     /** Makes a file the active editor's, with text that is not saved. */
