@@ -10,6 +10,7 @@ import type { Flags } from "./command";
 import { keyAdvice } from "./model-flags";
 import { exitStatus, hasTerminal, indent, printJson, report } from "./output";
 import { answerHolds, whereToAnswer } from "./review";
+import { teamFailure, watchTeam } from "./team";
 
 export const stopSignals = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
@@ -30,6 +31,7 @@ export async function attend(
   const stopShowing = chat.events.on((event) =>
     flags.json ? printEvent(workspace, chat, event) : showProgress(workspace, chat, event, flags),
   );
+  const stopWatching = watchTeam(workspace);
   const stopAnswering = answerHolds(workspace, chat, flags["on-hold"]);
   for (const signal of stopSignals) process.once(signal, stop);
   try {
@@ -38,15 +40,15 @@ export async function attend(
   } finally {
     stopShowing();
     stopAnswering();
+    stopWatching();
     for (const signal of stopSignals) process.off(signal, stop);
   }
 }
 
 /** Says what a person has to do, if anything, and gives the exit status. */
 function conclude(workspace: Workspace, run: RunView, since: number): number {
-  const unattended = callsOf(run).filter(
-    ({ endedAt = 0, result }) => endedAt >= since && result?.declinedBy === "nobody-to-ask",
-  );
+  const ended = callsOf(run).filter(({ endedAt = 0 }) => endedAt >= since);
+  const unattended = ended.filter(({ result }) => result?.declinedBy === "nobody-to-ask");
   const unsettled = workspace.ledger
     .unsettled()
     .filter((entry) => entry.run === run.id || unattended.some(({ tool }) => tool === entry.tool));
@@ -67,8 +69,13 @@ function conclude(workspace: Workspace, run: RunView, since: number): number {
   if (isParked) {
     const left = workspace.holds.all().filter((hold) => hold.run === run.id);
     const next = run.kind === "model" ? 'go on with "holdfast run --continue"' : "run the same command again";
-    report(`${count(left.length, "call")} left waiting. ${whereToAnswer} Then ${next}.`);
+    report(
+      `${count(left.length, "call")} left waiting. ${whereToAnswer(workspace.holds, left)} Then ${next}.`,
+    );
   }
+  // Also where a script or a model has caught the refusal, or a job would pass with its writes not made.
+  const outage = ended.some(({ result }) => result?.isOutage) && teamFailure(workspace);
+  if (outage && unsettled.length === 0) return outage;
   if (unsettled.length > 0 || unattended.length > 0 || status === "paused") return exitStatus.personNeeded;
   if (failure === "no-key" || failure === "configuration") return exitStatus.usage;
   return status === "finished" ? exitStatus.finished : exitStatus.failed;

@@ -9,12 +9,13 @@ import {
   type LedgerEntry,
   type Refusal,
 } from "../core/ledger";
+import { describeOverride } from "../core/team-wording";
 import { oneLine, shorten, showJson, withoutControls } from "../core/text";
 import type { Flags } from "./command";
 
 /** A write with the start of its result, or a refusal. */
 export type Row = Omit<Refusal, "outcome" | "result"> &
-  Partial<Pick<LedgerEntry, "authority" | "approver" | "settledAt" | "undone" | "undoes">> & {
+  Partial<Pick<LedgerEntry, "authority" | "approver" | "settledAt" | "undone" | "undoes" | "overrode">> & {
     outcome: string;
     result?: string;
   };
@@ -22,15 +23,19 @@ export type Row = Omit<Refusal, "outcome" | "result"> &
 const unitsMs: Record<string, number> = { s: 1e3, m: 6e4, h: 36e5, d: 864e5, w: 6048e5 };
 
 /** Oldest first. */
-export function listRows({ ledger, ledgerNotes }: Workspace, { since, tool, refused }: Flags): Row[] {
+export async function listRows(
+  { ledger, ledgerNotes, team }: Workspace,
+  { since, tool, refused }: Flags,
+): Promise<Row[]> {
   const from = since === undefined ? -Infinity : readTime(since);
   if (tool === "") throw new UsageError("--tool needs a glob, such as orders__*.");
+  await team.load({ since: Math.max(0, from) });
   const isWanted = (row: Row): boolean => row.at >= from && (!tool || matchesGlob(tool, row.tool));
   const { results, refusals } = ledgerNotes.read();
   const writes = ledger
     .entries()
     .filter(isWanted)
-    .map((entry) => ({ ...entry, result: results.get(entry.id) }));
+    .map((entry) => ({ ...entry, result: results.get(entry.id) ?? entry.result }));
   if (!refused) return writes;
   return [...writes, ...[...refusals.values()].filter(isWanted)].sort((a, b) => a.at - b.at);
 }
@@ -68,6 +73,7 @@ const columns = [
   "chat",
   "undone",
   "undoes",
+  "overrode",
 ] as const;
 
 export const csvHeader = columns.join(",");
@@ -106,6 +112,7 @@ export function toText(row: Row): string {
     declinedBy && `declined by ${declinedBy}`,
     `run ${run}`,
     settledAt && "settled by a person",
+    row.overrode && `its outcome ${describeOverride(row.overrode)}`,
     row.undone && describeUndone(row.undone),
     row.undoes && `undoes ${row.undoes}`,
   ];

@@ -15,6 +15,7 @@ import { serve } from "./commands/serve";
 import { grants, trust, workers } from "./commands/set-up";
 import { modelSettingsFrom } from "./model-flags";
 import { exitStatus, print, report } from "./output";
+import { reportUnshared } from "./team";
 
 const commands = new Map<string, Subcommand>(
   Object.entries({
@@ -104,11 +105,15 @@ async function main(): Promise<number> {
     acceptOnce: flags.trust,
     approve: flags.approve,
   });
+  let status: number;
+  let hasParked: boolean;
   try {
-    return await command.run(workspace, words, flags);
+    status = await command.run(workspace, words, flags);
+    hasParked = flags["on-hold"] === "park" && status === exitStatus.personNeeded;
   } finally {
     await workspace.close();
   }
+  return (command.flags.includes("on-hold") && reportUnshared(workspace, hasParked)) || status;
 }
 
 // A reader that leaves early, such as `head`, must not kill a run in the middle of a write.

@@ -17,6 +17,7 @@ import {
   type Marks,
 } from "../core/approval";
 import { parseArgs } from "../core/json";
+import { addressesOf } from "../core/team-wording";
 import { count, errorMessage, oneLine, showJson } from "../core/text";
 import type { Args, FileChange } from "../core/tool";
 import { hasTerminal, indent, keyboard, prompt, report, withoutProgress } from "./output";
@@ -32,6 +33,10 @@ export function answerHolds(workspace: Workspace, chat: Chat, onHold: string | u
   const { holds } = workspace;
   let isAnswering = false;
   const told = new Set<string>();
+  const tellOnce = (waiting: Hold[], say: (news: Hold[]) => string): void => {
+    const news = waiting.filter(({ id }) => !told.has(id) && told.add(id));
+    if (news.length > 0) report(say(news));
+  };
   const deal = (): void => {
     // Each answer that is given below calls this again.
     const pending = isAnswering ? [] : holds.pending();
@@ -39,8 +44,7 @@ export function answerHolds(workspace: Workspace, chat: Chat, onHold: string | u
     if (onHold === "park") {
       if (workspace.isAtRest(pending[0]!.run)) chat.park();
     } else if (onHold === "wait") {
-      const news = pending.filter(({ id }) => !told.has(id) && told.add(id));
-      if (news.length > 0) report(`${count(news.length, "call")} held. ${whereToAnswer}`);
+      tellOnce(pending, (news) => `${count(news.length, "call")} held. ${whereToAnswer(holds, news)}`);
     } else if (onHold === "decline" || !hasTerminal()) {
       isAnswering = true;
       try {
@@ -48,11 +52,21 @@ export function answerHolds(workspace: Workspace, chat: Chat, onHold: string | u
       } finally {
         isAnswering = false;
       }
+    } else if (pending.every((hold) => awaitsAnother(holds, hold))) {
+      tellOnce(pending, (news) =>
+        [
+          ...describeRows(
+            news,
+            news.map(({ id }) => holds.marksOf(id)!),
+          ),
+          `${whereToAnswer(holds, news)} Waiting for that. Ctrl-C stops the run.`,
+        ].join("\n"),
+      );
     } else {
       isAnswering = true;
       void askOnTerminal(
         holds,
-        () => holds.pending(),
+        () => holds.pending().filter((hold) => !awaitsAnother(holds, hold)),
         () => chat.stop(),
       ).finally(() => (isAnswering = false));
     }
@@ -66,10 +80,31 @@ export function answerHolds(workspace: Workspace, chat: Chat, onHold: string | u
   };
 }
 
-export const whereToAnswer = 'Answer in the editor, or with "holdfast review".';
+export function whereToAnswer(approvals: Holds, holds: Hold[]): string {
+  const where = 'in the editor, or with "holdfast review".';
+  const others = holds.filter((hold) => awaitsAnother(approvals, hold)).length;
+  if (others === 0) return `Answer ${where}`;
+  return others === holds.length
+    ? `A second person must approve, ${where}`
+    : `Answer ${where} A second person must approve ${others} of them.`;
+}
 
-/** Asks until `next` gives no more. `stop` is called on Ctrl-C and Ctrl-D. */
-export async function askOnTerminal(approvals: Holds, next: () => Hold[], stop: () => void): Promise<void> {
+/** Whether this login asked, and so may only decline. */
+export function awaitsAnother(approvals: Holds, { id }: Hold): boolean {
+  return approvals.whyNotApprove(id) !== undefined;
+}
+
+/**
+ * Asks until `next` gives no more. `stop` is called on Ctrl-C and Ctrl-D. With `passOver`, a team's holds may be
+ * left unanswered. Gives what became of the last answer, if one was typed.
+ */
+export async function askOnTerminal(
+  approvals: Holds,
+  next: () => Hold[],
+  stop: () => void,
+  passOver?: (holds: Hold[]) => void,
+): Promise<"stored" | "lost" | undefined> {
+  let fate: "stored" | "lost" | undefined;
   while (next().length > 0) {
     const outdated = new AbortController();
     // Clearing the line redraws the prompt, which must not show before its question.
@@ -93,11 +128,20 @@ export async function askOnTerminal(approvals: Holds, next: () => Hold[], stop: 
       if (!holds.every(isSame)) outdated.abort();
     }, pollMs);
     const readLine = (): Promise<string> => terminal.question("> ", { signal: outdated.signal });
+    const asking: Asking = {
+      whyNotApprove: holds.flatMap(({ id }) => approvals.whyNotApprove(id) ?? [])[0],
+      passOver: holds.some(({ askedBy }) => askedBy !== undefined) ? passOver : undefined,
+    };
+    let isAnswered = false;
     await withoutProgress(async () => {
       try {
         if (holds.length === 0 || outdated.signal.aborted) return;
-        prompt(describe(holds, marks));
-        await answer(approvals, holds, marks, readLine);
+        prompt(describe(holds, marks, asking));
+        const line = await readLine();
+        if (asking.passOver && /^s(kip)?$/i.test(line.trim())) return asking.passOver(holds);
+        const typed = interpret(line, holds, marks);
+        if (asking.whyNotApprove && typed.decision.kind === "approve") return prompt(asking.whyNotApprove);
+        isAnswered = await answer(approvals, holds, marks, typed, readLine);
       } catch (error) {
         if (!outdated.signal.aborted) prompt(errorMessage(error));
       } finally {
@@ -105,7 +149,21 @@ export async function askOnTerminal(approvals: Holds, next: () => Hold[], stop: 
         terminal.off("close", leave).close();
       }
     });
+    if (!isAnswered) continue;
+    try {
+      await approvals.delivered();
+      fate = "stored";
+    } catch (error) {
+      report(errorMessage(error));
+      fate = "lost";
+    }
   }
+  return fate;
+}
+
+interface Asking {
+  whyNotApprove?: string;
+  passOver?: (holds: Hold[]) => void;
 }
 
 /** What a person has made of a call in the editor. */
@@ -119,7 +177,7 @@ function choiceIn({ isTicked, isTouched, args }: Marks, shown: Hold[]): Choice {
   return { isUnticked: isTouched && !isTicked && shown.length > 1, args };
 }
 
-function describe(holds: Hold[], marks: Marks[]): string {
+function describeRows(holds: Hold[], marks: Marks[]): string[] {
   const rows = holds.map((hold, index) =>
     describeRow(hold, choiceIn(marks[index]!, holds), index, holds[index - 1]),
   );
@@ -130,9 +188,22 @@ function describe(holds: Hold[], marks: Marks[]): string {
     const which = stopping.length === holds.length - 1 ? "any write" : numbered(stopping, holds);
     rows.push(`Declining ${which} ends the script, and the writes after that are not made.`);
   }
+  for (const { worker, address } of addressesOf(holds))
+    rows.push(`The asker's worker ${showJson(worker)} is ${showJson(address)}`);
+  return [`\n${count(holds.length, "call")} held:`, ...rows];
+}
+
+function describe(holds: Hold[], marks: Marks[], { whyNotApprove, passOver }: Asking): string {
+  const choices = whyNotApprove ? ["n [REASON]: decline"] : listChoices(holds, marks);
+  if (passOver) choices.push("s: skip, and leave waiting");
+  return [...describeRows(holds, marks), whyNotApprove ?? [], choices.join(" | ")].flat().join("\n");
+}
+
+function listChoices(holds: Hold[], marks: Marks[]): string[] {
   const choices = ["y: approve", "n [REASON]: decline"];
   if (holds.length > 1) choices.push("x NUMBERS: approve all but these");
-  else if (!holds[0]?.planned) choices.push("e JSON: approve with other arguments");
+  else if (!holds[0]!.planned && holds[0]!.remoteHost === undefined)
+    choices.push("e JSON: approve with other arguments");
   if (holds.every(({ grantable }) => grantable))
     choices.push(`a: approve, and in this workspace always allow ${describeGrants(holds)}`);
   const queries = queriesAmong(holds, marks);
@@ -143,7 +214,7 @@ function describe(holds: Hold[], marks: Marks[]): string {
     );
   }
   if (offersOnlyReads(holds) && !marks[0]!.args) choices.push("o: This tool only reads");
-  return [`\n${count(holds.length, "call")} held:`, ...rows, choices.join(" | ")].join("\n");
+  return choices;
 }
 
 function queriesAmong(holds: Hold[], marks: Marks[]): Hold[] {
@@ -199,18 +270,18 @@ function numbered(some: Hold[], holds: Hold[]): string {
   return holds.flatMap((hold, index) => (chosen.has(hold) ? index + 1 : [])).join(", ");
 }
 
-/** Answers the printed holds and no others. Throws when a line is no clear answer, and they are asked about again. */
+/** Answers the printed holds and no others, or gives false. Throws when a line is no clear answer, and they are asked about again. */
 async function answer(
   approvals: Holds,
   holds: Hold[],
   marks: Marks[],
+  { decision, ticked, args, reason }: TypedAnswer,
   readLine: () => Promise<string>,
-): Promise<void> {
-  const { decision, ticked, args, reason } = interpret(await readLine(), holds, marks);
+): Promise<boolean> {
   const reads = decision.kind === "approve" ? decision.grant?.reads : undefined;
   if (reads === "all") {
     prompt(`${onlyReadsWarning(holds[0]!.tool)}\ny: it only reads | n: go back`);
-    if (!/^y(es)?$/i.test((await readLine()).trim())) return;
+    if (!/^y(es)?$/i.test((await readLine()).trim())) return false;
   }
   // The rest of the review is asked about again.
   const answered = reads ? [...ticked] : holds;
@@ -247,8 +318,9 @@ async function answer(
     args: args ?? marksOf.get(hold)!.args,
     reason: reason || undefined,
   }));
-  if (approvals.answerShown(shown, decision) < answered.length)
-    prompt("Some of these had been answered elsewhere, and that stands.");
+  const stored = approvals.answerShown(shown, decision);
+  if (stored < answered.length) prompt("Some of these had been answered elsewhere, and that stands.");
+  return stored > 0;
 }
 
 interface TypedAnswer {
@@ -274,7 +346,8 @@ function interpret(line: string, holds: Hold[], marks: Marks[]): TypedAnswer {
   const queries = queriesAmong(holds, marks);
   if (choice === "r" && !rest && queries.length > 0) return granting("sql", queries);
   if (choice === "o" && !rest && offersOnlyReads(holds) && !marks[0]!.args) return granting("all", holds);
-  if (choice === "e" && rest && holds.length === 1) return { ...all, args: parseArgs(rest) };
+  if (choice === "e" && rest && holds.length === 1 && holds[0]!.remoteHost === undefined)
+    return { ...all, args: parseArgs(rest) };
   const unticked = rest.split(/[\s,]+/).map((number) => Number(number) - 1);
   if (choice !== "x" || !unticked.every((index) => index in holds)) throw new Error(unclear);
   return { ...all, ticked: new Set(holds.filter((_, index) => !unticked.includes(index))) };

@@ -16,6 +16,7 @@ export async function undoWrites(workspace: Workspace, id: string, flags: Flags)
   const { ledger, writes, holds } = workspace;
   const { fault } = workspace.config.current().policy;
   if (fault) throw new UsageError(fault);
+  await workspace.team.load({ ids: [id] });
   const before = writes.plan(id);
   if (!ledger.entries().some((entry) => entry.id === id || entry.run === id))
     throw new UsageError(

@@ -6,7 +6,7 @@ import { count } from "../core/text";
 import { BatchTimer } from "../system/waiting";
 import type { ListedHold } from "../webview/protocol";
 import type { OpenChat } from "./chat/open-chat";
-import type { HeldCalls } from "./held-calls";
+import { isForItsAsker, type HeldCalls } from "./held-calls";
 import { announcement, answerAnnounced, summary, type Announcement } from "./hold-message";
 import { forPicker } from "./neutral";
 import { listen, showError, showTime, tell } from "./wiring";
@@ -40,6 +40,8 @@ export function announceHolds(
   held: HeldCalls,
 ): vscode.Disposable[] {
   let announced = new Set(held.all.map(({ id }) => id));
+  /** A review from another machine may arrive in parts, or be asked anew each night. */
+  const remoteBatches = new Set<string>();
   let lastClick = -Infinity;
   const toasts = new Set<Toast>();
   const timer = new BatchTimer(gatherMs, announceNew);
@@ -47,7 +49,7 @@ export function announceHolds(
     held.all.find(({ batch }) => batches.has(batch));
 
   function announceNew(): void {
-    const fresh = held.all.filter(({ id }) => !announced.has(id));
+    const fresh = worthAnnouncing(held.all.filter(({ id }) => !announced.has(id)));
     announced = new Set(held.all.map(({ id }) => id));
     const batches = new Set(fresh.map(({ batch }) => batch));
     if (batches.size > mostAtOnce) return sumUp(fresh);
@@ -55,6 +57,14 @@ export function announceHolds(
       const holds = fresh.filter((hold) => hold.batch === batch);
       ask(holds, announcement(approvals, holds, holds[0]!.chat !== open.chat.id)).catch(showError);
     }
+  }
+
+  function worthAnnouncing(holds: readonly ListedHold[]): ListedHold[] {
+    const wanted = holds.filter(
+      (hold) => !hold.whyNotApprove && !isForItsAsker(hold) && !remoteBatches.has(hold.batch),
+    );
+    for (const { batch, remoteHost } of wanted) if (remoteHost !== undefined) remoteBatches.add(batch);
+    return wanted;
   }
 
   function sumUp(holds: readonly ListedHold[]): void {
@@ -76,8 +86,7 @@ export function announceHolds(
       const why = isHasty
         ? "hasty"
         : answerAnnounced(approvals, answers, choice === "Approve" ? "approve" : "decline");
-      if (!why && asItStands && choice === "Approve") held.sayWhatFollows(asItStands);
-      if (!why) return;
+      if (!why) return held.sayWhatFollows(choice === "Approve" ? asItStands : undefined);
       const offer = stillHeld(toast) ? ["Review"] : [];
       choice = await vscode.window.showInformationMessage(didNothing(why), ...offer);
       if (!choice) return;
@@ -99,7 +108,8 @@ export function announceHolds(
     if (isOver) Promise.resolve(vscode.commands.executeCommand("notifications.hideToasts")).catch(showError);
   }
 
-  if (held.all.length > 0) sumUp(held.all);
+  const waiting = worthAnnouncing(held.all);
+  if (waiting.length > 0) sumUp(waiting);
   return [
     listen(held.changed, putAwayAnswered),
     listen(held.changed, () => timer.restart()),

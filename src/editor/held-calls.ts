@@ -1,8 +1,9 @@
 // Every held call of the workspace as this window shows it, and what follows from answering one.
 import type { Workspace } from "../app/workspace";
-import { describeAsker, type Decision, type Hold, type ShownHold } from "../core/approval";
+import type { Decision, Hold, ShownHold } from "../core/approval";
 import { Emitter } from "../core/emitter";
 import { UsageError } from "../core/errors";
+import { describeRemoteApproval, describeTeamProblem, nameAsker } from "../core/team-wording";
 import { count, oneLine } from "../core/text";
 import { canResume } from "../core/view";
 import type { ListedHold } from "../webview/protocol";
@@ -15,13 +16,14 @@ const lookMs = 500;
 type Place = Pick<ListedHold, "isInChat"> & { isRunning: boolean };
 
 export class HeldCalls {
-  /** A hold has come or gone, or its asker has. */
+  /** A hold has come or gone, or its asker has, or the team's ledger. */
   readonly changed = new Emitter();
   readonly #workspace: Workspace;
   readonly #open: OpenChat;
   readonly #stops: (() => void)[];
   #all: ListedHold[] = [];
   #summary = "";
+  #teamProblem?: string;
 
   constructor(workspace: Workspace, open: OpenChat) {
     this.#workspace = workspace;
@@ -31,6 +33,9 @@ export class HeldCalls {
     const sources = [workspace.holds.changed, workspace.holds.marked, open.runningChanged];
     this.#stops = [
       ...sources.map((source) => source.on(update)),
+      workspace.ledger.changed.on(() => {
+        if (describeTeamProblem(workspace.team.status()) !== this.#teamProblem) this.#updateQuietly();
+      }),
       workspace.holds.grantFailed.on(showError),
       () => clearInterval(timer),
     ];
@@ -42,6 +47,11 @@ export class HeldCalls {
     return this.#all;
   }
 
+  /** While there is one, `all` may lack other machines' holds. */
+  get teamProblem(): string | undefined {
+    return this.#teamProblem;
+  }
+
   /** Answers what a card showed. That card then goes, so whatever is left to say is said in a notification. */
   answer(shown: ShownHold[], decision: Decision): void {
     const first = this.#all.find(({ id }) => id === shown[0]?.id);
@@ -50,12 +60,21 @@ export class HeldCalls {
     if (answered === 0) return tell("That request is no longer open, so your click did nothing.");
     if (missed > 0)
       tell(`Your click did nothing to ${count(missed, "call")} that had been answered or withdrawn.`);
-    if (first && decision.kind === "approve") this.sayWhatFollows(first);
+    this.sayWhatFollows(decision.kind === "approve" ? first : undefined);
   }
 
-  /** An approval that nobody is there to act on would otherwise look as if it had been sent. */
-  sayWhatFollows(hold: ListedHold): void {
-    if (hold.asker?.hasGone && !goesOnByItself(hold)) tell(`Nothing is sent yet. ${hold.asker.next}`);
+  /**
+   * An answer that missed the team's ledger would otherwise look as if it counted, and an approval that nobody is
+   * there to act on as if it had been sent.
+   */
+  sayWhatFollows(approved: ListedHold | undefined): void {
+    const say = (): void => {
+      if (!approved?.asker) return;
+      const { remoteHost, asker } = approved;
+      if (remoteHost !== undefined) tell(`Your answer is in the team's ledger. ${asker.next}`);
+      else if (asker.hasGone && !goesOnByItself(approved)) tell(`Nothing is sent yet. ${asker.next}`);
+    };
+    this.#workspace.holds.delivered().then(say, showError);
   }
 
   /** Takes questions away with no answer, so that they are asked anew if their calls are made again. */
@@ -63,6 +82,8 @@ export class HeldCalls {
     this.#update();
     const wanted = new Set(ids);
     const holds = this.#all.filter(({ id }) => wanted.has(id));
+    if (holds.some(({ remoteHost }) => remoteHost !== undefined))
+      throw new UsageError("Another machine asked this. Approve or decline it.");
     if (holds.some(({ asker }) => !asker?.hasGone))
       throw new UsageError("Its asker has come back and is waiting. Approve or decline it.");
     if (holds.length === 0) return tell("That request is no longer open, so your click did nothing.");
@@ -82,21 +103,30 @@ export class HeldCalls {
   }
 
   #update(): void {
-    const { holds } = this.#workspace;
+    const { holds, team } = this.#workspace;
     const stored = holds.all();
     const awaited = new Set(holds.pending().map(({ id }) => id));
     const places = new Map<string, Place>();
-    const listed = stored.map((hold): ListedHold => {
+    const listed = stored.map((each): ListedHold => {
+      const hold = { ...each, whyNotApprove: holds.whyNotApprove(each.id) };
       const isHere = awaited.has(hold.id) || this.#open.running.has(hold.chat);
       if (isHere) return { ...hold, isInChat: true };
+      if (hold.remoteHost !== undefined) {
+        const next = hold.whyNotApprove ? "" : describeRemoteApproval(hold);
+        const asker = { name: nameAsker(hold), hasGone: false, next };
+        return { ...hold, isInChat: false, asker };
+      }
       const place = places.get(hold.chat) ?? this.#placeOf(hold.chat);
       places.set(hold.chat, place);
       return { ...hold, isInChat: place.isInChat, asker: askerOf(hold, place.isRunning) };
     });
-    const summary = listed.map(({ id, batch, run, asker }) => `${id} ${batch} ${run} ${asker?.next}`).join();
-    if (summary === this.#summary) return;
+    const summary = listed
+      .map(({ id, batch, run, asker, whyNotApprove }) => [id, batch, run, asker?.next, whyNotApprove])
+      .join();
+    const teamProblem = describeTeamProblem(team.status());
+    if (summary === this.#summary && teamProblem === this.#teamProblem) return;
     const answered = this.#all.filter((hold) => goesOnByItself(hold) && holds.isAnswered(hold.id));
-    [this.#all, this.#summary] = [listed, summary];
+    [this.#all, this.#summary, this.#teamProblem] = [listed, summary, teamProblem];
     this.changed.fire();
     // Later, since this may be in the middle of the store's news.
     for (const hold of new Map(answered.map((each) => [each.chat, each])).values())
@@ -128,18 +158,27 @@ export class HeldCalls {
   }
 }
 
+/** What another machine's window asks is answered there as a rule, so here it is listed and calls for no attention. */
+export function isForItsAsker({ remoteHost, askedFrom, needsSecondPerson }: Hold): boolean {
+  return remoteHost !== undefined && askedFrom === "window" && !needsSecondPerson;
+}
+
 /** A window's chat that nobody is running. What a command or another agent asked is theirs to go on with. */
 function goesOnByItself({ askedFrom, origin, asker }: ListedHold): boolean {
   return askedFrom === "window" && !origin.startsWith("agent") && asker?.hasGone === true;
 }
 
 function askerOf(hold: Hold, isRunning: boolean): ListedHold["asker"] {
-  const named = oneLine(describeAsker(hold), 100);
+  const named = oneLine(nameAsker(hold), 100);
   const name = isRunning ? named.replace(/ in the editor$/, " in another window") : named;
   return { name, hasGone: !isRunning, next: whatFollows(hold, isRunning) };
 }
 
-function whatFollows(hold: Hold, isRunning: boolean): string {
+function whatFollows(hold: Omit<ListedHold, "isInChat">, isRunning: boolean): string {
+  if (hold.whyNotApprove)
+    return isRunning
+      ? "It is waiting."
+      : "Once it is approved, it is sent if it is asked for again within 24 hours.";
   if (hold.origin.startsWith("agent"))
     return isRunning
       ? "What you approve is sent while the agent waits, or when it asks again."

@@ -2,6 +2,7 @@
 import { basename } from "node:path";
 import type { Holds } from "../app/workspace";
 import { mayRepeat, type Hold } from "../core/approval";
+import { addressesOf } from "../core/team-wording";
 import { count, shorten, showJson } from "../core/text";
 import type { ListedHold } from "../webview/protocol";
 import { forNotification } from "./neutral";
@@ -26,11 +27,14 @@ export function announcement(approvals: Holds, holds: Held[], isElsewhere = fals
   const asker = first.asker?.name ?? (isElsewhere ? "another chat" : undefined);
   const from = asker ? ` from ${asker}` : "";
   const repeats = holds.filter(mayRepeat).length;
-  if (holds.length > 1) {
+  // Another machine's calls are answered only on their card, where the worker's address is whole.
+  if (holds.length > 1 || first.remoteHost !== undefined) {
     const warning = repeats > 0 ? `, including ${count(repeats, "possible repeat")},` : "";
     const tools = shorten(inWords([...new Set(holds.map(({ tool }) => tool))]), longestPreview);
+    const addresses = inWords(addressesOf(holds).map(({ address }) => address));
+    const at = addresses && `, at ${shorten(addresses, longestPreview)}`;
     return {
-      message: forNotification(`Review ${count(holds.length, "call")}${from}${warning} to ${tools}.`),
+      message: forNotification(`Review ${count(holds.length, "call")}${from}${warning} to ${tools}${at}.`),
     };
   }
   const lead = repeats > 0 ? `a possible repeat${from}: ` : from && `a call${from}: `;

@@ -1,5 +1,6 @@
 // Reviews that are open as tabs of the editor. A tab opens only when asked for, and goes when its calls do.
 import * as vscode from "vscode";
+import { teamHoldsUnknown } from "../core/team-wording";
 import { count, errorMessage } from "../core/text";
 import { BatchTimer } from "../system/waiting";
 import type { FromPage, ListedHold, ToPage } from "../webview/protocol";
@@ -7,7 +8,7 @@ import { carryOut } from "./chat/intents";
 import { chatPage } from "./chat/page";
 import { waitingOf } from "./chat/sidebar";
 import type { ChatParts } from "./chat/state";
-import { command, listen, showError, tell } from "./wiring";
+import { command, listen, showError, tell, warn } from "./wiring";
 
 const gatherMs = 30;
 /** A call that is asked about anew is gone for a moment, which must not close its tab. */
@@ -23,6 +24,7 @@ export function offerReviewTabs(parts: ChatParts, extensionUri: vscode.Uri): vsc
       typeof named === "string"
         ? held.all.find(({ batch }) => batch === named)
         : (held.all.find(({ chat }) => chat === open.chat.id) ?? held.all[0]);
+    if (!hold && held.teamProblem) return warn(`${held.teamProblem} ${teamHoldsUnknown}`);
     if (!hold)
       return tell(
         held.all.length > 0 ? "That review is no longer open." : "No call is waiting for an answer.",

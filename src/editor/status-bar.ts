@@ -1,13 +1,15 @@
 import * as vscode from "vscode";
 import type { Workspace } from "../app/workspace";
+import { describeTeamProblem } from "../core/team-wording";
 import { count } from "../core/text";
 import type { OpenChat } from "./chat/open-chat";
 import type { HeldCalls } from "./held-calls";
-import { listen } from "./wiring";
+import { forTooltip } from "./neutral";
+import { command, listen, reviewOffer, tell, warn } from "./wiring";
 
 /** Notifications hide themselves. These items stay for as long as something needs a person. */
 export function showStatus(
-  { holds: approvals, ledger, config }: Workspace,
+  { holds: approvals, ledger, config, team }: Workspace,
   open: OpenChat,
   heldCalls: HeldCalls,
 ): vscode.Disposable[] {
@@ -19,8 +21,9 @@ export function showStatus(
     "Nothing runs until this is mended",
     "workbench.actions.view.problems",
   );
+  const cutOff = createItem("team", "", "holdfast.explainTeamLedger");
   held.backgroundColor = new vscode.ThemeColor("statusBarItem.warningBackground");
-  for (const item of [unknown, faulty])
+  for (const item of [unknown, faulty, cutOff])
     item.backgroundColor = new vscode.ThemeColor("statusBarItem.errorBackground");
 
   function update(): void {
@@ -33,6 +36,23 @@ export function showStatus(
     display(held, holds > 0, "shield", `${count(holds, "call")} held`);
     display(unknown, unsettled > 0, "question", count(unsettled, "unknown outcome"));
     display(faulty, config.inThisTurn().policy.fault !== undefined, "error", "Holdfast configuration");
+    const problem = describeTeamProblem(team.status());
+    const isUnusable = team.status()?.state === "unusable";
+    cutOff.tooltip = forTooltip(problem ?? "");
+    display(
+      cutOff,
+      problem !== undefined,
+      "debug-disconnect",
+      `Team ledger ${isUnusable ? "unusable" : "unreachable"}`,
+    );
+  }
+
+  function explainTeam(): void {
+    const problem = describeTeamProblem(team.status());
+    if (!problem) return tell("The team's ledger is in order again.");
+    const meanwhile = `${problem} Reads go on, but no worker's write is sent.`;
+    if (team.status()?.state === "unreachable") warn(`${meanwhile} Holdfast keeps trying.`);
+    else warn(meanwhile, reviewOffer);
   }
 
   update();
@@ -44,7 +64,15 @@ export function showStatus(
     open.runningChanged,
     open.replaced,
   ];
-  return [running, held, unknown, faulty, ...sources.map((source) => listen(source, update))];
+  return [
+    running,
+    held,
+    unknown,
+    faulty,
+    cutOff,
+    command("holdfast.explainTeamLedger", explainTeam),
+    ...sources.map((source) => listen(source, update)),
+  ];
 }
 
 function createItem(id: string, purpose: string, command: string): vscode.StatusBarItem {

@@ -19,7 +19,8 @@ export function guideNewcomer(
     {
       key: "holdfast.hasApproved",
       source: ledger,
-      isDone: () => ledger.entries().some(({ authority }) => authority.by === "person"),
+      isDone: () =>
+        ledger.entries().some(({ authority, isRemote }) => authority.by === "person" && !isRemote),
     },
   ];
   const watchers = steps.map(({ key, source, isDone }) => {

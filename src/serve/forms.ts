@@ -16,9 +16,11 @@ export interface Form {
 
 /**
  * The next form for these holds, if they suit one. Possible repeats come in a form of their own, since a warning
- * is easily missed among other rows. A review that a person has begun to mark elsewhere is left to be ended there.
+ * is easily missed among other rows. A review that a person has begun to mark elsewhere is left to be ended there,
+ * and the person at the client is the asker, who is no second person.
  */
-export function formFor({ holds: all, files }: Workspace, waiting: Hold[]): Form | undefined {
+export function formFor({ holds: all, files }: Workspace, held: Hold[]): Form | undefined {
+  const waiting = held.filter(({ needsSecondPerson }) => !needsSecondPerson);
   if (waiting.length === 0 || waiting.some(({ id }) => all.marksOf(id)?.isTouched)) return undefined;
   const fresh = waiting.filter((hold) => !mayRepeat(hold));
   const holds = fresh.length > 0 ? fresh : waiting;

@@ -40,6 +40,8 @@ export interface Surroundings {
   jobs: RunningJob[];
   /** How many calls wait that the page does not show. */
   heldElsewhere: number;
+  /** Why the team's ledger is out of reach. */
+  teamProblem?: string;
   /** What will go with the next message. */
   attached: { id: string; label: string; isInText?: boolean }[];
   /** The editor's open file. It goes with a message only once the user has attached it. */
@@ -51,8 +53,10 @@ export interface Surroundings {
 export interface ListedHold extends Hold {
   /** False for a command's call or script, and once its chat has been deleted. */
   isInChat: boolean;
-  /** Absent while this window runs its chat. `next` says what an answer leads to. */
+  /** Absent while this window runs its chat. `next` says what an answer leads to. `hasGone` only if that is known. */
   asker?: { name: string; hasGone: boolean; next: string };
+  /** Present if this login asked, and a second person must approve. */
+  whyNotApprove?: string;
 }
 
 /** By hold, what can change while a call waits. A hold that is not here can no longer be answered. */

@@ -4,10 +4,11 @@ import { describeUndo, latestEditingRun, recount, runOf, setAside, undoRun } fro
 import { spellOutUnseen } from "../../core/approval";
 import { UsageError } from "../../core/errors";
 import { describeDamage, type LedgerEntry } from "../../core/ledger";
-import { count } from "../../core/text";
+import { count, errorMessage } from "../../core/text";
 import type { Subcommand } from "../command";
 import { csvHeader, listRows, toCsv, toJson, toText, type Row } from "../ledger-listing";
 import { exitStatus, hasTerminal, indent, print, printJson, report } from "../output";
+import { initTeam, reportTeamFailure } from "../team";
 import { undoWrites } from "../undo-writes";
 import { confirm } from "./set-up";
 
@@ -24,10 +25,12 @@ export const ledger: Subcommand = {
     ["ledger settle ID done|not-run", "Record, or correct, what became of an unknown call."],
     ["ledger undo ID", "Undo a worker's write, or all of a run's, with its guard's undo."],
     ["ledger acknowledge", "Let keyed writes go on although the ledger is damaged."],
+    ["ledger init [MEMBER…]", "Set up a team's ledger in the configured database, and admit these logins."],
   ],
   flags: [...listingFlags, ...undoFlags],
-  maxWords: 3,
-  async run(workspace, [action, id, outcome], flags) {
+  maxWords: Infinity,
+  async run(workspace, [action, ...words], flags) {
+    const [id, outcome] = words;
     const { ledger: book, otherLedgers } = workspace;
     const { json, csv } = flags;
     const stray = action !== undefined && listingFlags.find((flag) => flag in flags);
@@ -35,22 +38,25 @@ export const ledger: Subcommand = {
     if (action === "undo" && id && !outcome) return undoWrites(workspace, id, flags);
     const forUndo = action !== "undo" && undoFlags.find((flag) => flag in flags);
     if (forUndo) throw new UsageError(`--${forUndo} is only for "ledger undo".`);
+    if (action === "init") return initTeam(workspace, words, flags);
     if (json && csv) throw new UsageError("Choose one of --json and --csv.");
     const show = (row: Row): void => (json ? printJson(toJson(row)) : print(csv ? toCsv(row) : toText(row)));
     if (action === "acknowledge") otherLedgers.refresh();
     const damage = book.damage(otherLedgers.damage());
     if (action === undefined) {
-      const rows = listRows(workspace, flags);
+      const rows = await listRows(workspace, flags);
       if (csv) print(csvHeader);
       rows.forEach(show);
       const unknown = book.unsettled().length;
-      if (rows.length === 0)
+      const failure = reportTeamFailure(workspace, "Teammates' writes are missing from this list.");
+      if (rows.length === 0 && !failure)
         report((flags.since ?? flags.tool) ? "No entry matches." : "Nothing has been written yet.");
       for (const line of await workspace.harness.describeBudgets()) report(line);
       if (unknown > 0)
         report(`${count(unknown, "unknown outcome")} to settle: holdfast ledger settle ID done|not-run`);
       if (damage.length > 0)
         report(`${describeDamage(damage)} Once you have checked: holdfast ledger acknowledge`);
+      if (failure) return failure;
     } else if (action === "acknowledge" && !id) {
       if (damage.length > 0) await book.acknowledge(damage);
       report(
@@ -58,10 +64,27 @@ export const ledger: Subcommand = {
           ? "Acknowledged. A key that the ledger lacks counts as new again."
           : "There is no damage to acknowledge.",
       );
-    } else if (action === "settle" && id && (outcome === "done" || outcome === "not-run")) {
-      await book.settle(id, outcome);
+    } else if (
+      action === "settle" &&
+      id &&
+      words.length === 2 &&
+      (outcome === "done" || outcome === "not-run")
+    ) {
+      try {
+        await book.settle(id, outcome);
+      } catch (error) {
+        // An edit or a command is in no team's ledger, and is settled without it.
+        const failure =
+          errorMessage(error) === workspace.team.status()?.problem &&
+          reportTeamFailure(workspace, "Settle it again once that is mended.");
+        if (failure) return failure;
+        throw error;
+      }
       show(book.get(id) as LedgerEntry);
-    } else throw new UsageError("Usage: holdfast ledger [settle ID done|not-run | undo ID | acknowledge]");
+    } else
+      throw new UsageError(
+        "Usage: holdfast ledger [settle ID done|not-run | undo ID | acknowledge | init [MEMBER…]]",
+      );
     return exitStatus.finished;
   },
 };
@@ -77,7 +100,7 @@ export const undo: Subcommand = {
   maxWords: 1,
   async run(workspace, [named], { json, redo, also = [], "any-branch": isOnAnyBranch }) {
     await workspace.files.commands.catchUp();
-    const runs = workspace.ledger.entries().map(runOf);
+    const runs = workspace.ledger.entries().flatMap((entry) => (entry.isRemote ? [] : runOf(entry)));
     const asked = runs.find(({ id }) => id === named);
     if (named && !asked) {
       throw new UsageError(

@@ -17,6 +17,7 @@ import { callsOf, canResume, type RunView } from "../../core/view";
 import { attend, start } from "../attend";
 import { modelFlags, type Flags, type Subcommand } from "../command";
 import { exitStatus, print, printJson, report } from "../output";
+import { reportTeamFailure } from "../team";
 
 export const call: Subcommand = {
   usage: [["call TOOL [JSON]", "One call through the gate. With --key KEY it happens once."]],
@@ -99,7 +100,10 @@ async function plan(workspace: Workspace, found: ScriptListing, input: Args, fla
     for (const write of preview.writes) printJson(write);
     if (preview.cutShort) printJson({ cutShort: preview.cutShort });
   }
-  return exitStatus.finished;
+  return (
+    reportTeamFailure(workspace, "So this plan cannot tell which writes have been made.") ??
+    exitStatus.finished
+  );
 }
 
 /** Newest first. An errand is kept only while its script has work left. */

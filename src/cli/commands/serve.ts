@@ -5,6 +5,7 @@ import { errorMessage } from "../../core/text";
 import { reportProblems, start, stopSignals } from "../attend";
 import type { Subcommand } from "../command";
 import { exitStatus, report } from "../output";
+import { watchTeam } from "../team";
 
 /** Under the minute after which many clients give up on a call. */
 const defaultWaitSeconds = 50;
@@ -32,6 +33,7 @@ export const serve: Subcommand = {
       report(errorMessage(error));
       workspace.start();
     }
+    const stopWatching = watchTeam(workspace);
     const gate = new ServedGate(workspace);
     const stop = new AbortController();
     // Clients send these as they leave, often one after another, and a write that has left must be seen through.
@@ -40,6 +42,7 @@ export const serve: Subcommand = {
     const server = await import("../../serve/server");
     await server.serve(workspace, gate, { waitMs: Number(wait) * 1000, signal: stop.signal, report });
     stop.abort();
+    stopWatching();
     return exitStatus.finished;
   },
 };

@@ -17,6 +17,7 @@ import type {
   ToPage,
   Waiting,
 } from "../../webview/protocol";
+import { isForItsAsker } from "../held-calls";
 import { command, listen, showError } from "../wiring";
 import { attachSelection, offerOpenFile } from "./attachments";
 import { Feed, type FeedSource } from "./feed";
@@ -147,7 +148,11 @@ function feedSource({ workspace, open, held, access, draft, panel }: ChatParts):
       .map(({ message }) => message),
     workers: workers.statuses(),
     jobs: workspace.files.jobs.shown(),
-    heldElsewhere: held.all.length - holds().length,
+    heldElsewhere:
+      panel.current === "holds"
+        ? 0
+        : held.all.filter((hold) => hold.chat !== open.chat.id && !isForItsAsker(hold)).length,
+    teamProblem: held.teamProblem,
     attached: draft.attached.map(({ id, label, isInText }) => ({ id, label, isInText })),
     offered: offerOpenFile(workspace, draft),
     panel: panel.current,

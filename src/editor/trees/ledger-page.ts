@@ -3,6 +3,7 @@ import { randomBytes } from "node:crypto";
 import { spellOutUnseen } from "../../core/approval";
 import { findInexactNumber, isObject, parseOrNothing, quoteIfUnclear } from "../../core/json";
 import { describeAllowance, describeOrigin, type LedgerEntry } from "../../core/ledger";
+import { describeOverride } from "../../core/team-wording";
 import { showJson } from "../../core/text";
 import { forHtml } from "../neutral";
 import { canSettle, describeState, type LedgerLookups } from "./ledger-rows";
@@ -42,7 +43,7 @@ export function ledgerPage(
   result: ShownResult | undefined,
   lookups: LedgerLookups,
 ): string {
-  const { id, tool, outcome, args, kept, undone, settledAt } = entry;
+  const { id, tool, outcome, args, kept, undone, settledAt, overrode, isRemote } = entry;
   const nonce = randomBytes(16).toString("hex");
   const state = describeState(entry);
   const whyNotUndo = lookups.whyNotUndo(entry);
@@ -50,6 +51,7 @@ export function ledgerPage(
     When: lookups.showTime(entry.at),
     Authority: describeAllowance(entry),
     From: describeOrigin(entry),
+    Ledger: isRemote && `The team's, project ${lookups.project}. Another workspace sent it.`,
     Request: lookups.requestOf(entry),
     Key: entry.key,
     Settled: settledAt !== undefined && lookups.showTime(settledAt),
@@ -71,6 +73,8 @@ export function ledgerPage(
     `<span class="muted">· ${exact(tool)}</span></p>`,
     outcome === "unknown" &&
       "<p>It was sent, and no answer came. Check with the system that it reaches, and then say what happened.</p>",
+    overrode &&
+      `<p class="failed">Its outcome ${describeOverride(overrode)}. Check whether the write has been made again since.</p>`,
     ...actions,
     "<h2>Arguments</h2>",
     Object.keys(args).length > 0 ? showValue(args) : '<p class="muted">None.</p>',

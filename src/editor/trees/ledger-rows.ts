@@ -1,6 +1,7 @@
 // What the Ledger tree says of each write, and how it groups them.
 import { nameOrigin, spellOutUnseen } from "../../core/approval";
 import { describeAllowance, describeOrigin, describeUndone, type LedgerEntry } from "../../core/ledger";
+import { describeOverride } from "../../core/team-wording";
 import { count, oneLine, shorten, showJson } from "../../core/text";
 import type { Icon, TreeRow } from "./tree";
 
@@ -30,12 +31,16 @@ const undoneIcons = {
   wholly: { name: "discard" },
 };
 
+const overrodeIcon = { name: "warning", color: "list.warningForeground" };
+
 export interface LedgerLookups {
   requestOf(entry: LedgerEntry): string | undefined;
   resultOf(entry: LedgerEntry): string | undefined;
   /** Undefined if a guard can undo it. */
   whyNotUndo(entry: LedgerEntry): string | undefined;
   showTime(at: number): string;
+  /** The project of the team's ledger, of which only the latest entries are loaded. */
+  project?: string;
 }
 
 /** `entries` come oldest first, of which the last `shown` are listed. Unknown outcomes all are, and before the rest. */
@@ -55,7 +60,7 @@ export function ledgerRows(
   const more: TreeRow = {
     id: "more",
     label: "Show older writes",
-    description: `${hidden.toLocaleString("en")} more`,
+    description: lookups.project === undefined ? `${hidden.toLocaleString("en")} more` : undefined,
     icon: { name: "ellipsis" },
     click: { command: "holdfast.showOlderWrites" },
   };
@@ -66,8 +71,9 @@ export function ledgerRows(
   ];
 }
 
-export function describeState({ outcome, settledAt, undone }: LedgerEntry): string {
+export function describeState({ outcome, settledAt, undone, overrode }: LedgerEntry): string {
   if (undone) return describeUndone(undone);
+  if (overrode) return `${looks[outcome].state}, overriding a settlement`;
   if (settledAt === undefined) return looks[outcome].state;
   return `settled: it ${outcome === "done" ? "happened" : "did not happen"}`;
 }
@@ -133,6 +139,7 @@ function runRow(listed: LedgerEntry[], all: LedgerEntry[], lookups: LedgerLookup
   const canUndo = children.some(({ menu }) => menu === "undoable");
   if (edits.length > 0) children.push(editsRow(edits, lookups));
   const facts = [
+    first.isRemote && first.user,
     all.length > editCount && count(all.length - editCount, "write"),
     editCount > 0 && count(editCount, "file edit"),
     lookups.showTime(first.at),
@@ -168,7 +175,7 @@ function entryRows(entries: LedgerEntry[], lookups: LedgerLookups): TreeRow[] {
 }
 
 function entryRow(entry: LedgerEntry, label: string, lookups: LedgerLookups): TreeRow {
-  const { id, tool, outcome, undone, kept } = entry;
+  const { id, tool, outcome, undone, kept, overrode, isRemote, user } = entry;
   const isUnknown = outcome === "unknown";
   const state = describeState(entry);
   const whyNotUndo = lookups.whyNotUndo(entry);
@@ -183,10 +190,11 @@ function entryRow(entry: LedgerEntry, label: string, lookups: LedgerLookups): Tr
   const facts = [
     ...(state === looks.done.state ? what.reverse() : what),
     allowance,
-    ...(isUnknown ? [time, request] : []),
+    ...(isUnknown ? [isRemote && user, time, request] : []),
   ];
   const tooltip = [
     `${tool}: ${state}`,
+    overrode && `Its outcome ${describeOverride(overrode)}.`,
     time,
     allowance,
     origin && `from ${origin}`,
@@ -200,7 +208,7 @@ function entryRow(entry: LedgerEntry, label: string, lookups: LedgerLookups): Tr
     label,
     description: facts.filter(Boolean).join(" · "),
     tooltip: tooltip.filter(Boolean).join("\n"),
-    icon: undone ? undoneIcons[undone] : looks[outcome].icon,
+    icon: undone ? undoneIcons[undone] : overrode ? overrodeIcon : looks[outcome].icon,
     menu: isUnknown ? "unknown" : whyNotUndo ? undefined : "undoable",
     click: { command: isUnknown ? "holdfast.settleWrite" : "holdfast.openWrite", arguments: [id] },
   };

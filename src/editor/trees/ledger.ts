@@ -1,13 +1,14 @@
 import * as vscode from "vscode";
 import type { Workspace } from "../../app/workspace";
 import { describeDamage, type LedgerEntry, type Settlement } from "../../core/ledger";
+import { describeTeamProblem, nameTeamProblem } from "../../core/team-wording";
 import { count, shorten } from "../../core/text";
 import { resultData } from "../../core/tool";
 import { callsOf, type RunView } from "../../core/view";
 import type { OpenChat } from "../chat/open-chat";
-import { forPicker } from "../neutral";
+import { forPicker, forTree } from "../neutral";
 import { undoWriteCommands } from "../undo-writes";
-import { command, listen, showTime } from "../wiring";
+import { command, listen, showError, showTime } from "../wiring";
 import { ledgerPage, pageCommands, type ShownResult } from "./ledger-page";
 import { describeState, ledgerRows, nameEach, type LedgerLookups } from "./ledger-rows";
 import { Tree, type TreeRow } from "./tree";
@@ -15,8 +16,10 @@ import { Tree, type TreeRow } from "./tree";
 const pageSize = 100;
 
 export function showLedger(workspace: Workspace, open: OpenChat): vscode.Disposable[] {
-  const { ledger, ledgerNotes, otherLedgers, holds, writes, config, chats } = workspace;
+  const { ledger, ledgerNotes, otherLedgers, holds, writes, config, chats, team } = workspace;
   let shown = pageSize;
+  /** What was last asked of the team's ledger, since it was connected. */
+  let loaded: string | undefined;
   /** One tab serves for all writes. */
   let page: { panel: vscode.WebviewPanel; id: string; drawn?: string } | undefined;
 
@@ -25,18 +28,48 @@ export function showLedger(workspace: Workspace, open: OpenChat): vscode.Disposa
     return {
       // An entry of format 1 has no request, which is then quoted only from the open chat.
       requestOf: (entry) => entry.request ?? (entry.chat === open.chat.id ? runOf(entry)?.text : undefined),
-      resultOf: ({ id }) => results.get(id),
+      resultOf: ({ id, result }) => results.get(id) ?? result,
       whyNotUndo: (entry) => writes.whyNot(entry),
       showTime,
+      project: team.status()?.project,
     };
   }
 
-  function runOf({ chat, run }: LedgerEntry): RunView | undefined {
+  function runOf({ chat, run, isRemote }: LedgerEntry): RunView | undefined {
+    if (isRemote) return undefined;
     const known = chat === open.chat.id ? open.chat : chats.has(chat) ? chats.open(chat) : undefined;
     return known?.view.runs.findLast(({ id }) => id === run);
   }
 
+  /** One more than is shown, which tells whether there are older ones. */
+  function loadLatest(): void {
+    const { project, state } = team.status() ?? {};
+    const wanted = `${project} ${shown}`;
+    if (state !== "connected" || wanted === loaded) return;
+    loaded = wanted;
+    team
+      .load({ latest: shown + 1 })
+      .then(update)
+      .catch(showError);
+  }
+
+  function teamRows(): TreeRow[] {
+    const label = nameTeamProblem(team.status());
+    if (!label) return [];
+    return [
+      {
+        id: "team",
+        label,
+        description: "teammates' writes may be missing here",
+        tooltip: describeTeamProblem(team.status()),
+        icon: { name: "debug-disconnect", color: "list.errorForeground" },
+        click: { command: "holdfast.explainTeamLedger" },
+      },
+    ];
+  }
+
   function rows(): TreeRow[] {
+    loadLatest();
     const damaged: TreeRow = {
       id: "damage",
       label: "The ledger is damaged",
@@ -45,6 +78,7 @@ export function showLedger(workspace: Workspace, open: OpenChat): vscode.Disposa
       click: { command: "holdfast.acknowledgeDamage" },
     };
     return [
+      ...teamRows(),
       ...(ledger.damage(otherLedgers.damage()).length > 0 ? [damaged] : []),
       ...ledgerRows(ledger.entries(), shown, lookUp()),
     ];
@@ -55,6 +89,9 @@ export function showLedger(workspace: Workspace, open: OpenChat): vscode.Disposa
   function update(): void {
     const value = ledger.unsettled().length;
     tree.view.badge = value > 0 ? { value, tooltip: count(value, "unknown outcome") } : undefined;
+    const { state, project, login } = team.status() ?? {};
+    if (state !== "connected") loaded = undefined;
+    tree.view.description = project && forTree(`team ${project}${login ? `, as ${login}` : ""}`);
     tree.refresh();
     drawPage();
   }

@@ -67,7 +67,9 @@ export function App(state: Mirrored): JSX.Element {
               </div>
             )}
           </div>
-          {isListingHolds && <HeldCallsPanel holds={holds} waiting={waiting} />}
+          {isListingHolds && (
+            <HeldCallsPanel holds={holds} waiting={waiting} teamProblem={surroundings.teamProblem} />
+          )}
           {panel === "workers" && <WorkersPanel {...surroundings} />}
           {panel === "acceptance" && <AcceptancePanel {...surroundings} />}
           {panel === "history" && <HistoryPanel {...surroundings} />}

@@ -100,7 +100,7 @@ export function BatchNotes(props: BatchProps): JSX.Element {
 
 /** What is true of one row alone. */
 export function RowNotes({ row, batch }: { row: Row; batch: Batch }): JSX.Element {
-  const { id, planned, repeats, change, marks } = row;
+  const { id, planned, change, marks } = row;
   const { isTicked, isLate, reason, isOwnReason, fault } = marks;
   const ownReasons = row.reasons.filter((one) => !batch.sharedReasons.includes(one));
   const notes = [
@@ -127,7 +127,7 @@ export function RowNotes({ row, batch }: { row: Row; batch: Batch }): JSX.Elemen
           {withoutControls(note)}
         </p>
       ))}
-      <Repeats repeats={repeats} />
+      <Repeats {...row} />
       {/* The diff shows the proposed arguments, so it is hidden once they are edited. */}
       {change && !marks.args && <ChangeDiff hold={id} change={change} />}
     </>
@@ -157,8 +157,14 @@ export function Verdict(props: VerdictProps): JSX.Element {
   const { rows, batch, byHand, isPaused, hidesSent, isPinned, mark, children } = props;
   const Bar = isPinned ? AnswerBar : Fragment;
   const { error, decide } = useAnswering();
-  const sent = rows.filter(batch.isSent);
-  const [approved, declined] = [sent.length, rows.length - sent.length].map((n) => n.toLocaleString("en"));
+  // Approve passes over a ticked row that this login may not approve, which goes on waiting.
+  const isLeft = (row: Row): boolean => row.whyNotApprove !== undefined && batch.isSent(row);
+  const [left, answered] = [rows.filter(isLeft), rows.filter((row) => !isLeft(row))];
+  const sent = answered.filter(batch.isSent);
+  const [approved, declined] = [sent.length, answered.length - sent.length].map((n) =>
+    n.toLocaleString("en"),
+  );
+  const whyNotApprove = left[0]?.whyNotApprove;
   const hasFaultyEdit = rows.some(({ marks }) => marks.isTicked && marks.fault);
   const sharing = rows.filter(({ marks }) => !marks.isOwnReason);
   const reason = sharing.find(({ marks }) => marks.reason)?.marks.reason ?? "";
@@ -170,17 +176,26 @@ export function Verdict(props: VerdictProps): JSX.Element {
     <>
       <Bar>
         {children}
+        {whyNotApprove && (
+          <p class="repeat warning">
+            {sent.length > 0
+              ? `Approving leaves ${count(left.length, "row")} waiting for a second person.`
+              : withoutControls(whyNotApprove)}
+          </p>
+        )}
         <Refusal error={error} />
         <div class="actions">
           <Button
             look="primary"
             disabled={sent.length === 0 || hasFaultyEdit || hidesSent}
             isPaused={isPaused}
-            onPress={() => decide(rows.map(withReason), { kind: "approve" })}
+            onPress={() => decide(answered.map(withReason), { kind: "approve" })}
           >
             {sent.length === rows.length
               ? `Approve all ${approved}`
-              : `Approve ${approved}, decline ${declined}`}
+              : sent.length === answered.length
+                ? `Approve ${sent.length > 0 ? approved : ""}`.trim()
+                : `Approve ${approved}, decline ${declined}`}
           </Button>
           <Button isPaused={isPaused} onPress={() => decide(rows.map(withReason), { kind: "decline" })}>
             Decline all

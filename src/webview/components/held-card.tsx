@@ -14,6 +14,7 @@ import {
 } from "../../core/approval";
 import { diffLines } from "../../core/diff";
 import { parseArgs } from "../../core/json";
+import { addressesOf } from "../../core/team-wording";
 import { errorMessage, oneLine, showJson, withoutControls } from "../../core/text";
 import type { FileChange } from "../../core/tool";
 import { send } from "../host";
@@ -57,7 +58,9 @@ export function HeldCard(props: HeldProps): JSX.Element {
 
 /** Everything there is to know about one held call, and every way to answer it. */
 export function HeldCall({ row, rows, byHand, isPaused, mark }: HeldProps): JSX.Element {
-  const { id, marks } = row;
+  const { id, marks, whyNotApprove } = row;
+  // An edit goes only with an approval, and never to another machine.
+  const canEdit = row.remoteHost === undefined && !whyNotApprove;
   const proposed = showJson(row.args, 2);
   const edited = marks.draft ?? (marks.args && showJson(marks.args, 2));
   const wasUnticked = !marks.isTicked && !marks.isLate && !mayRepeat(row);
@@ -93,7 +96,7 @@ export function HeldCall({ row, rows, byHand, isPaused, mark }: HeldProps): JSX.
       <Description {...row} />
       <p class="muted">{withoutControls(row.reasons.join(" "))}</p>
       {wasUnticked && <p class="repeat warning">You unticked this call.</p>}
-      <Repeats repeats={row.repeats} />
+      <Repeats {...row} />
       {edited === undefined ? (
         <Proposed row={row} isRaw={isRaw} />
       ) : (
@@ -101,11 +104,12 @@ export function HeldCall({ row, rows, byHand, isPaused, mark }: HeldProps): JSX.
       )}
       <AnswerBar>
         {marks.fault !== undefined && <p class="muted">Mend or discard the edit to approve.</p>}
+        {whyNotApprove && <p class="repeat warning">{withoutControls(whyNotApprove)}</p>}
         <Refusal error={error} />
         <div class="actions">
           <Button
             look={wasUnticked ? "secondary" : "primary"}
-            disabled={marks.fault !== undefined}
+            disabled={marks.fault !== undefined || whyNotApprove !== undefined}
             isPaused={isPaused}
             onPress={() => approve()}
           >
@@ -125,9 +129,11 @@ export function HeldCall({ row, rows, byHand, isPaused, mark }: HeldProps): JSX.
         />
       )}
       <div class="actions links">
-        <Button look="link" onPress={() => edit(edited === undefined ? proposed : undefined)}>
-          {edited === undefined ? "Edit arguments" : "Discard edits"}
-        </Button>
+        {canEdit && (
+          <Button look="link" onPress={() => edit(edited === undefined ? proposed : undefined)}>
+            {edited === undefined ? "Edit arguments" : "Discard edits"}
+          </Button>
+        )}
         <Button look="link" onPress={() => setRaw(!isRaw)}>
           {isRaw ? "Hide JSON" : "Show JSON"}
         </Button>
@@ -216,10 +222,10 @@ export interface ReviewProps {
 /** Who asked and what an answer leads to, unless a run in this window is waiting for it. */
 export function Asker({ rows, isPaused, isListed }: ReviewProps): JSX.Element | null {
   const { error, attempt } = useSender();
-  const { asker, request, origin, askedAt, askedFrom, chat, isInChat } = rows[0]!;
+  const { asker, request, origin, askedAt, askedFrom, chat, isInChat, remoteHost } = rows[0]!;
   if (!asker && !isListed) return null;
   // Any other request only repeats the call, or names its agent.
-  const hasRequest = isListed && /^(chat|script)/.test(origin);
+  const hasRequest = (isListed || remoteHost !== undefined) && /^(chat|script)/.test(origin);
   const isOwn = !isListed && askedFrom === "window" && asker?.hasGone;
   const dismiss = (): unknown => attempt({ type: "dismiss", holds: rows.map(({ id }) => id) });
   return (
@@ -228,6 +234,14 @@ export function Asker({ rows, isPaused, isListed }: ReviewProps): JSX.Element | 
         {isOwn ? "Asked on" : `Asked by ${asker?.name ?? "a chat in this window"},`} {showMoment(askedAt)}.
       </p>
       {hasRequest && <code>{withoutControls(request)}</code>}
+      {addressesOf(rows).map(({ worker, address }) => (
+        <p key={`${worker} ${address}`}>
+          The asker's worker <strong>{oneLine(worker, 100)}</strong> is{" "}
+          <code>
+            <Exact text={address} />
+          </code>
+        </p>
+      ))}
       <p class="muted">
         {asker?.next}{" "}
         {asker?.hasGone && (
@@ -306,21 +320,21 @@ const outcomes: Record<Repeat["outcome"], string> = {
   "not-run": "but it did not run",
 };
 
-const settlements = {
-  done: "and you said that it happened",
-  "not-run": "and you said that it did not happen",
-};
+const settlements = { done: "said that it happened", "not-run": "said that it did not happen" };
 
 const undoings = { begun: "and is partly undone", wholly: "and has been undone" };
 
-export function Repeats({ repeats }: { repeats: Repeat[] }): JSX.Element[] {
+export function Repeats({ repeats, askedBy }: Row): JSX.Element[] {
+  const settler = askedBy === undefined ? "you" : "somebody on the team";
   return repeats.map(({ id, at, args, outcome, settledAt, undone, sameArgs, workspace }) => {
     const settled = settledAt && (outcome === "done" || outcome === "not-run") ? outcome : undefined;
     return (
       <div key={id} class="repeat bad">
         <p>
           <Icon name="history" /> {sameArgs ? "The same call" : "Another call to this tool"} was sent on{" "}
-          {showMoment(at)}, {undone ? undoings[undone] : settled ? settlements[settled] : outcomes[outcome]}.
+          {showMoment(at)},{" "}
+          {undone ? undoings[undone] : settled ? `and ${settler} ${settlements[settled]}` : outcomes[outcome]}
+          .
         </p>
         {!sameArgs && <Fields args={args} />}
         {(outcome === "unknown" || settled) && !workspace && !undone && (

@@ -2,7 +2,8 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Hold } from "../../core/approval";
-import { count, oneLine, showJson } from "../../core/text";
+import { teamHoldsUnknown } from "../../core/team-wording";
+import { count, oneLine, showJson, withoutControls } from "../../core/text";
 import type { Args } from "../../core/tool";
 import { send } from "../host";
 import { closePanel, setFollowing } from "../navigation";
@@ -21,7 +22,11 @@ interface ReviewsProps {
 }
 
 /** Every held call of the workspace, in the conversation's place. Those of commands are in no chat. */
-export function HeldCallsPanel({ holds, waiting }: ReviewsProps): JSX.Element {
+export function HeldCallsPanel({
+  holds,
+  waiting,
+  teamProblem,
+}: ReviewsProps & { teamProblem?: string }): JSX.Element {
   return (
     <section
       class="held-calls"
@@ -36,7 +41,12 @@ export function HeldCallsPanel({ holds, waiting }: ReviewsProps): JSX.Element {
         <h2>Held calls</h2>
         <Button icon="close" label="Close" onPress={closePanel} />
       </header>
-      {holds.length === 0 && <p class="muted">No call is waiting for an answer.</p>}
+      {teamProblem && (
+        <p class="repeat bad" role="status">
+          {withoutControls(teamProblem)} {teamHoldsUnknown}
+        </p>
+      )}
+      {holds.length === 0 && !teamProblem && <p class="muted">No call is waiting for an answer.</p>}
       <Reviews holds={holds} waiting={waiting} isListed />
     </section>
   );
@@ -186,7 +196,11 @@ function BatchRow(props: RowProps): JSX.Element {
               {!planned && (
                 <Button
                   icon={isOpen ? "chevron-up" : "chevron-down"}
-                  label={isOpen ? "Back to the list" : "Edit or answer this call alone"}
+                  label={
+                    isOpen
+                      ? "Back to the list"
+                      : `${row.remoteHost === undefined ? "Edit or answer" : "Answer"} this call alone`
+                  }
                   expanded={isOpen}
                   onPress={onToggle}
                 />
