@@ -314,7 +314,9 @@ export class TeamStore implements Store<TeamLine> {
       try {
         const lines = check.run();
         for (const line of lines) if (line.type === "intent") this.#unended.add(line.id);
-        cleared.push(check);
+        // With nothing to store, it must not fail with the commit.
+        if (lines.length === 0) check.resolve(() => false);
+        else cleared.push(check);
         return lines;
       } catch (error) {
         check.reject(error);
