@@ -1,35 +1,11 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { resultText } from "../../src/core/tool";
-import { callsOf } from "../../src/core/view";
 import { allowWrites, imports, script, writeFiles } from "../scripts/support";
 import { write } from "../support/folders";
-import { members, startTeam, type CloneOptions } from "../support/team";
+import { members, startTeam } from "../support/team";
 import { openWindow, until } from "../support/workspace";
-
-async function setUp() {
-  const team = await startTeam();
-  await team.init();
-  function open(project) {
-    const t = openWindow(project);
-    /** In a chat of its own, so that nothing but the ledger connects it with an earlier call. */
-    const send = async (args: object, key?: string, tool = "a__write") =>
-      callsOf(await t.workspace.call(t.workspace.chats.create(), tool, { ...args }, key))[0]!.result!;
-    const seen = async (count = 1) => {
-      await until(() => t.approvals.all().length === count);
-      return t.approvals.all();
-    };
-    return { ...t, send, seen };
-  }
-  const join = async (login: string, options: CloneOptions = {}) =>
-    open(await team.clone(login, { workers: ["a"], ...options }));
-  const stored = async () => JSON.stringify(await team.query("select * from holdfast.lines"));
-  const outcomes = (count: number) =>
-    until(
-      async () => (await team.query("select from holdfast.lines where type = 'outcome'")).length >= count,
-    );
-  return { ...team, open, join, stored, outcomes };
-}
+import { setUp } from "./support";
 
 test("two homes share keys with their results, unknown outcomes and budgets, and no secret", async () => {
   const team = await setUp();
