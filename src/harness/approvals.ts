@@ -122,6 +122,7 @@ export class Approvals {
   answerShown(shown: ShownHold[], decision: Decision): number {
     return this.#store.transact(() => {
       const open = shown.flatMap((each) => {
+        this.#refuseInOutage(each.id);
         const record = this.#unanswered(each.id);
         return record ? { ...each, record } : [];
       });
@@ -156,11 +157,11 @@ export class Approvals {
   answer(id: string, given: Answer): boolean {
     if (given.kind === "nobody-to-ask") return this.questions.giveUp(id);
     return this.#store.transact(() => {
+      this.#refuseInOutage(id);
       const record = this.#unanswered(id);
       if (!record || this.questions.isBeingWithdrawn(id)) return false;
       const { hold, marks } = record;
-      const refusal =
-        (hold.team && this.#team.status()?.problem) || (given.kind === "approve" && this.whyNotApprove(id));
+      const refusal = given.kind === "approve" && this.whyNotApprove(id);
       if (refusal) throw new UsageError(refusal);
       const answer: Answer =
         given.kind === "approve"
@@ -232,6 +233,11 @@ export class Approvals {
 
   close(): void {
     this.#store.close();
+  }
+
+  #refuseInOutage(id: string): void {
+    const problem = this.#store.get(id)?.hold.team && !this.isAnswered(id) && this.#team.status()?.problem;
+    if (problem) throw new UsageError(problem);
   }
 
   #storeAnswer({ hold: { id }, facts }: HoldRecord, answer: Answer): void {

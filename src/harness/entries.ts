@@ -10,6 +10,8 @@ export interface Intent extends WriteIntent {
   owner: string;
   /** That process's lease, if it wrote this in a team's ledger. */
   sender?: string;
+  /** Names that ledger. */
+  team?: string;
   /** Stored, so that opening a long ledger hashes nothing. */
   fingerprint: string;
   /** Stands in for a key that holds a secret, which a team sees masked. */
@@ -32,9 +34,7 @@ export type LedgerLine =
   /** A call of this chat was held for that entry's unknown outcome. */
   | { type: "doubted"; id: string; chat: string }
   /** A person knows of this damage, given as digests. */
-  | { type: "acknowledged"; damage: string[]; at: number }
-  /** The writes up to this one that were made without a team have been copied to that team's ledger. */
-  | { type: "copied"; team: string; upTo: string };
+  | { type: "acknowledged"; damage: string[]; at: number };
 
 export interface Entry extends LedgerEntry, Intent {
   /** Its served agent had cancelled the call or gone when the result came, and has not been given it since. */
@@ -68,7 +68,6 @@ export class Entries {
   readonly #ofScripts = new Map<string, Entry[]>();
   /** When each script last wrote, and when it last finished. */
   readonly #scripts = new Map<string, { wroteAt: number; finishedAt: number }>();
-  readonly #copiedUpTo = new Map<string, string>();
   /** Each entry as it is added, and again whenever it turns out not to have been sent, or to have been sent after all. */
   readonly #changes: Entry[] = [];
   #readings = 0;
@@ -142,13 +141,6 @@ export class Entries {
     });
   }
 
-  /** The workers' writes that this workspace made without a team, and has not yet copied to this one. */
-  uncopied(team: string): Entry[] {
-    const last = this.get(this.#copiedUpTo.get(team) ?? "");
-    const own = [...new Set(this.#changes)].filter((entry) => !entry.sender && !entry.isRemote);
-    return own.slice(last ? own.indexOf(last) + 1 : 0).filter(isWorkers);
-  }
-
   protected isUnfinished(script: string): boolean {
     const { wroteAt = 0, finishedAt = 0 } = this.#scripts.get(script) ?? {};
     return wroteAt > finishedAt;
@@ -163,7 +155,7 @@ export class Entries {
     this.#all.length = this.#changes.length = 0;
     this.recount();
     const indexes = [this.#byId, this.#byChat, this.#byKey, this.#byKeyDigest, this.#byHold, this.#open];
-    const others = [this.#ofScripts, this.#scripts, this.#doubtsByChat, this.#ofAgents, this.#copiedUpTo];
+    const others = [this.#ofScripts, this.#scripts, this.#doubtsByChat, this.#ofAgents];
     for (const each of [...indexes, ...others, this.orphans]) each.clear();
   }
 
@@ -171,7 +163,6 @@ export class Entries {
   protected apply(line: LedgerLine, login?: string): void {
     if (line.type === "intent") return this.#add(line, login);
     if (line.type === "acknowledged") return line.damage.forEach((place) => this.acknowledged.add(place));
-    if (line.type === "copied") return void this.#copiedUpTo.set(line.team, line.upTo);
     if (line.type === "doubted") return void this.addDoubt(line);
     if (line.type === "finished") {
       const times = this.#scriptTimes(line.script);

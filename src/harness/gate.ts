@@ -55,8 +55,8 @@ const pollMs = 50;
 /** With nobody there, a write waits this long for a team's ledger to come back. */
 const outageMs = 10_000;
 
-const beganUnconnected =
-  "The team's ledger could not be read when this script began, so it may have missed an earlier run. Nothing was sent. Run it again.";
+const missedEarlierRun =
+  "The team's ledger could not be read when this script began, so it has missed an earlier run. Nothing was sent. Run it again.";
 
 interface GateParts extends SendingParts {
   lanes: Lanes;
@@ -258,13 +258,9 @@ class PendingCall {
   }
 
   async complete(): Promise<CallResult> {
-    const { call, place, proposal, review } = this.#options;
-    const { ledger, batches } = this.#parts;
-    // All of a reply's writes wait for this together, so that they are asked about together.
-    if (proposal.tool.worker && !proposal.isRead && ledger.team.store()) {
-      const loaded = ledger.team.load(wantedFor(this.#parts, proposal));
-      await untilAborted(batches.together(call.batch, loaded), place.signal);
-    }
+    const { place, proposal, review } = this.#options;
+    const mayBeShared = proposal.tool.worker !== undefined || proposal.tool.makesCalls;
+    if (mayBeShared && this.#parts.ledger.team.store()) await this.#prepareForTeam();
     while (!place.signal.aborted) {
       proposal.caution = review?.cautionFor(proposal);
       const ruling = decide(this.#parts, proposal);
@@ -292,6 +288,19 @@ class PendingCall {
     );
   }
 
+  /** All of a reply's writes wait for this together, so that they are asked about together. */
+  #prepareForTeam(): Promise<void> {
+    const { ledger, batches, secrets } = this.#parts;
+    const { call, place, proposal } = this.#options;
+    const { tool, isRead, caller } = proposal;
+    const ready = Promise.all([
+      tool.worker && !isRead ? ledger.team.load(wantedFor(this.#parts, proposal)) : undefined,
+      // What the team is told can never be masked afterwards.
+      caller.parent ? undefined : secrets.upToDate(),
+    ]);
+    return untilAborted(isRead ? ready : batches.together(call.batch, ready), place.signal);
+  }
+
   async #actOn(ruling: Ruling): ResultOrRetry {
     const { lanes, repeats, records } = this.#parts;
     const { place, proposal, review } = this.#options;
@@ -301,8 +310,8 @@ class PendingCall {
       return this.#waitFor("Calls wait until the configuration is valid again.");
     }
     if (ruling.kind === "await-ledger") return this.#awaitLedger(ruling.wanted);
-    if (proposal.sharing && !proposal.isRead && this.#parts.questions.beganUnconnected(this.caller))
-      return { ...notRun("DENY", beganUnconnected), isOutage: true };
+    if (proposal.sharing && !proposal.isRead && this.#parts.questions.hasMissedEarlierRun(this.caller))
+      return { ...notRun("DENY", missedEarlierRun), isOutage: true };
     // A repeat that a model insisted on looks like a slip again once its run is resumed.
     const maySeemSlip =
       ruling.kind === "duplicate" &&
@@ -400,6 +409,7 @@ class PendingCall {
     if (review && isForReview()) return this.#useReviewAnswer(review, grounds);
     const isCurrent = (hold: Hold): boolean => {
       const ruling = decide(this.#parts, proposal);
+      if (ruling.kind === "await-ledger") this.#parts.ledger.team.loadSoon(ruling.wanted);
       if (ruling.kind.startsWith("await")) return true;
       return ruling.kind === "hold" && digest({ ...hold, ...ruling.grounds }) === digest(hold);
     };

@@ -66,8 +66,8 @@ export class Questions {
   /** The records that a call here has met, each with that call's outermost one. No second call may meet them. */
   readonly #met = new Map<string, { run: string; call: string }>();
   readonly #claims = new Set<string>();
-  /** The runs whose latest script began while their team's ledger could not be read. */
-  readonly #unconnected = new WeakSet<Run>();
+  /** For each run, its script that began while the team's ledger could not be read, and whether that is known to matter. */
+  readonly #unconnected = new WeakMap<Run, { script: string; hasMissed: boolean }>();
   readonly #askedBefore = new WeakSet<Proposal>();
   /** For each batch that has been asked about in this turn of the event loop, whether it was open before. */
   readonly #wasOpen = new Map<string, boolean>();
@@ -209,18 +209,28 @@ export class Questions {
     this.#store.refresh();
     // Another process may have just spent the last of its answers.
     ledger.refresh();
-    if ((ledger.team.status()?.state ?? "connected") === "connected") this.#unconnected.delete(run);
-    else this.#unconnected.add(run);
     const latest = this.#ofScript(run, script).toSorted((a, b) => b.hold.askedAt - a.hold.askedAt)[0]?.hold;
+    // Its earlier writes are gathered at its first write, and a file edit would not wait for the team's.
+    if (latest?.script && ledger.team.status()?.state === "connected")
+      await ledger.team.load({ script: latest.script });
+    if ((ledger.team.status()?.state ?? "connected") === "connected") this.#unconnected.delete(run);
+    else this.#unconnected.set(run, { script, hasMissed: latest !== undefined && latest.run !== run.id });
     if (!latest?.script) return undefined;
     const asked = latest.remoteHost ? shared.clockOf(latest.chat, latest.script.call) : undefined;
-    const clock = await asked?.catch(() => void this.#unconnected.add(run));
+    const clock = await asked?.catch(() => void this.#unconnected.set(run, { script, hasMissed: true }));
     return { ...latest.script, chat: latest.chat, clock: latest.remoteHost && (clock ?? []) };
   }
 
-  /** Such a script cannot know whether it carries on an earlier run, whose writes it would then repeat. */
-  beganUnconnected({ run, script }: Caller): boolean {
-    return script !== undefined && this.#unconnected.has(run);
+  /**
+   * Whether a script that began in an outage should have carried on an earlier run, whose writes it would now repeat.
+   * Only for when the team's ledger is back.
+   */
+  hasMissedEarlierRun({ run, script }: Caller): boolean {
+    const began = script && this.#unconnected.get(run);
+    if (!began) return false;
+    began.hasMissed ||= this.#ofScript(run, began.script).some(({ hold }) => hold.run !== run.id);
+    if (!began.hasMissed) this.#unconnected.delete(run);
+    return began.hasMissed;
   }
 
   /**
@@ -325,7 +335,9 @@ export class Questions {
   #find(proposal: Proposal, call: string): HoldRecord | undefined {
     const unmet = this.#store
       .withPrint(printOf(proposal))
-      .filter((record) => !this.#met.has(record.hold.id) && !this.#isUsedUp(record));
+      // Any member can store any print, and a record lends its arguments to the call that meets it.
+      .filter(({ hold }) => !this.#met.has(hold.id) && this.#options.shared.isOwn(hold))
+      .filter((record) => !this.#isUsedUp(record));
     // In a chat, a call that is taken up again has the same id, which tells it from an identical one beside it.
     const own = unmet.find(({ hold }) => hold.call === call && hold.run === proposal.caller.run.id);
     const found = own ?? unmet.find(({ answer }) => answer) ?? unmet[0];

@@ -46,7 +46,6 @@ export class Ledger extends Entries {
     this.team = new Team(team, {
       entries: this,
       take,
-      record: (line) => this.#tryToWrite(line),
       recount: () => this.recount(),
       startOver: () => {
         this.forget();
@@ -100,7 +99,7 @@ export class Ledger extends Entries {
     const check = (): Intent | undefined => {
       this.refresh();
       const cleared = storeOf() === team ? lastCheck() : undefined;
-      const shared = team && { sender: team.sender, user: team.member?.login };
+      const shared = team && { sender: team.sender, team: team.member?.team, user: team.member?.login };
       return cleared && { ...cleared, ...shared, owner: thisOwner() };
     };
     return team ? this.#beginInTeam(team, check) : this.#beginInFile(check);
@@ -142,7 +141,7 @@ export class Ledger extends Entries {
     const line = { type: "undone", id, at: Date.now() } as const;
     await this.#file.transact(() => [line]);
     this.#announce();
-    if (this.get(id)?.sender) void this.team.store()?.append(line);
+    if (this.get(id) && isWorkers(this.get(id)!)) void this.team.store()?.append(line);
   }
 
   /** Settling an entry again corrects the first settlement. */
@@ -224,10 +223,15 @@ export class Ledger extends Entries {
     const isLeased = await team.transact(lines).catch((error: unknown) => void (failure = error));
     if (!intent && failure && !team.status.problem) throw failure;
     if (!intent) return undefined;
-    await this.#beginInFile(() => intent);
+    const { id } = intent;
+    await this.#beginInFile(() => intent).catch(async (error: unknown) => {
+      // The team would otherwise wait for it as long as this process lives.
+      if (this.get(id)?.outcome === "running") await this.end(id, "not-run");
+      throw error;
+    });
     if (isLeased?.()) return intent;
     // A transaction that failed may have been stored all the same, so its intent is ended like any other.
-    await this.end(intent.id, "not-run");
+    await this.end(id, "not-run");
     if (tries < mostTries) return this.#beginInTeam(team, check, tries + 1);
     throw failure ?? new Error("This process's lease ran out each time before it could send.");
   }

@@ -139,6 +139,7 @@ export class ScriptReview {
       // A row stays open even if its reasons change, since the real call is ruled on again.
       const isCurrent = ({ team }: Hold): boolean => {
         const ruling = decideAndClaim(this.#parts, proposal);
+        if (ruling.kind === "await-ledger") this.#parts.ledger.team.loadSoon(ruling.wanted);
         return ruling.kind === "hold" ? ruling.grounds.team === team : ruling.kind.startsWith("await");
       };
       return {

@@ -25,4 +25,3 @@ export async function setUp() {
     );
   return { ...team, open, join, stored, outcomes };
 }
-

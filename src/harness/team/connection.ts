@@ -7,6 +7,8 @@ const connectMs = 5_000;
 const queryMs = 20_000;
 /** The classes of PostgreSQL's errors that pass by themselves, as when it restarts or has too many clients. */
 const passingErrors = /^(08|25P03|40|53|55P03|57)/;
+/** The client's own errors that do not: a certificate that is refused or missing, no TLS, or no password. */
+const lastingErrors = /certificate|does not support SSL|ENOENT.*open|SASL/i;
 
 // Loaded on first use, since most workspaces have no team.
 const pg = (): typeof import("pg") => require("pg");
@@ -74,7 +76,7 @@ export class Connection {
 export function describeFailure(error: unknown): Required<Pick<TeamStatus, "state" | "problem">> {
   const { code = "", severity } = error as { code?: string; severity?: string };
   const words = oneLine(errorMessage(error) || code, 300).replace(/(?<![.…])$/, ".");
-  if (!(error instanceof UsageError) && (!severity || passingErrors.test(code)))
+  if (!(error instanceof UsageError) && (severity ? passingErrors.test(code) : !lastingErrors.test(words)))
     return { state: "unreachable", problem: `The team's ledger is unreachable: ${words}` };
   const advice: Record<string, string> = {
     "42P01": 'It has not been set up. The database\'s owner does that with "holdfast ledger init".',

@@ -35,12 +35,15 @@ export function endingLines(entry: Entry, copying: Copying): TeamLine[] {
   return [{ type: "outcome", id, at: Date.now(), outcome, result, attachment }];
 }
 
-/** For a write from before the workspace had a team. One that can no longer decide anything stays private. */
+/** A write that can no longer decide anything need not be copied to a team, and so stays private. */
+export function stillCounts(entry: Entry): boolean {
+  const isOpen = entry.outcome === "running" || entry.outcome === "unknown";
+  return wasSent(entry) && (entry.key !== undefined || isOpen || entry.at > Date.now() - unfinishedForMs);
+}
+
+/** For a write from before the workspace had a team, or one that the team has lost. */
 export function historyLines(entry: Entry, copying: Copying): TeamLine[] {
-  const { outcome, settledAt, undone, result: _result, isUnheard: _isUnheard, ...intent } = entry;
-  const isOpen = !settledAt && (outcome === "running" || outcome === "unknown");
-  const counts = entry.key !== undefined || isOpen || entry.at > Date.now() - unfinishedForMs;
-  if (!counts || !wasSent(entry)) return [];
+  const { outcome: _outcome, settledAt: _settledAt, isUnheard: _isUnheard, undone, ...intent } = entry;
   const undoing: TeamLine[] = undone
     ? [{ type: undone === "wholly" ? "undone" : "undoing", id: entry.id, at: Date.now() }]
     : [];

@@ -64,11 +64,11 @@ const shapes = (): Record<string, z.ZodType> => ({
 });
 let knownShapes: Record<string, z.ZodType> | undefined;
 
-/** `skewMs` turns this machine's times into the database's. */
-export function toRow({ attachment, ...line }: TeamLine, skewMs: number): object {
+/** As JSON. `skewMs` turns this machine's times into the database's. */
+export function toRow({ attachment, ...line }: TeamLine, skewMs: number): string {
   const attached = JSON.stringify(attachment) as string | undefined;
   const intent = line.type === "intent" ? line : undefined;
-  return {
+  return JSON.stringify({
     type: line.type,
     subject: "id" in line ? line.id : line.type === "finished" ? line.script : "",
     at: Math.round(("at" in line ? line.at : Date.now()) + skewMs),
@@ -81,7 +81,7 @@ export function toRow({ attachment, ...line }: TeamLine, skewMs: number): object
     attachment: attached && attached.length <= longestAttachment ? attached : undefined,
     stays_open: line.type === "outcome" && line.outcome === "unknown",
     needs_second_person: line.type === "asked" && line.hold.needsSecondPerson,
-  };
+  });
 }
 
 /** Undefined if the line is damaged. What the database has checked comes from its columns, never from the line. */

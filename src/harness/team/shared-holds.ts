@@ -215,8 +215,16 @@ export class SharedHolds {
   }
 
   #toLine({ hold, marks, print, question, facts }: HoldRecord): AskedLine {
-    const { args, key, request, reasons, description, repeats, script, askedAt } = hold;
-    const masked = this.#options.secrets.maskAll({ args, key, request, reasons, description, repeats });
+    const { args, key, request, reasons, description, repeats, planned, script, askedAt } = hold;
+    const masked = this.#options.secrets.maskAll({
+      args,
+      key,
+      request,
+      reasons,
+      description,
+      repeats,
+      planned,
+    });
     const since = script && { ...script, since: script.since + this.#skewMs() };
     return {
       type: "asked",

@@ -14,6 +14,8 @@ const pollMs = { connecting: 500, connected: 500, unreachable: 1_000, unusable: 
 /** After a failure, whoever asks within this time is told of that, and causes no new attempt. */
 const restMs = 500;
 const turnPollMs = 25;
+/** A page ends once it has so many characters, or a slow link would never get it through in time. */
+const pageLength = 1_000_000;
 /** A smaller difference between two clocks is left alone, so that every machine reads the same times. */
 const toleratedSkewMs = 60_000;
 // The time-out frees the project's lock from a process that has frozen while it held that.
@@ -281,7 +283,7 @@ export class TeamStore implements Store<TeamLine> {
         work.topics.set(name, topic);
     }
     const startedAt = [Date.now(), performance.now()] as const;
-    const lines = this.#outbox.slice(0, pageLines);
+    const lines = this.#nextPage();
     const isLastPage = lines.length === this.#outbox.length;
     const checks = isLastPage && work.checks.length > 0;
     const isDue = this.#needsLease() && startedAt[1] > (this.#enteredAt ?? 0) + this.leaseMs / 6;
@@ -295,8 +297,8 @@ export class TeamStore implements Store<TeamLine> {
     try {
       if (checks) await this.#talk(enter, [], work);
       const checked = checks && this.#read?.isBehind === false ? this.#runChecks(work, cleared) : [];
-      const rows = JSON.stringify([...lines, ...checked].map((line) => toRow(line, this.skewMs)));
-      const append = `select ${this.#call("append", this.#literal(rows))}`;
+      const rows = [...lines, ...checked.map((line) => toRow(line, this.skewMs))];
+      const append = `select ${this.#call("append", this.#literal(`[${rows.join()}]`))}`;
       await this.#talk(checks ? [append] : [...enter, append], ["commit"], work);
     } catch (error) {
       this.#mustEnter = true;
@@ -307,6 +309,18 @@ export class TeamStore implements Store<TeamLine> {
     // One clock may be set back, and the other stands still while the machine sleeps.
     const elapsedMs = (): number => Math.max(Date.now() - startedAt[0], performance.now() - startedAt[1]);
     for (const check of cleared) check.resolve(() => elapsedMs() < this.leaseMs * 0.9);
+  }
+
+  /** The first of the lines that wait, as rows. */
+  #nextPage(): string[] {
+    const rows: string[] = [];
+    let length = 0;
+    for (const line of this.#outbox.slice(0, pageLines)) {
+      if (length >= pageLength) break;
+      rows.push(toRow(line, this.skewMs));
+      length += rows.at(-1)!.length;
+    }
+    return rows;
   }
 
   #runChecks(work: Work, cleared: Check[]): TeamLine[] {

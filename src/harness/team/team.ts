@@ -4,14 +4,14 @@ import { UsageError } from "../../core/errors";
 import type { TeamSettings, TeamStatus, Wanted } from "../../core/ledger";
 import type { Outcome } from "../../core/tool";
 import { orNothing } from "../../system/files";
-import { hasOwnOutcome, type Entries, type Entry, type Intent, type LedgerLine } from "../entries";
+import { hasOwnOutcome, isWorkers, type Entries, type Entry, type Intent, type LedgerLine } from "../entries";
 import { describeFailure } from "./connection";
-import { endingLines, historyLines, intentLines, type Copying } from "./copying";
+import { endingLines, historyLines, intentLines, stillCounts, type Copying } from "./copying";
 import type { SharedHoldLine, TeamLine } from "./lines";
-import { setUpTables, type TeamSetUp } from "./tables";
+import { pageLines, setUpTables, type TeamSetUp } from "./tables";
 import { TeamStore, type Member } from "./team-store";
 
-/** The outcomes of so many of the workspace's latest writes are sent again, if the team lacks them. */
+/** If the team has so many of the workspace's latest writes, it is taken to have the earlier ones too. */
 const latestChecked = 50;
 
 export interface TeamOptions extends Copying {
@@ -25,8 +25,6 @@ export interface TeamOptions extends Copying {
 interface Fold {
   entries: Entries;
   take(line: LedgerLine, login: string): void;
-  /** Adds a line to the workspace's file. */
-  record(line: LedgerLine): Promise<void>;
   recount(): void;
   startOver(): void;
   onNews(): void;
@@ -44,6 +42,7 @@ export class Team {
   readonly #begunIn = new Map<string, TeamStore>();
   #copying?: { member: Member; done: Promise<void>; isDone: boolean };
   readonly #underWay = new Set<Promise<unknown>>();
+  #wantedSoon: Wanted[] = [];
   #isClosed = false;
 
   /** Without options there is never a team. */
@@ -90,6 +89,16 @@ export class Team {
     if (store) await this.#copyOwnWrites(store);
   }
 
+  /** For a question that waits while the log is read anew. The ledger's listeners hear when this has been loaded. */
+  loadSoon(wanted: Wanted): void {
+    if (this.status()?.state !== "connected" || this.#wantedSoon.push(wanted) > 1) return;
+    const loaded = Promise.resolve().then(() => this.load(...this.#wantedSoon));
+    void loaded.then(() => {
+      this.#wantedSoon = [];
+      this.#announce();
+    });
+  }
+
   /** Undefined without a team. Throws a `UsageError` if there is one that cannot be reached. */
   async connected(wanted: Wanted): Promise<TeamStore | undefined> {
     await this.load(wanted);
@@ -116,7 +125,9 @@ export class Team {
 
   /** The write's caller does not wait for this. The file has the outcome, should it be lost on the way. */
   noteEnd(id: string, outcome: Outcome): void {
-    const store = this.#begunIn.get(id);
+    const known = this.#fold.entries.get(id);
+    // One that began before there was a team is copied while it runs.
+    const store = this.#begunIn.get(id) ?? (known && !known.team && isWorkers(known) && this.#store);
     const options = this.#options!;
     if (!store) return;
     this.#begunIn.delete(id);
@@ -183,12 +194,8 @@ export class Team {
         if (isCurrent()) fold.startOver();
       },
       knownIds: () => {
-        const { entries } = fold;
-        const own = [
-          ...entries.unsettled(),
-          ...entries.running(),
-          ...entries.entries().slice(-latestChecked),
-        ];
+        const latest = this.#ownWrites(store.member).slice(-latestChecked);
+        const own = [...fold.entries.unsettled(), ...fold.entries.running(), ...latest];
         return [...own.map(({ id }) => id), ...this.#options!.holdIds()];
       },
       onNews: () => {
@@ -209,36 +216,50 @@ export class Team {
     orNothing(() => this.#fold.onNews());
   }
 
-  /** Once for each reading of the log: the writes from before the team, and outcomes that never reached it. */
+  /** Those that this team should have: made in it by this login, or without any team. Oldest first. */
+  #ownWrites(member?: Member): Entry[] {
+    const isIts = ({ team, user }: Entry): boolean =>
+      !team || (team === member?.team && user === member.login);
+    return this.#fold.entries
+      .entries()
+      .filter((entry) => !entry.isRemote && isWorkers(entry) && isIts(entry) && stillCounts(entry));
+  }
+
+  /** Once for each reading of the log: writes from before the team or lost in a restore, and outcomes that never arrived. */
   #copyOwnWrites(store: TeamStore): Promise<void> | undefined {
     const { member, status } = store;
     if (!member || status.state !== "connected" || store !== this.#store) return undefined;
     if (this.#copying?.member === member) return this.#copying.done;
-    const copy = async (): Promise<void> => {
-      const options = this.#options!;
-      const { entries } = this.#fold;
-      const uncopied = entries.uncopied(member.team);
-      const isAhead = (entry: Entry): boolean =>
-        hasOwnOutcome(entry) ? entry.inTeam !== "outcome" : !!entry.settledAt && entry.inTeam === "intent";
-      const unended = entries.entries().filter((entry) => entry.inTeam && !entry.isRemote && isAhead(entry));
-      if (uncopied.length + unended.length === 0) return;
-      options.secrets.search();
-      await options.secrets.upToDate();
-      const lines = [
-        ...uncopied.flatMap((entry) => (entry.inTeam ? [] : historyLines(entry, options))),
-        ...unended.flatMap((entry) => endingLines(entry, options)),
-      ];
-      await lines.map((line) => store.append(line)).at(-1);
-      // After a failure the lines wait in the store, and go before any write of this process.
-      if (uncopied.length > 0 && !store.status.problem)
-        await this.#fold.record({ type: "copied", team: member.team, upTo: uncopied.at(-1)!.id });
-    };
     const copying = { member, isDone: false, done: Promise.resolve() };
-    copying.done = copy()
+    copying.done = this.#copy(store, member)
       .catch(() => {})
       .then(() => void (copying.isDone = true));
     this.#track((this.#copying = copying).done);
     return copying.done;
+  }
+
+  /** After a failure the lines wait in the store, and go before any write of this process. */
+  async #copy(store: TeamStore, member: Member): Promise<void> {
+    const options = this.#options!;
+    const own = this.#ownWrites(member);
+    const isUnseen = ({ inTeam }: Entry): boolean => !inTeam;
+    const unseen = own.slice(-latestChecked).some(isUnseen) ? own.filter(isUnseen) : [];
+    for (let at = 0; at < unseen.length; at += pageLines)
+      await store.load([{ ids: unseen.slice(at, at + pageLines).map(({ id }) => id) }]);
+    const isAhead = (entry: Entry): boolean =>
+      hasOwnOutcome(entry) ? entry.inTeam !== "outcome" : !!entry.settledAt && entry.inTeam === "intent";
+    const missing = unseen.filter(isUnseen);
+    const unended = this.#fold.entries
+      .entries()
+      .filter((each) => each.inTeam && !each.isRemote && isAhead(each));
+    if (missing.length + unended.length === 0) return;
+    options.secrets.search();
+    await options.secrets.upToDate();
+    const lines = [
+      ...missing.flatMap((entry) => historyLines(entry, options)),
+      ...unended.flatMap((entry) => endingLines(entry, options)),
+    ];
+    await lines.map((line) => store.append(line)).at(-1);
   }
 
   #track(work: Promise<unknown>): void {
