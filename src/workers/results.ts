@@ -11,21 +11,30 @@ const textualType = /^text\/|[/+](json|xml|yaml)\b/;
 
 /** Reads whatever a worker answered. The tool has already run, so no shape of answer is refused. */
 export async function convertResult(result: Args, keepsStructure: boolean): Promise<ToolResult> {
-  const { isError, structuredContent: structured, ...rest } = result;
+  const { isError, structuredContent: structured } = result;
   const outcome = isError ? "failed" : "done";
   const tooDeep = findTooDeep(result, "The result");
   if (tooDeep) return { outcome, content: [note(`[${tooDeep} It is left out.]`)], incomplete: tooDeep };
-  const isBare = rest.content === undefined && Object.keys(rest).length > 0;
-  const blocks = isBare ? [rest] : [rest.content ?? []].flat();
+  const blocks = blocksOf(result);
   // The API takes only text in a failure.
   const content = await convertContent(blocks, isError ? 0 : maxImages);
-  const incomplete = content.flatMap((part) =>
-    part.type === "text" && part.isNote && part.text.startsWith(leftOut) ? part.text : [],
-  )[0];
+  const incomplete = content.find(isOmission)?.text;
   const converted = { outcome, content, ...(incomplete && { incomplete }) } as const;
   if (structured === undefined || structured === null) return converted;
   if (!repeatsContent(structured, blocks)) content.push(text(JSON.stringify(structured)));
   return keepsStructure ? { ...converted, structured } : converted;
+}
+
+/** An answer with no `content` is taken for one block, if it says anything. */
+function blocksOf(result: Args): unknown[] {
+  if (Array.isArray(result.content)) return result.content;
+  if (result.content !== undefined) return result.content === null ? [] : [result.content];
+  const { isError: _isError, structuredContent: _structured, ...rest } = result;
+  return Object.keys(rest).length > 0 ? [rest] : [];
+}
+
+function isOmission(part: Content): part is Extract<Content, { type: "text" }> {
+  return part.type === "text" && part.isNote === true && part.text.startsWith(leftOut);
 }
 
 /** The one converter, for the blocks of results, prompts and resources alike. */

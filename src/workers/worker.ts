@@ -174,7 +174,7 @@ export class Worker {
       return { kind: "not-sent", reason: `It is not connected. ${this.condition.reason ?? ""}`.trim() };
     const reason = request.whyNotSend?.();
     if (reason) return { kind: "not-sent", reason };
-    const sending = connection.send({ ...request, timeoutSeconds: this.spec.timeoutSeconds });
+    const sending = connection.send({ timeoutSeconds: this.spec.timeoutSeconds, ...request });
     this.#inFlight.add(sending);
     const outcome = await sending;
     this.#inFlight.delete(sending);

@@ -16,6 +16,7 @@ import { defer } from "../../system/waiting";
 import { NeedsPerson, type ConnectionHost } from "../connection";
 import { longestTimerMs, type Link } from "./link";
 
+export const clientInfo = { name: "holdfast", version: "1" };
 const newestVersion = "2026-07-28";
 const lastOlderVersion = "2025-11-25";
 /** A server of the older era may never answer a method that it does not know. */
@@ -33,15 +34,12 @@ const acceptAnything: jsonSchemaValidator = {
 };
 
 export function newClient(): Client {
-  return new Client(
-    { name: "holdfast", version: "1" },
-    {
-      jsonSchemaValidator: acceptAnything,
-      // Left to answer a worker's questions, the SDK would send the call again by itself.
-      inputRequired: { autoFulfill: false },
-      versionNegotiation: { mode: { pin: newestVersion }, probe: { timeoutMs: discoverMs } },
-    },
-  );
+  return new Client(clientInfo, {
+    jsonSchemaValidator: acceptAnything,
+    // Left to answer a worker's questions, the SDK would send the call again by itself.
+    inputRequired: { autoFulfill: false },
+    versionNegotiation: { mode: { pin: newestVersion }, probe: { timeoutMs: discoverMs } },
+  });
 }
 
 /**

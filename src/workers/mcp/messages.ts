@@ -20,6 +20,9 @@ export function readMessage(text: string): JSONRPCMessage | undefined {
     const holdsSchemas = value.method || (isObject(value.result) && Array.isArray(value.result.tools));
     const { id, method, params, result, error } =
       holdsSchemas && exact !== text ? (JSON.parse(JSON.stringify(value), boundsAsNumbers) as Args) : value;
+    // Most messages are such a result, which needs no further check.
+    if (!method && !isFault(error) && Number.isSafeInteger(id))
+      return { jsonrpc: "2.0", id: id as number, result: resultOf(result, id) };
     const body = method
       ? { method, params }
       : isFault(error)
@@ -119,7 +122,7 @@ function resultOf(result: unknown, id: unknown): Args {
   const isDiscover = typeof id === "string" && Array.isArray(rest.supportedVersions);
   const asksForInput = isObject(rest.inputRequests) && rest.content === undefined;
   const resultType = rest.resultType ?? (asksForInput ? "input_required" : "complete");
-  if (!isInitialize && !isDiscover) return { ...rest, resultType };
+  if (!isInitialize && !isDiscover) return Object.assign(rest, { resultType });
   const offers = Object.entries(isObject(rest.capabilities) ? rest.capabilities : {}).filter(
     ([, offer]) => offer,
   );

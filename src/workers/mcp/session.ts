@@ -1,18 +1,23 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import {
+  CLIENT_CAPABILITIES_META_KEY,
+  CLIENT_INFO_META_KEY,
   INVALID_PARAMS,
   LOG_LEVEL_META_KEY,
   METHOD_NOT_FOUND,
+  PROTOCOL_VERSION_META_KEY,
   ProtocolError,
+  type ClientCapabilities,
+  type JSONRPCMessage,
+  type Transport,
 } from "@modelcontextprotocol/client";
-import * as z from "zod";
 import { count, errorMessage } from "../../core/text";
 import type { Args } from "../../core/tool";
 import type { Launch } from "../../core/worker";
-import { defer, untilAborted } from "../../system/waiting";
+import { untilAborted } from "../../system/waiting";
 import type { Connection, ConnectionHost, Listing, McpRequest, SendOutcome } from "../connection";
-import { describeError, newClient, shakeHands, subscribeToLists } from "./handshake";
-import { longestTimerMs, type Flight, type Flights, type Link, type LinkHost } from "./link";
+import { clientInfo, describeError, newClient, shakeHands, subscribeToLists } from "./handshake";
+import { Flight, longestTimerMs, type Flights, type Link, type LinkHost } from "./link";
 import { argumentHeaders } from "./messages";
 import { answerRound, askUser, listRoots } from "./questions";
 import { stdioLink } from "./stdio";
@@ -26,7 +31,6 @@ const emptyRoundMs = 250;
 const closedByUs = "Holdfast closed the connection.";
 const errorCodes = { timedOut: -32001, wrongHeaders: -32020, wrongVersion: -32022 };
 const refusalCodes: unknown[] = [INVALID_PARAMS, errorCodes.wrongHeaders, errorCodes.wrongVersion];
-const anyResult = z.looseObject({});
 
 /** Why a request was given up. */
 interface GivenUp {
@@ -34,15 +38,28 @@ interface GivenUp {
   timedOut?: boolean;
 }
 
+/** A request that has no outcome yet. It has one flight for each round. */
+class OpenRequest {
+  flight?: Flight;
+  /** Aborts with a `GivenUp`. */
+  readonly givenUp = new AbortController();
+
+  giveUp(why: GivenUp): void {
+    this.givenUp.abort(why);
+    this.flight?.abandon(why.reason, why.timedOut);
+  }
+}
+
 /**
- * One MCP session. It sends raw requests, since the SDK's own helpers throw after a tool has already run,
- * and send a call again by themselves.
+ * One MCP session. The SDK's client shakes hands, and hears the worker's notifications and questions. Requests go
+ * straight to the transport, since that client would throw after a tool has already run, send a call again by
+ * itself, and refuse a whole list for one malformed tool.
  */
 export class Session implements Connection {
   readonly #host: ConnectionHost;
   readonly #client = newClient();
-  /** The requests that have no outcome yet. Aborting one, with a `GivenUp`, ends it. */
-  readonly #open = new Set<AbortController>();
+  readonly #capabilities: ClientCapabilities = {};
+  readonly #open = new Set<OpenRequest>();
   /** Those of them that await the worker, and not the user. */
   readonly #flights: Flights = new Map();
   /** Aborts, with an error as its reason, when the session is over. */
@@ -50,8 +67,13 @@ export class Session implements Connection {
   /** Aborts when the last open request ends, and with it the questions that those requests raised. */
   #busy?: AbortController;
   #link?: Link;
+  /** Set once the handshake is over. */
+  #transport!: Transport;
+  /** What every message says of its sender, if the worker is spoken to in MCP 2026-07-28. */
+  #envelope?: Args;
   #isRetired = false;
-  #lastToken = 0;
+  /** The SDK's only numbered request is `initialize`, which is 0. */
+  #lastId = 0;
 
   static async open(launch: Launch, host: ConnectionHost): Promise<Session> {
     const makeLink =
@@ -82,19 +104,21 @@ export class Session implements Connection {
     if (this.#ended.signal.aborted)
       return { kind: "not-sent", reason: errorMessage(this.#ended.signal.reason) };
     const { timeoutSeconds, signal } = request;
-    const giveUp = new AbortController();
-    const onStop = (): void => giveUp.abort({ reason: "The call was stopped before it was answered." });
+    const open = new OpenRequest();
+    this.#open.add(open);
+    // Sent first, so that the rest is done while the worker is busy.
+    const sending = this.#sendRounds(request, open);
+    const onStop = (): void => open.giveUp({ reason: "The call was stopped before it was answered." });
     const onDeadline = (): void => {
       const reason = `It timed out, with no answer after ${count(timeoutSeconds, "second")}.`;
-      giveUp.abort({ reason, timedOut: true });
+      open.giveUp({ reason, timedOut: true });
     };
     const deadline = setTimeout(onDeadline, Math.min(timeoutSeconds * 1000, longestTimerMs));
     signal?.addEventListener("abort", onStop);
-    this.#open.add(giveUp);
-    const outcome = await this.#sendRounds(request, giveUp.signal);
+    const outcome = await sending;
     clearTimeout(deadline);
     signal?.removeEventListener("abort", onStop);
-    this.#open.delete(giveUp);
+    this.#open.delete(open);
     if (this.#open.size === 0) this.#onIdle();
     return outcome;
   }
@@ -108,24 +132,26 @@ export class Session implements Connection {
     if (this.#open.size === 0) this.#onIdle();
   }
 
-  /** Whether the worker is spoken to in MCP 2026-07-28. */
-  get #isModern(): boolean {
-    return this.#client.getProtocolEra() === "modern";
-  }
-
   /**
    * A worker that needs input ends its turn with `input_required`, and goes on when the request comes back
    * with the answers. It may have begun its work, so whatever cuts the rounds short leaves the outcome open.
    */
-  async #sendRounds(request: McpRequest, givenUp: AbortSignal): Promise<SendOutcome> {
-    let outcome = await this.#sendRound(request, givenUp);
+  async #sendRounds(request: McpRequest, open: OpenRequest): Promise<SendOutcome> {
+    let outcome = await this.#sendRound(request, open);
     for (let round = 1; outcome.kind === "answered"; round++) {
       const { resultType, ...result } = outcome.result;
-      if (resultType !== "input_required") return { kind: "answered", result };
+      if (resultType !== "input_required") {
+        if (!this.#envelope || (resultType ?? "complete") === "complete") return { kind: "answered", result };
+        return {
+          kind: "unanswered",
+          reason: `Its result has the unknown type ${JSON.stringify(resultType)}.`,
+        };
+      }
+      const givenUp = open.givenUp.signal;
       let answers: Args;
       try {
         // A worker of the older era would take the next round for a new call.
-        if (!this.#isModern) throw new Error("It asked for input in a way that its version of MCP lacks.");
+        if (!this.#envelope) throw new Error("It asked for input in a way that its version of MCP lacks.");
         if (round > maxRounds) throw new Error(`It was still asking for input after ${maxRounds} rounds.`);
         const answering = answerRound(result, this.#host, givenUp);
         await untilAborted(Promise.allSettled([answering]), givenUp);
@@ -137,7 +163,7 @@ export class Session implements Connection {
         const why = givenUp.aborted ? (givenUp.reason as GivenUp) : { reason: errorMessage(error) };
         return { kind: "unanswered", ...why };
       }
-      outcome = await this.#sendRound({ ...request, params: { ...request.params, ...answers } }, givenUp);
+      outcome = await this.#sendRound({ ...request, params: { ...request.params, ...answers } }, open);
       if (outcome.kind === "not-sent")
         return {
           kind: "unanswered",
@@ -147,48 +173,56 @@ export class Session implements Connection {
     return outcome;
   }
 
-  async #sendRound(
-    { method, params, inputSchema, onProgress }: McpRequest,
-    givenUp: AbortSignal,
-  ): Promise<SendOutcome> {
-    const progressToken = ++this.#lastToken;
-    const { promise, resolve: end } = defer<SendOutcome>();
-    // Aborting this makes the SDK tell the worker, and forget the request.
-    const cancel = new AbortController();
-    const abandon = (reason: string, timedOut?: boolean): void => {
-      if (!this.#flights.has(progressToken)) return;
-      end(flight.sent ? { kind: "unanswered", reason, timedOut } : { kind: "not-sent", reason });
-      cancel.abort(reason);
-    };
-    const flight: Flight = { sent: false, signal: cancel.signal, onProgress, end, abandon };
-    const onGivenUp = (): void => {
-      const { reason, timedOut } = givenUp.reason as GivenUp;
-      abandon(reason, timedOut);
-    };
-    givenUp.addEventListener("abort", onGivenUp);
-    this.#flights.set(progressToken, flight);
-    // This turns off the SDK's check of results, which would refuse a whole list for one malformed tool.
-    for (const type of ["complete", "input_required"]) this.#client.acceptResultType(method, type);
-    const logLevel = this.#isModern && { [LOG_LEVEL_META_KEY]: "info" };
-    const _meta = { ...(params._meta as object), ...logLevel, progressToken };
-    this.#client
-      .request({ method, params: { ...params, _meta } }, anyResult, {
-        signal: cancel.signal,
-        timeout: longestTimerMs,
-        headers: Object.fromEntries(this.#isModern ? argumentHeaders(inputSchema, params.arguments) : []),
-        onresumptiontoken: (id) => void (flight.lastEventId = id),
-      })
-      .then(
-        (result) => end({ kind: "answered", result }),
-        (error: unknown) => end(this.#explain(error, flight, method, params)),
-      );
-    const outcome = await promise;
-    givenUp.removeEventListener("abort", onGivenUp);
-    this.#flights.delete(progressToken);
+  async #sendRound(request: McpRequest, open: OpenRequest): Promise<SendOutcome> {
+    const { method, params, inputSchema } = request;
+    const id = ++this.#lastId;
+    const envelope = this.#envelope;
+    // There, closing the request's stream is what tells the worker to stop.
+    const hasOwnStream = envelope && this.#transport.hasPerRequestStream;
+    const flight = new Flight(request, (reason) => hasOwnStream || this.#cancel(id, reason));
+    open.flight = flight;
+    this.#flights.set(id, flight);
+    const more = envelope && { ...envelope, [LOG_LEVEL_META_KEY]: "info" };
+    const _meta = Object.assign({}, params._meta, more, { progressToken: id });
+    this.#transport
+      .send(
+        { jsonrpc: "2.0", id, method, params: { ...params, _meta } },
+        {
+          headers: envelope && Object.fromEntries(argumentHeaders(inputSchema, params.arguments)),
+          requestSignal: hasOwnStream ? flight.signal : undefined,
+          onresumptiontoken: (eventId) => void (flight.lastEventId = eventId),
+        },
+      )
+      .catch((error: unknown) => flight.end(this.#explain(error, flight)));
+    const outcome = await flight.outcome;
+    this.#flights.delete(id);
     return outcome;
   }
 
-  #explain(error: unknown, { sent }: Flight, method: string, params: Args): SendOutcome {
+  /** Ends the flight that a message answers, and says whether there was one. */
+  #takeAnswer(message: JSONRPCMessage): boolean {
+    // Some workers give a number back as a string.
+    const flight = "method" in message ? undefined : this.#flights.get(Number(message.id));
+    if (!flight) return false;
+    if ("result" in message) flight.end({ kind: "answered", result: message.result });
+    else if ("error" in message) {
+      const { code, message: text, data } = message.error;
+      flight.end(this.#explain(ProtocolError.fromError(code, text, data), flight));
+    }
+    return true;
+  }
+
+  #cancel(requestId: number, reason: string): void {
+    const params = { requestId, reason, _meta: this.#envelope };
+    this.#transport
+      .send({ jsonrpc: "2.0", method: "notifications/cancelled", params })
+      .catch((error: unknown) => {
+        if (!this.#ended.signal.aborted)
+          this.#host.log(`Holdfast could not cancel a request: ${describeError(error)}`);
+      });
+  }
+
+  #explain(error: unknown, { sent, request: { method, params } }: Flight): SendOutcome {
     const reason = describeError(error);
     if (!sent) return { kind: "not-sent", reason };
     const code = error instanceof ProtocolError ? error.code : undefined;
@@ -223,13 +257,28 @@ export class Session implements Connection {
       await untilAborted(connecting, this.#ended.signal);
       this.throwIfClosed();
       await connecting;
-      if (this.#isModern) await subscribeToLists(this.#client, host, this.#ended.signal);
+      this.#joinTransport();
+      if (this.#envelope) await subscribeToLists(this.#client, host, this.#ended.signal);
     } catch (error) {
       this.#close(error);
       throw error;
     } finally {
       clearTimeout(deadline);
     }
+  }
+
+  #joinTransport(): void {
+    const client = this.#client;
+    const transport = (this.#transport = client.transport!);
+    const { onmessage } = transport;
+    transport.onmessage = (message, extra) => this.#takeAnswer(message) || onmessage?.(message, extra);
+    client.onclose = () => this.#flights.forEach((flight) => flight.abandon("The connection closed."));
+    if (client.getProtocolEra() !== "modern") return;
+    this.#envelope = {
+      [PROTOCOL_VERSION_META_KEY]: client.getNegotiatedProtocolVersion(),
+      [CLIENT_INFO_META_KEY]: clientInfo,
+      [CLIENT_CAPABILITIES_META_KEY]: this.#capabilities,
+    };
   }
 
   #hearNotifications(): void {
@@ -244,18 +293,17 @@ export class Session implements Connection {
     this.#client.setNotificationHandler("notifications/progress", ({ params }) => {
       const { progress, total, message, progressToken } = params;
       const amount = total ? `${progress} of ${total}` : String(progress);
-      this.#flights.get(progressToken)?.onProgress?.(message ? `${message} (${amount})` : amount);
+      this.#flights.get(progressToken)?.request.onProgress?.(message ? `${message} (${amount})` : amount);
     });
   }
 
   #hearQuestions(): void {
     const { elicit, roots } = this.#host;
-    if (roots) {
-      this.#client.registerCapabilities({ roots: {} });
-      this.#client.setRequestHandler("roots/list", () => listRoots(roots()));
-    }
+    if (roots) this.#capabilities.roots = {};
+    if (elicit) this.#capabilities.elicitation = { form: {} };
+    this.#client.registerCapabilities(this.#capabilities);
+    if (roots) this.#client.setRequestHandler("roots/list", () => listRoots(roots()));
     if (!elicit) return;
-    this.#client.registerCapabilities({ elicitation: { form: {} } });
     this.#client.setRequestHandler("elicitation/create", ({ params }, { mcpReq: { signal } }) => {
       if (params.mode === "url") return { action: "decline" };
       if (this.#open.size === 0) return askUser(elicit, params, signal);
@@ -274,7 +322,7 @@ export class Session implements Connection {
   #close(fault: unknown): boolean {
     if (this.#ended.signal.aborted) return false;
     this.#ended.abort(fault);
-    for (const request of this.#open) request.abort({ reason: errorMessage(fault) });
+    for (const request of this.#open) request.giveUp({ reason: errorMessage(fault) });
     const released = this.#link?.release().then(() => this.#client.close());
     if (released) this.#host.track(released.catch((error: unknown) => this.#host.log(errorMessage(error))));
     return true;

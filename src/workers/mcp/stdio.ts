@@ -1,15 +1,14 @@
-import type { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { JSONRPCMessage, Transport } from "@modelcontextprotocol/client";
 import { digest } from "../../system/ids";
+import { readLines } from "../../system/lines";
 import { describeExit, startProcess, type Command, type Supervised } from "../../system/process";
 import { untilAborted } from "../../system/waiting";
 import { resolveCommand } from "../environment";
 import { maxMessageBytes, tokenOf, tooLarge, type Link, type LinkHost } from "./link";
 import { readMessage, readTrailingAnswer } from "./messages";
 
-const newline = 0x0a;
 const maxLogLineBytes = 64 * 1024;
 /** A grandchild can hold the pipes open after the worker has gone. */
 const lastOutputMs = 500;
@@ -91,39 +90,4 @@ function listen(
       new Error(`Its process ${describeExit(exit)}.${telling ? ` It said: ${telling.trim()}` : ""}`),
     );
   });
-}
-
-/** Joins each line's chunks once, so a huge line costs no more than its size. A longer line than `maxBytes` is dropped. */
-function readLines(
-  stream: Readable,
-  maxBytes: number,
-  onLine: (line: string) => void,
-  onTooLong: () => void,
-): void {
-  let parts: Buffer[] = [];
-  let size = 0;
-  const take = (part: Buffer): void => {
-    if (size > maxBytes) return;
-    size += part.length;
-    parts.push(part);
-    if (size <= maxBytes) return;
-    parts = [];
-    onTooLong();
-  };
-  const finish = (): void => {
-    const line = Buffer.concat(parts).toString().trimEnd();
-    parts = [];
-    size = 0;
-    if (line) onLine(line);
-  };
-  stream.on("data", (chunk: Buffer) => {
-    let start = 0;
-    for (let end = chunk.indexOf(newline); end >= 0; end = chunk.indexOf(newline, start)) {
-      take(chunk.subarray(start, end));
-      finish();
-      start = end + 1;
-    }
-    take(chunk.subarray(start));
-  });
-  stream.on("end", finish);
 }
