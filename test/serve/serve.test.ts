@@ -283,6 +283,64 @@ test("bad input gets an answer, and never reaches a worker", async () => {
   expect(await holdfast(p, "serve", "--workspace", "nowhere")).toMatchObject({ status: 2, stdout: "" });
 });
 
+test("calls keep their place behind the handshake, and a malformed or cancelled one is not sent", async () => {
+  const p = await makeProject({ workers: ["a"] });
+  const version = "io.modelcontextprotocol/protocolVersion";
+  const offers = "io.modelcontextprotocol/clientCapabilities";
+  const call = (id: unknown, params: object) => ({
+    id,
+    method: "tools/call",
+    params: { name: "a__write", arguments: { id }, ...params },
+  });
+  async function converse(count: number, messages: object[]) {
+    const server = holdfast(p, "serve", "--trust", "--approve", "*");
+    server.child.stdin.write(
+      messages.map((each) => `${JSON.stringify({ jsonrpc: "2.0", ...each })}\n`).join(""),
+    );
+    await until(() => server.output.stdout.split("\n").length > count);
+    server.child.stdin.on("error", () => {}).write("x".repeat(10 * 2 ** 20 + 1));
+    const { stdout, stderr } = await server;
+    expect(stderr).toContain("more than 10 MB");
+    return Object.fromEntries(parseLines(stdout).map(({ id, result, error }) => [id, error?.code ?? result]));
+  }
+
+  const clientInfo = { name: "Hasty", version: "1" };
+  expect(
+    await converse(5, [
+      {
+        id: 0,
+        method: "initialize",
+        params: { protocolVersion: "2025-11-25", capabilities: {}, clientInfo },
+      },
+      call(1, { name: 7 }),
+      call(2, { arguments: [] }),
+      call(3, { _meta: null }),
+      call(4, {}),
+      { method: "notifications/cancelled", params: { requestId: 4 } },
+      call(5, {}),
+    ]),
+  ).toEqual({
+    0: expect.anything(),
+    1: -32602,
+    2: -32602,
+    3: -32602,
+    5: { content: [{ type: "text", text: "a write 5 #1" }] },
+  });
+  expect(await watchHolds(p).workspace.chats.list()).toMatchObject([
+    { title: expect.stringContaining("Hasty") },
+  ]);
+
+  // The new protocol needs no handshake.
+  expect(
+    await converse(3, [
+      call(6, { _meta: { [version]: "2099-01-01", [offers]: {} } }),
+      call(7, { _meta: { [version]: "2026-07-28" } }),
+      call(8, { _meta: { [version]: "2026-07-28", [offers]: {} } }),
+    ]),
+  ).toMatchObject({ 6: -32022, 7: -32602, 8: { resultType: "complete" } });
+  expect(p.arrivals()).toHaveLength(2);
+});
+
 test("Holdfast never becomes its own worker, but may be another workspace's", async () => {
   const [p, far] = [await makeProject(), await makeProject({ workers: ["a"] })];
   const started = join(p.data, "started");
