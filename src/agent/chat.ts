@@ -311,7 +311,8 @@ export class Chat {
   }
 
   #emit(run: string, body: RunEventBody): void {
-    const event = { ...body, run, at: Date.now() };
+    // Adding to a spread is several times slower, and slows whatever reads the event too.
+    const event = Object.assign({}, body, { run, at: Date.now() });
     const masked = withoutSecrets(event, this.#secrets);
     this.#unsaved.push(masked);
     if (this.#current && this.#canWait(event)) setImmediate(() => this.#current && this.#save());
@@ -329,7 +330,7 @@ export class Chat {
   #save(): void {
     try {
       for (let next = this.#unsaved[0]; next; next = this.#unsaved[0]) {
-        this.#journal.append(next);
+        this.#journal.append(next, true);
         this.#unsaved.shift();
       }
     } catch (error) {

@@ -43,6 +43,11 @@ export class ServedGate {
     return this.#workspace.harness.gate.available(this.#looking);
   }
 
+  /** Any tool, even one that the agent may not use. */
+  find(name: string): Tool | undefined {
+    return this.#workspace.harness.registry.find(name);
+  }
+
   /** A run is stopped if its chat cannot be saved, and then the next call begins another. */
   async open(agent: string): Promise<{ chat: Chat; run: Run }> {
     if (this.#current && !this.#current.run.signal.aborted) return this.#current;

@@ -13,6 +13,7 @@ import { Emitter } from "../core/emitter";
 import { UsageError } from "../core/errors";
 import type { Attachment, Pin, RunEnding } from "../core/events";
 import { stringsIn } from "../core/json";
+import { joined } from "../core/memoize";
 import type { ModelChoice } from "../core/model";
 import type { Problem } from "../core/policy";
 import { shorten, showJson } from "../core/text";
@@ -169,13 +170,13 @@ export class Workspace {
     const builtIns = [...noteTools, askModelTool(forModels)];
     this.harness = new Harness({
       folder,
-      tools: () => [
-        ...builtIns,
-        ...this.files.tools(),
-        ...this.setup.tools(),
-        ...this.scripts.tools(),
-        ...this.workers.tools(),
-      ],
+      tools: joined(() => [
+        builtIns,
+        this.files.tools(),
+        this.setup.tools(),
+        this.scripts.tools(),
+        this.workers.tools(),
+      ]),
       workers: () => this.workers.statuses(),
       policy: () => this.config.inThisTurn().policy,
       secrets,
@@ -247,11 +248,14 @@ export class Workspace {
   }
 
   /** Waits for the search for secrets and, for a bounded time, for workers that are still starting. */
-  async ready(signal: AbortSignal): Promise<void> {
-    await untilAborted(this.config.inputs.loaded(), signal);
-    await untilAborted(this.files.commands.recover(), signal);
-    await this.workers.ready(signal);
-    await untilAborted(Promise.resolve(this.files.secrets.firstSearch), signal);
+  ready(signal: AbortSignal): Promise<void> {
+    const inOrder = async (): Promise<void> => {
+      await this.config.inputs.loaded();
+      await this.files.commands.recover();
+      await this.workers.ready(signal);
+      await this.files.secrets.firstSearch;
+    };
+    return untilAborted(inOrder(), signal);
   }
 
   /** One run of the model. Rejects with a `UsageError` if it cannot start; otherwise resolves when it ends. */

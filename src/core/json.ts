@@ -62,20 +62,32 @@ export function parseAnswer(text: string): unknown {
 
 /** Every string in a JSON value, keys included. */
 export function stringsIn(value: unknown): string[] {
-  if (typeof value === "string") return [value];
-  if (typeof value !== "object" || value === null) return [];
-  return (Array.isArray(value) ? value : Object.entries(value)).flatMap(stringsIn);
+  const strings: string[] = [];
+  mapStrings(value, (text) => {
+    strings.push(text);
+    return text;
+  });
+  return strings;
 }
 
-/** A JSON value with each string changed. What does not change stays the same object. */
+/** A JSON value with each string changed, keys included. What does not change stays the same object. */
 export function mapStrings<Value>(value: Value, change: (text: string) => string): Value {
   if (typeof value === "string") return change(value) as Value;
   if (typeof value !== "object" || value === null) return value;
-  const members: [string, unknown][] = Object.entries(value);
-  const changed = members.map(([key, member]) => [change(key), mapStrings(member, change)] as const);
-  if (changed.every(([key, member], at) => key === members[at]![0] && member === members[at]![1]))
-    return value;
-  return (Array.isArray(value) ? changed.map(([, member]) => member) : Object.fromEntries(changed)) as Value;
+  if (Array.isArray(value)) {
+    const items = value.map((item: unknown) => mapStrings(item, change));
+    return items.some((item, at) => !Object.is(item, value[at])) ? (items as Value) : value;
+  }
+  // Every event passes through here, and few change, so nothing is copied until something does.
+  let members: [string, unknown][] | undefined;
+  Object.keys(value).forEach((key, at) => {
+    const member = (value as Args)[key];
+    const newKey = change(key);
+    const newMember = mapStrings(member, change);
+    if (newKey !== key || !Object.is(newMember, member))
+      (members ??= Object.entries(value))[at] = [newKey, newMember];
+  });
+  return members ? (Object.fromEntries(members) as Value) : value;
 }
 
 /** Far deeper, writing a value as JSON overflows the stack. */

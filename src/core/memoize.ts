@@ -6,3 +6,15 @@ export function memoize<Key extends object, Value>(make: (key: Key) => Value): (
     return known.get(key) as Value;
   };
 }
+
+/** Joins the lists that `lists` gives. The result is the same array for as long as each of them is. */
+export function joined<Item>(lists: () => Item[][]): () => Item[] {
+  let known: Item[][] = [];
+  let all: Item[] = [];
+  return () => {
+    const now = lists();
+    if (now.length !== known.length || now.some((list, at) => list !== known[at])) all = now.flat();
+    known = now;
+    return all;
+  };
+}

@@ -356,7 +356,9 @@ function refuse(verdict: Verdict, why: string): Refused {
  */
 function unnamedHosts({ tool, args, caller }: Proposal, allowed: () => string[]): string[] {
   if (!tool.worker || tool.isClosedWorld || hasTrait(caller, "isCheck")) return [];
-  const addresses = stringsIn(args).flatMap((text) => toAddress(text) ?? []);
+  const addresses = stringsIn(args)
+    .map(toAddress)
+    .filter((address) => address !== undefined);
   if (addresses.length === 0) return [];
   const patterns = allowed();
   const typed = new Set((caller.typedByUser?.() ?? []).flatMap(addressesIn));
@@ -368,7 +370,7 @@ function unnamedHosts({ tool, args, caller }: Proposal, allowed: () => string[])
 
 /** As a browser reads it, which forgives capitals, backslashes and stray white space. */
 function toAddress(text: string): URL | undefined {
-  const address = URL.canParse(text) ? new URL(text) : undefined;
+  const address = text.includes(":") && URL.canParse(text) ? new URL(text) : undefined;
   return address && /^https?:$/.test(address.protocol) ? address : undefined;
 }
 

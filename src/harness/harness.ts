@@ -1,6 +1,7 @@
 import type { Hold } from "../core/approval";
 import type { Gate } from "../core/call";
 import type { Secrets } from "../core/masker";
+import { joined, memoize } from "../core/memoize";
 import type { Policy, Rule } from "../core/policy";
 import type { Tool } from "../core/tool";
 import type { WorkerStatus } from "../core/worker";
@@ -21,6 +22,7 @@ import type { TeamOptions } from "./team/team";
 export interface HarnessOptions {
   /** The workspace's state folder. */
   folder: string;
+  /** The same array until a tool changes. */
   tools: () => Tool[];
   workers: () => WorkerStatus[];
   policy: () => Policy;
@@ -33,6 +35,7 @@ export interface HarnessOptions {
 /** Puts the gate together from its parts, and exposes those that a person deals with. */
 export class Harness {
   readonly gate: Gate;
+  readonly registry: Registry;
   readonly approvals: Approvals;
   readonly ledger: Ledger;
   readonly notes: LedgerNotes;
@@ -52,14 +55,15 @@ export class Harness {
       action: "allow",
       source: { by: "--approve", detail: tool },
     }));
-    const policy = (): Policy => {
-      const current = configured();
-      return { ...current, rules: [...current.rules, ...approved] };
-    };
+    const withApproved = memoize((current: Policy) => ({
+      ...current,
+      rules: [...current.rules, ...approved],
+    }));
+    const policy = (): Policy => withApproved(configured());
     const results = new Results(folder);
-    const readResult = readResultTool(results);
-    this.tools = () => [...tools(), readResult];
-    const registry = new Registry(this.tools, workers);
+    const ownTools = [readResultTool(results)];
+    this.tools = joined(() => [tools(), ownTools]);
+    const registry = (this.registry = new Registry(this.tools, workers));
     const team: TeamOptions = {
       configured,
       secrets,

@@ -104,7 +104,12 @@ export function sent(result: ToolResult): CallResult {
   const advice =
     "It may or may not have taken effect. Check with a read, or ask the user, before sending it again.";
   const remark = result.outcome === "unknown" ? advice : undefined;
-  return { ...result, verdict: "RUN", remark, ...(result.outcome === "not-run" && { isOutage: true }) };
+  return Object.assign(
+    {},
+    result,
+    { verdict: "RUN", remark } as const,
+    result.outcome === "not-run" && { isOutage: true },
+  );
 }
 
 export function givenAgain(result: ToolResult, caller: Caller): CallResult {

@@ -1,5 +1,6 @@
 import { distance } from "fastest-levenshtein";
 import { hasTrait, type Caller } from "../core/call";
+import { memoize } from "../core/memoize";
 import type { Rule } from "../core/policy";
 import { oneLine, safeName, shorten } from "../core/text";
 import type { Tool } from "../core/tool";
@@ -7,6 +8,9 @@ import type { WorkerStatus } from "../core/worker";
 import { outrightDenial, rulesBinding } from "./rules";
 
 const namesSuggested = 20;
+
+/** Of two tools with one name, the first counts. */
+const byName = memoize((tools: Tool[]) => new Map(tools.toReversed().map((tool) => [tool.name, tool])));
 
 export interface Denial {
   denial: string;
@@ -19,13 +23,14 @@ export class Registry {
   readonly #tools: () => Tool[];
   readonly #workers: () => WorkerStatus[];
 
+  /** `tools` gives the same array until a tool changes. */
   constructor(tools: () => Tool[], workers: () => WorkerStatus[]) {
     this.#tools = tools;
     this.#workers = workers;
   }
 
   find(name: string): Tool | undefined {
-    return this.#tools().find((tool) => tool.name === name);
+    return byName(this.#tools()).get(name);
   }
 
   available(caller: Caller, rules: Rule[]): Tool[] {

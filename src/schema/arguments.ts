@@ -28,6 +28,7 @@ export function checkArguments(schema: JsonSchema, proposed: Args, mayDrop: bool
     const isEncoded =
       typeof given === "string" && parts.some(Boolean) && parts.filter(Boolean).every(isStructure);
     const value = isEncoded ? parseStructure(given) : given;
+    if (typeof value !== "object") return value;
     const schemas = expand(parts, schema);
     if (schemas.length === 0) return value;
     if (Array.isArray(value)) {

@@ -43,6 +43,7 @@ export function schemaFaults(schema: JsonSchema, value: unknown): string[] {
   } catch (error) {
     return [`The input could not be checked against the schema: ${errorMessage(error)}`];
   }
+  if (errors.length === 0) return [];
   const specific = errors.filter(({ keyword }) => !summaries.has(keyword));
   // The validator also calls a declared property undeclared when its value is wrong.
   const isEcho = (error: OutputUnit): boolean =>

@@ -9,8 +9,10 @@ export function expand(schemas: unknown[], root: JsonSchema): JsonSchema[] {
     if (!isObject(schema) || found.has(schema)) return;
     found.add(schema);
     const { allOf, anyOf, oneOf, dependentSchemas } = schema;
-    const dependents = isObject(dependentSchemas) ? Object.values(dependentSchemas) : [];
-    [target(schema, root), allOf, anyOf, oneOf, schema.then, schema.else, dependents].flat().forEach(visit);
+    const dependents = isObject(dependentSchemas) && Object.values(dependentSchemas);
+    for (const part of [target(schema, root), allOf, anyOf, oneOf, schema.then, schema.else, dependents])
+      if (Array.isArray(part)) part.forEach(visit);
+      else if (part) visit(part);
   };
   schemas.forEach(visit);
   return [...found];
@@ -28,18 +30,22 @@ export function isClosed(schemas: JsonSchema[]): boolean {
 
 /** An object that declares no key is free-form, unless it forbids others in so many words. */
 export function takesAnyKey(schemas: JsonSchema[]): boolean {
-  return !isClosed(schemas) && declaredKeys(schemas).length === 0;
+  return (
+    !isClosed(schemas) &&
+    !schemas.some(({ properties }) => isObject(properties) && Object.keys(properties).length > 0)
+  );
 }
 
 /** The schemas that describe this key: by name or pattern, else those that invite any key. */
 export function schemasOfKey(schemas: JsonSchema[], key: string): unknown[] {
-  const named = schemas.flatMap(({ properties, patternProperties, required }) => [
-    ...(isObject(properties) && Object.hasOwn(properties, key) ? [properties[key]] : []),
-    ...Object.entries(isObject(patternProperties) ? patternProperties : {})
-      .filter(([pattern]) => compilePattern(pattern)?.(key))
-      .map(([, schema]) => schema),
-    ...(Array.isArray(required) && required.includes(key) ? [undefined] : []),
-  ]);
+  const named: unknown[] = [];
+  for (const { properties, patternProperties, required } of schemas) {
+    if (isObject(properties) && Object.hasOwn(properties, key)) named.push(properties[key]);
+    if (isObject(patternProperties))
+      for (const [pattern, schema] of Object.entries(patternProperties))
+        if (compilePattern(pattern)?.(key)) named.push(schema);
+    if (Array.isArray(required) && required.includes(key)) named.push(undefined);
+  }
   if (named.length > 0) return named;
   return schemas
     .flatMap((schema) => [schema.additionalProperties, schema.unevaluatedProperties])

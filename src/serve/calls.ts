@@ -42,7 +42,10 @@ export class ServedCall {
   readonly changed = new Emitter();
   /** The ids of all that it has asked a person, answered or not. */
   readonly asked = new Set<string>();
+  readonly askedAt = performance.now();
   tool?: Tool;
+  /** Runs from its first hold on, since no other call is ever given up. */
+  deadline?: NodeJS.Timeout;
   hasEnded = false;
   isOverdue = false;
   /** What the agent is told, if the call was stopped because it or an earlier one waits for a person. */
@@ -71,16 +74,9 @@ export class ServedCalls {
   ask(request: Request): ServedCall {
     const call = new ServedCall();
     this.#open.set(call.id, call);
-    call.tool = this.#find(request.name);
-    // A script may be busy at its deadline, or be held only later.
-    const noteOverdue = (): void => {
-      call.isOverdue = true;
-      this.#review.start();
-      deadline = setTimeout(noteOverdue, overduePollMs);
-    };
-    let deadline = setTimeout(noteOverdue, this.#waitMs);
+    call.tool = this.#gate.find(request.name);
     const end = (result: CallResult): void => {
-      clearTimeout(deadline);
+      clearTimeout(call.deadline);
       this.#open.delete(call.id);
       call.hasEnded = true;
       const isParked = (result.outcome === "not-run" && !result.declinedBy) || result.resumable;
@@ -122,7 +118,7 @@ export class ServedCalls {
     await this.#workspace.ready(stop.signal);
     if (stop.signal.aborted) return end(textResult("not-run", "The call was stopped before it was sent."));
     const run = await this.#openRun(agent);
-    const tool = (call.tool = this.#find(name));
+    const tool = (call.tool = this.#gate.find(name));
     const original = tool?.forModel?.toOriginal(args) ?? args;
     const ended = this.#gate
       .call({ id, batch: id, tool: name, args: original, fault }, run, stop.signal)
@@ -139,18 +135,23 @@ export class ServedCalls {
     return (this.#run = run);
   }
 
-  #find(name: string): Tool | undefined {
-    return this.#workspace.tools().find((tool) => tool.name === name);
-  }
-
   #follow(event: RunEvent): void {
+    if (event.type !== "call-progress" && event.type !== "call-held" && event.type !== "plan-held") return;
     // A script's calls are numbered below its own id.
-    const call = "call" in event ? this.#open.get(event.call.replace(/\..*/s, "")) : undefined;
+    const call = this.#open.get(event.call.replace(/\..*/s, ""));
     if (!call) return;
     if (event.type === "call-progress" && event.call === call.id) call.progress.fire(event.text);
     const holds = event.type === "call-held" ? [event.hold] : event.type === "plan-held" ? event.holds : [];
     for (const { id } of holds) call.asked.add(id);
-    if (holds.length > 0) call.progress.fire("Waiting for the user's approval");
+    if (holds.length === 0) return;
+    call.progress.fire("Waiting for the user's approval");
+    // A script may be busy at its deadline.
+    const noteOverdue = (): void => {
+      call.isOverdue = true;
+      this.#review.start();
+      call.deadline = setTimeout(noteOverdue, overduePollMs);
+    };
+    call.deadline ??= setTimeout(noteOverdue, Math.max(0, call.askedAt + this.#waitMs - performance.now()));
   }
 
   #reviewHolds(): void {

@@ -28,7 +28,7 @@ export class Setup {
   readonly #options: SetupOptions;
   readonly #skillTool: Tool;
   #onRequest: Instructions["onRequest"] = [];
-  #hasSkills = false;
+  #tools: Tool[] = [];
 
   constructor(options: SetupOptions) {
     this.#options = options;
@@ -41,7 +41,7 @@ export class Setup {
 
   /** Once a run has found a skill. The tool then stays, since a chat may have been offered it. */
   tools(): Tool[] {
-    return this.#hasSkills ? [this.#skillTool] : [];
+    return this.#tools;
   }
 
   /** Reads the files afresh. Throws a `UsageError` if the main file of instructions cannot be used. */
@@ -50,7 +50,7 @@ export class Setup {
     const instructions = new Instructions(reader, this.#options.home);
     this.#onRequest = instructions.onRequest;
     const skills = findSkills(reader, this.#onRequest);
-    this.#hasSkills ||= skills.length > 0;
+    if (skills.length > 0 && this.#tools.length === 0) this.#tools = [this.#skillTool];
     const denials = this.denials.counts().map(({ file, amount }): LoadedItem => ({
       kind: "denials",
       label: reader.label(file),

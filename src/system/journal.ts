@@ -1,13 +1,4 @@
-import {
-  appendFileSync,
-  closeSync,
-  constants,
-  fdatasync,
-  fstatSync,
-  openSync,
-  readSync,
-  statSync,
-} from "node:fs";
+import { closeSync, constants, fdatasync, fstatSync, openSync, readSync, statSync, writeSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { UsageError } from "../core/errors";
@@ -41,6 +32,8 @@ export class Journal<Line extends object> {
   readonly #version: number;
   #descriptor?: number;
   #readTo = 0;
+  /** The last thing done with the file was a whole append. */
+  #hasAppended = false;
   #folderSynced = false;
   #inode?: number;
   #skipped: string[] = [];
@@ -69,6 +62,7 @@ export class Journal<Line extends object> {
    * If the file has been deleted or replaced, `startOver` is called and it is read from its start.
    */
   readNew(take: (line: Line) => void, startOver?: () => void): boolean {
+    this.#hasAppended = false;
     const { size = 0, ino } = statSync(this.file, { throwIfNoEntry: false }) ?? {};
     if (this.#inode !== undefined && (ino !== this.#inode || size < this.#readTo)) {
       startOver?.();
@@ -96,18 +90,23 @@ export class Journal<Line extends object> {
     return this.#readTo > from;
   }
 
-  /** A writer that also reads calls `readNew` first, under the same lock. */
-  append(line: Line): void {
+  /**
+   * A writer that also reads calls `readNew` first, under the same lock. One that has kept the lock since then
+   * can say so, and the file's end is not looked for again.
+   */
+  append(line: Line, hasKeptLock = false): void {
     const descriptor = this.#open();
-    const size = fstatSync(descriptor).size;
+    const size = hasKeptLock && this.#hasAppended ? this.#readTo : fstatSync(descriptor).size;
+    this.#hasAppended = false;
     // A line that a crash cut short gets a mark that makes it invalid JSON, so every later reader skips it too.
     const isTorn = size !== this.#readTo && this.#read(size - 1, 1)[0] !== newline;
     if (isTorn && this.#unended) this.#skipped.push(`${this.#unended}${tornMark}`);
     this.#unended = "";
     const seal = isTorn ? `${tornMark}\n` : "";
     const bytes = Buffer.from(`${seal}${JSON.stringify({ v: this.#version, ...line })}\n`);
-    appendFileSync(descriptor, bytes);
+    for (let at = 0; at < bytes.length;) at += writeSync(descriptor, bytes, at);
     this.#readTo = size + bytes.length;
+    this.#hasAppended = true;
   }
 
   /** Runs `work` while no other process writes here. */
@@ -127,6 +126,7 @@ export class Journal<Line extends object> {
   close(): void {
     if (this.#descriptor !== undefined) closeSync(this.#descriptor);
     this.#descriptor = undefined;
+    this.#hasAppended = false;
   }
 
   #open(flags: string | number = "a+"): number {

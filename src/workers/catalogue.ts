@@ -1,4 +1,5 @@
 import { matchesGlob } from "../core/glob";
+import { memoize } from "../core/memoize";
 import { oneLine, safeName } from "../core/text";
 import {
   textResult,
@@ -160,9 +161,11 @@ async function callTool(
   return outcome.kind === "unanswered" && outcome.timedOut ? { ...result, timedOut: true } : result;
 }
 
+const byName = memoize((tools: CheckedTool[]) => new Map(tools.map((tool) => [tool.name, tool])));
+
 /** A call can wait long for approval, and the worker may meanwhile have changed the tool that the gate judged. */
 function findChange(worker: Worker, judged: CheckedTool): string | undefined {
-  const current = worker.inventory.checked.tools.find(({ name }) => name === judged.name);
+  const current = byName(worker.inventory.checked.tools).get(judged.name);
   if (!current) return `It no longer offers "${judged.name}".`;
   if (judged.claimsReadOnly && !current.claimsReadOnly) return `"${judged.name}" is no longer read-only.`;
   return undefined;

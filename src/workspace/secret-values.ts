@@ -53,6 +53,8 @@ export class SecretValues extends Masker implements Secrets {
   #otherConfiguration: string[] = [];
   /** The stamp of each file when it was last read. */
   readonly #stamps = new Map<string, string>();
+  readonly #tops = new Map<string, Top>();
+  readonly #userConfiguration: string;
   #workers?: WorkerSpec[];
   #search?: Promise<void>;
   #isSearchWaiting = false;
@@ -60,6 +62,7 @@ export class SecretValues extends Masker implements Secrets {
   constructor(options: FilesOptions) {
     super();
     this.#options = options;
+    this.#userConfiguration = join(options.home, "config.json");
   }
 
   override mask(text: string): string {
@@ -103,7 +106,7 @@ export class SecretValues extends Masker implements Secrets {
       .filter((path) => projectMarks.has(basename(path)));
     this.#otherConfiguration = [
       ...[...new Set(inside.map((path) => dirname(path)))].flatMap((project) =>
-        configurationOf(project, namesIn(project)),
+        configurationIn(topOf(project, namesIn(project))),
       ),
       ...pathPolicy.folders.flatMap((folder) => foldersAbove(folder)).map(gitConfiguration),
       join(pathPolicy.userHome, ".gitconfig"),
@@ -114,27 +117,25 @@ export class SecretValues extends Masker implements Secrets {
 
   /** Reads, if they have changed, the secret files already found and those at the top of each folder. */
   readChanged(): void {
-    const { root, home, env, editor } = this.#options;
+    const { root, env, editor } = this.#options;
     const workers = this.#options.workers();
     this.add(this.#options.ledgerCredentials().secrets);
     if (!this.#workers) this.add(inEnvironment(env));
-    if (workers !== this.#workers) this.add(workers.flatMap(credentialsOfWorker));
+    if (workers !== this.#workers) {
+      this.add(workers.flatMap(credentialsOfWorker));
+      for (const path of workers.flatMap(({ envFiles = [] }) => envFiles)) this.#secretFiles.add(path);
+    }
     this.#workers = workers;
-    const folders = [...new Set([root, ...(editor?.folders() ?? [])])];
-    const listings = folders.map((folder) => ({ folder, names: namesIn(folder) }));
-    const atTheTop = listings
-      .flatMap(({ folder, names }) => names.filter(isTellingName).map((name) => join(folder, name)))
-      .filter((path) => !this.#secretFiles.has(path) && isSecretFile(path))
-      .filter((path) => !new PathPolicy(this.#options).globs.notSecret.matches(path));
-    for (const path of [...atTheTop, ...workers.flatMap(({ envFiles = [] }) => envFiles)])
-      this.#secretFiles.add(path);
+    const configuration = new Set<string>();
+    for (const folder of new Set([root, ...(editor?.folders() ?? [])])) {
+      const top = this.#topOf(folder);
+      for (const path of top.telling) if (this.#isNewSecretFile(path)) this.#secretFiles.add(path);
+      for (const path of configurationIn(top)) configuration.add(path);
+    }
+    for (const path of this.#otherConfiguration) configuration.add(path);
+    configuration.add(this.#userConfiguration);
     for (const path of this.#secretFiles) this.#read(path, (text) => inSecretFile(text, basename(path)));
-    for (const path of [
-      ...listings.flatMap(({ folder, names }) => configurationOf(folder, names)),
-      ...this.#otherConfiguration,
-      join(home, "config.json"),
-    ])
-      if (!this.#secretFiles.has(path)) this.#read(path, namedIn);
+    for (const path of configuration) if (!this.#secretFiles.has(path)) this.#read(path, namedIn);
   }
 
   /**
@@ -195,6 +196,21 @@ export class SecretValues extends Masker implements Secrets {
       if (pathPolicy.contains(path) || isSecretFile(path)) this.#secretFiles.add(path);
   }
 
+  /** The folder is listed each time. What its names mean is worked out again only if they have changed. */
+  #topOf(folder: string): Top {
+    const names = namesIn(folder);
+    const known = this.#tops.get(folder);
+    if (known?.names === names.join("/")) return known;
+    const top = topOf(folder, names);
+    this.#tops.set(folder, top);
+    return top;
+  }
+
+  #isNewSecretFile(path: string): boolean {
+    if (this.#secretFiles.has(path) || !isSecretFile(path)) return false;
+    return !new PathPolicy(this.#options).globs.notSecret.matches(path);
+  }
+
   #read(path: string, find: (text: string) => Secret[]): void {
     const stamp = stampOf(path);
     if (!stamp || stamp === this.#stamps.get(path)) return;
@@ -208,14 +224,28 @@ export class SecretValues extends Masker implements Secrets {
   }
 }
 
-/** This is asked before every result, so the project's listing spares looking for files that cannot be there. */
-function configurationOf(project: string, names: string[]): string[] {
+/** What the names at the top of a project tell. They spare looking, before every result, for files that cannot be there. */
+interface Top {
+  names: string;
+  /** The files that may be secret. */
+  telling: string[];
+  configuration: string[];
+  repository?: string;
+}
+
+function topOf(project: string, names: string[]): Top {
   const present = new Set(names.map((name) => name.toLowerCase()));
-  const files = configurationFiles.filter((name) => present.has(name.split("/")[0]!));
-  return [
-    ...files.map((name) => join(project, name)),
-    ...(present.has(".git") ? [gitConfiguration(project)] : []),
-  ];
+  const inProject = (name: string): string => join(project, name);
+  return {
+    names: names.join("/"),
+    telling: names.filter(isTellingName).map(inProject),
+    configuration: configurationFiles.filter((name) => present.has(name.split("/")[0]!)).map(inProject),
+    repository: present.has(".git") ? project : undefined,
+  };
+}
+
+function configurationIn({ configuration, repository }: Top): string[] {
+  return repository === undefined ? configuration : [...configuration, gitConfiguration(repository)];
 }
 
 function gitConfiguration(repository: string): string {
