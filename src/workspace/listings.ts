@@ -5,7 +5,8 @@ import { childrenOf, type Child } from "./paths";
 import { buildFiles, isTellingName } from "./sensitive-names";
 import { isChangedSince, racyMs } from "./undo/regenerated";
 
-export type Listings = [folder: string, { stamp: string; children: Child[] }][];
+type Stamp = [dev: number, ino: number, ctimeMs: number];
+export type Listings = [folder: string, { stamp: Stamp; children: Child[] }][];
 
 /** ext4, XFS, Btrfs, ZFS, tmpfs and overlayfs, where any change to a folder's names sets its ctime. No program can set it back. */
 const trustedDisks = new Set([0xef53, 0x58465342, 0x9123683e, 0x2fc12fc1, 0x01021994, 0x794c7630]);
@@ -30,7 +31,9 @@ export function adoptListings(listings: Listings): void {
 
 function recall(folder: string): Child[] | undefined {
   const listing = known.get(folder);
-  return listing && listing.stamp === stampOf(fs.statSync(folder)) ? listing.children : undefined;
+  if (!listing) return undefined;
+  const isSame = stampOf(fs.statSync(folder)).every((part, at) => part === listing.stamp[at]);
+  return isSame ? listing.children : undefined;
 }
 
 function list(folder: string): Child[] | undefined {
@@ -54,6 +57,6 @@ function isNotable({ name, kind }: Child): boolean {
   return kind !== "file" || isTellingName(name) || buildFiles.some((build) => name.endsWith(build));
 }
 
-function stampOf({ dev, ino, ctimeMs }: fs.Stats): string {
-  return `${dev} ${ino} ${ctimeMs}`;
+function stampOf({ dev, ino, ctimeMs }: fs.Stats): Stamp {
+  return [dev, ino, ctimeMs];
 }

@@ -1,7 +1,7 @@
 import { lstatSync } from "node:fs";
 import { basename } from "node:path";
 import { finished } from "node:stream/promises";
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { Emitter } from "../../core/emitter";
 import type { RunningJob } from "../../core/job";
 import { count, oneLine } from "../../core/text";
@@ -173,6 +173,8 @@ export class Jobs {
    */
   look(): Promise<string[]> {
     this.#lastLook = (this.#nextLook ??= this.#lastLook.then(async () => {
+      // Lets in what has arrived on other connections, or each piece would get a search of its own.
+      await nextTurn();
       this.#nextLook = undefined;
       const found = await this.#secrets.find();
       await this.#endThoseThatSee(found);

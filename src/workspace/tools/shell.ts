@@ -213,7 +213,7 @@ async function execute(
   if (isCutOff)
     return result(
       "failed",
-      `The command was ended, because the secret file ${String(newSecrets.signal.reason)} was made after it started, and it has \`hosts\`. Run what is left of it again.`,
+      `The command was ended, because the secret file ${String(newSecrets.signal.reason)} was made while it ran, and it could have sent that file to its hosts. Run what is left of it again.`,
     );
   if (timedOut)
     return {
