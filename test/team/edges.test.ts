@@ -140,6 +140,7 @@ test("a fault that waiting cannot mend refuses a write at once, and says why", a
   };
   expect(await refusal("alice", "?sslmode=require")).toMatch(/cannot be used.*SSL/);
   expect(await refusal("alice", "?sslmode=verify-full&sslrootcert=missing.crt")).toMatch(/missing\.crt/);
+  expect(await refusal("alice", "?sslrootcert=system")).toMatch(/does not support SSL/);
   await team.query("alter role bob set default_transaction_read_only = on");
   expect(await refusal("bob")).toMatch(/cannot be used.*read-only/);
 
@@ -148,4 +149,29 @@ test("a fault that waiting cannot mend refuses a write at once, and says why", a
   await team.query("revoke usage on schema holdfast from ci");
   expect(resultText(await ci.send({ id: 2 }))).toMatch(/not a member/);
   expect(ci.arrivedIds()).toEqual([1]);
+});
+
+test("an approval that Stop takes back in an outage does not return from the team", async () => {
+  const team = await setUp();
+  const proxy = await team.proxy();
+  const t = await team.join("alice", { through: proxy });
+  const body = 'tools.a__write({ id: 1, until: "go" });\ntools.a__write({ id: 2 });';
+  writeFiles(t, { "scripts/main.ts": script(body) });
+  const running = t.call("script__main");
+  for (const { id } of await t.held(2)) t.approvals.answer(id, { kind: "approve" });
+  await until(() => t.arrivals().length === 1);
+  proxy.refuse();
+  t.release("go");
+  await until(() => t.ledger.running().length === 0);
+  t.chat.stop();
+  await running;
+  await t.workspace.close();
+
+  await proxy.restore();
+  const later = team.open(t);
+  await later.workspace.team.load();
+  await until(async () => (await team.query("select from holdfast.open")).length === 0);
+  void later.send({}, undefined, "script__main");
+  await later.held(2);
+  expect(later.arrivedIds()).toEqual([1]);
 });

@@ -11,7 +11,8 @@ const passingErrors = /^(08|25P03|40|53|55P03|57)/;
 const lastingErrors = /certificate|does not support SSL|ENOENT.*open|SASL/i;
 
 // Loaded on first use, since most workspaces have no team.
-const pg = (): typeof import("pg") => require("pg");
+let loaded: typeof import("pg") | undefined;
+const pg = (): typeof import("pg") => (loaded ??= require("pg"));
 
 /** One connection to PostgreSQL, made when it is first needed and again after it has failed. */
 export class Connection {
@@ -20,8 +21,13 @@ export class Connection {
   #isConnected = false;
 
   constructor(url: string) {
-    // Makes `sslmode` mean what it does to psql.
-    this.#url = `${url}${url.includes("?") ? "&" : "?"}uselibpqcompat=true`;
+    const [address, query = ""] = url.split(/\?(.*)/s);
+    const given = query.split("&").filter(Boolean);
+    // To psql this is no file: it asks for a full check against the usual authorities.
+    const others = given.filter((each) => each !== "sslrootcert=system");
+    const mode = others.length < given.length ? ["sslmode=verify-full"] : [];
+    // The last makes `require` and `verify-ca` mean what they do to psql.
+    this.#url = `${address}?${[...others, ...mode, "uselibpqcompat=true"].join("&")}`;
   }
 
   get isOpen(): boolean {

@@ -1,12 +1,15 @@
 // Keeps a machine's holds in step with its team's. A question is stored here first, with its real arguments, and the
 // team gets it masked. An answer goes the other way: it counts only once the database has taken it as the first.
 import { hostname } from "node:os";
+import { join } from "node:path";
 import type { Answer, Hold } from "../../core/approval";
 import type { Lookahead } from "../../core/call";
 import { UsageError } from "../../core/errors";
 import type { Secrets } from "../../core/masker";
 import { count } from "../../core/text";
+import { orNothing } from "../../system/files";
 import { digest } from "../../system/ids";
+import { Journal } from "../../system/journal";
 import type { HoldLine, HoldRecord, HoldStore } from "../hold-store";
 import type { LedgerNotes } from "../ledger-notes";
 import type { AskedLine, SharedHoldLine } from "./lines";
@@ -24,6 +27,7 @@ interface Shared {
 }
 
 export interface SharedHoldsOptions {
+  folder: string;
   team: Team;
   store: HoldStore;
   notes: LedgerNotes;
@@ -37,8 +41,9 @@ export class SharedHolds {
   readonly #shared = new Map<string, Shared>();
   #member?: Member;
   #changed = new Set<string>();
-  /** This process has closed them, so a line that is still on its way back must not bring them back. */
+  /** The workspace has closed them, so a team that has yet to hear of that must not bring them back. */
   readonly #closedHere = new Set<string>();
+  readonly #closings: Journal<{ id: string }>;
   #unpublished = new Map<string, SharedHoldLine>();
   readonly #clocks = new WeakMap<Lookahead, string>();
   readonly #onTheirWay = new Set<string>();
@@ -47,6 +52,7 @@ export class SharedHolds {
 
   constructor(options: SharedHoldsOptions) {
     this.#options = options;
+    this.#closings = new Journal(join(options.folder, "closed-holds.jsonl"));
     options.team.holdLines.on(({ line, login }) => this.#fold(line, login));
     options.store.written.on(({ line, record }) => this.#noteWritten(line, record));
     options.team.caughtUp.on(() => this.#takeChanges());
@@ -66,10 +72,14 @@ export class SharedHolds {
     return this.#onTheirWay.has(id);
   }
 
+  close(): void {
+    this.#closings.close();
+  }
+
   #noteWritten(line: HoldLine, record: HoldRecord): void {
     const { id, team } = record.hold;
     if (!team || this.#isTaking || (line.type !== "asked" && line.type !== "closed")) return;
-    if (line.type === "closed") this.#closedHere.add(id);
+    if (line.type === "closed") this.#noteClosed(id);
     if (!this.isOwn(record.hold)) return;
     if (this.#unpublished.size === 0) setImmediate(() => this.publish());
     // A question that is withdrawn at once, as when nobody is there to ask, never reaches the team.
@@ -77,6 +87,17 @@ export class SharedHolds {
     else if (this.#unpublished.get(id)?.type === "asked" && !this.#shared.has(id))
       this.#unpublished.delete(id);
     else this.#unpublished.set(id, { type: "closed", id, at: Date.now() });
+  }
+
+  /** Under the holds' lock, since an append passes over whatever has not been read. */
+  #noteClosed(id: string): void {
+    this.#closedHere.add(id);
+    this.#readClosings();
+    orNothing(() => this.#closings.append({ id }));
+  }
+
+  #readClosings(): void {
+    this.#closings.readNew(({ id }) => this.#closedHere.add(id));
   }
 
   publish(): void {
@@ -178,6 +199,7 @@ export class SharedHolds {
     this.#follow();
     if (this.#changed.size === 0) return;
     store.transact(() => {
+      this.#readClosings();
       this.#isTaking = true;
       try {
         for (const id of this.#changed) this.#takeChange(id);
@@ -200,9 +222,12 @@ export class SharedHolds {
       else if (local?.hold.remoteHost) store.write({ type: "closed", id });
       return;
     }
-    const isOfUse = !shared.answer || shared.askedBy === this.#member?.login;
-    if (!local && isOfUse && !shared.isClosed && !this.#closedHere.has(id))
-      store.write({ type: "asked", ...this.#toRecord(shared) });
+    const isOwn = shared.askedBy === this.#member?.login;
+    if (!local && !shared.isClosed) {
+      if (!this.#closedHere.has(id)) {
+        if (isOwn || !shared.answer) store.write({ type: "asked", ...this.#toRecord(shared) });
+      } else if (isOwn) void team.store()?.append({ type: "closed", id, at: Date.now() });
+    }
     const record = store.get(id);
     if (record && !record.answer && shared.answer) {
       const { at: answeredAt, login: approver } = shared.answer;
