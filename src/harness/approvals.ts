@@ -59,7 +59,14 @@ export class Approvals {
     const team = (this.#team = options.ledger.team);
     const onChange = (ids: Set<string>): void => this.#notice(ids);
     const store = (this.#store = new HoldStore(folder, onChange));
-    const shared = (this.#shared = new SharedHolds({ folder, team, store, notes: options.notes, secrets, onChange }));
+    const shared = (this.#shared = new SharedHolds({
+      folder,
+      team,
+      store,
+      notes: options.notes,
+      secrets,
+      onChange,
+    }));
     this.questions = new Questions({ ...options, store, shared, changed: this.changed });
   }
 
