@@ -119,10 +119,8 @@ class Connection {
     if (isModern) checkEnvelope(request);
     const about = isModern ? meta[CLIENT_INFO_META_KEY] : this.#server?.getClientVersion();
     const offers = isModern ? meta[CLIENT_CAPABILITIES_META_KEY] : this.#server?.getClientCapabilities();
-    const exchange = this.#begin(
-      request,
-      (isObject(about) && oneLine(String(about.name), 100)) || "An unnamed agent",
-    );
+    const name = isObject(about) && typeof about.name === "string" ? oneLine(about.name, 100) : "";
+    const exchange = this.#begin(request, name || "An unnamed agent");
     const result = await this.#answer(exchange, request, { isModern, showsForms: showsForms(offers) });
     return isModern
       ? { resultType: "complete", ...result, _meta: { [SERVER_INFO_META_KEY]: serverInfo } }
