@@ -2,6 +2,8 @@
 // Usage: conformance-client STATE_FOLDER SERVER_URL
 import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
+// This bundle has the SDK in it. If that loaded late, esbuild would leave zod unready for its earlier users.
+import "../src/workers/mcp/connect";
 import { Masker } from "../src/core/masker";
 import { resultText, type CallContext } from "../src/core/tool";
 import { Bridge } from "../src/workers/bridge";
@@ -36,8 +38,10 @@ async function useWorker(): Promise<boolean> {
   const { state: condition, reason, remedy } = bridge.statuses()[0]!;
   if (remedy === "sign-in") return true;
   if (condition !== "connected") throw new Error(reason);
-  const context = { run: { emit() {} }, callId: "call", signal } as unknown as CallContext;
   for (const tool of bridge.tools().filter(({ worker }) => worker)) {
+    const run = { view: {}, emit() {} };
+    const assessment = { effect: tool.effect };
+    const context = { run, caller: {}, assessment, callId: "call", signal } as unknown as CallContext;
     const result = await tool.run(tool.name === "w__add_numbers" ? { a: 2, b: 3 } : {}, context);
     if (resultText(result).includes("Sign in")) return true;
     if (result.outcome !== "done") throw new Error(resultText(result));
