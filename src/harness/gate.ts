@@ -501,11 +501,11 @@ class PendingCall {
       const saving = await askToSave(guarded);
       if (saving.rejection) return this.#unlessConfigurationIsFaulty(saving.rejection);
       return send(this.#parts, {
-        ...guarded,
         callId: this.id,
         script: review?.script,
         saved: saving.saved,
         hasTurn,
+        ...guarded,
       });
     });
   }
