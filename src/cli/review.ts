@@ -83,10 +83,13 @@ export function answerHolds(workspace: Workspace, chat: Chat, onHold: string | u
 export function whereToAnswer(approvals: Holds, holds: Hold[]): string {
   const where = 'in the editor, or with "holdfast review".';
   const others = holds.filter((hold) => awaitsAnother(approvals, hold)).length;
-  if (others === 0) return `Answer ${where}`;
+  const answer = holds.some(({ askedBy }) => askedBy !== undefined)
+    ? "Any member of the team can answer"
+    : "Answer";
+  if (others === 0) return `${answer} ${where}`;
   return others === holds.length
     ? `A second person must approve, ${where}`
-    : `Answer ${where} A second person must approve ${others} of them.`;
+    : `${answer} ${where} A second person must approve ${others} of them.`;
 }
 
 /** Whether this login asked, and so may only decline. */

@@ -37,6 +37,14 @@ export function reportTeamFailure(workspace: Workspace, consequence: string): nu
   return teamFailure(workspace);
 }
 
+/** The same for a listing, which a faulty configuration may also have kept from a team's ledger. */
+export function reportIncomplete(workspace: Workspace, consequence: string): number | undefined {
+  const { fault } = workspace.config.current().policy;
+  if (!fault || workspace.team.status()) return reportTeamFailure(workspace, consequence);
+  report(`${fault}\nIf it names a team's ledger, that has not been read.`);
+  return exitStatus.usage;
+}
+
 /** For a workspace that has closed. Gives an exit status if questions were parked where nobody may find them. */
 export function reportUnshared(workspace: Workspace, hasParked: boolean): number | undefined {
   // With no connection at all, nothing was asked or sent.
@@ -46,7 +54,13 @@ export function reportUnshared(workspace: Workspace, hasParked: boolean): number
       workspace,
       "The questions may not have been shared. Run this again once it is back.",
     );
-  if (workspace.ledger.entries().some(({ isRemote, at }) => !isRemote && at >= performance.timeOrigin))
+  if (
+    workspace.ledger
+      .entries()
+      .some(
+        ({ isRemote, lane, at }) => !isRemote && lane?.startsWith("worker:") && at >= performance.timeOrigin,
+      )
+  )
     reportTeamFailure(
       workspace,
       "The latest outcomes may read as unknown to the team, until this workspace next connects.",

@@ -55,6 +55,11 @@ export class HeldCalls {
   /** Answers what a card showed. That card then goes, so whatever is left to say is said in a notification. */
   answer(shown: ShownHold[], decision: Decision): void {
     const first = this.#all.find(({ id }) => id === shown[0]?.id);
+    // In the past tense, since the card keeps this after the ledger is back.
+    if (first?.team && this.#teamProblem)
+      throw new UsageError(
+        "Your click did nothing, since the team's ledger was out of reach at that moment.",
+      );
     const answered = this.#workspace.holds.answerShown(shown, decision);
     const missed = shown.length - answered;
     if (answered === 0) return tell("That request is no longer open, so your click did nothing.");

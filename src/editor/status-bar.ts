@@ -51,7 +51,12 @@ export function showStatus(
     const problem = describeTeamProblem(team.status());
     if (!problem) return tell("The team's ledger is in order again.");
     const meanwhile = `${problem} Reads go on, but no worker's write is sent.`;
-    if (team.status()?.state === "unreachable") warn(`${meanwhile} Holdfast keeps trying.`);
+    // Without a button, VS Code shows only a notification's first line.
+    if (team.status()?.state === "unreachable")
+      warn(`${meanwhile} Holdfast keeps trying.`, {
+        title: "Try Now",
+        run: () => team.load().then(explainTeam),
+      });
     else warn(meanwhile, reviewOffer);
   }
 

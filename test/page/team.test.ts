@@ -11,13 +11,26 @@ test("another machine's call can only be approved or declined, and an outage is 
   const proxy = await team.proxy();
   const t = await openChatWindow(await team.clone("bob", { through: proxy }), { accept: true });
   const job = openWindow(await team.clone("ci", { workers: ["a"] }), { askedFrom: "command line" });
+  // What a teammate's own window asks is listed, after the review that was announced, and raises no notification.
+  const alice = openWindow(await team.clone("alice", { workers: ["a"] }));
+  void alice.call("a__purge", { id: 0 });
+  await expect.poll(t.statusBar).toEqual([expect.stringContaining("1 call held")]);
   const sending = job.call("a__write", { id: 1 });
   const toast = await t.notification("from ci on");
   expect(toast.buttons).toEqual(["Review"]);
   toast.press("Review");
+  await t.heldCard.first().getByText("Asked by ci on").waitFor();
+  await alice.answer({ kind: "decline" });
+  await expect.poll(() => t.heldCard.count()).toBe(1);
+  expect(t.notifications().filter((message) => message.includes("alice"))).toEqual([]);
   await t.heldCard.getByText(/The asker's worker a is .*counting-worker/).waitFor();
   expect(await t.heldCard.getByRole("button").allTextContents()).toEqual(["Approve", "Decline", "Show JSON"]);
   await t.photograph("team-remote");
+  void proxy.loseQuery(/"approved"/).then(proxy.refuse);
+  await t.button("Approve").click();
+  await t.notification("Your answer may not have been stored");
+  await proxy.restore();
+  await expect.poll(t.statusBar).toEqual([expect.stringContaining("1 call held")]);
   await t.button("Approve").click();
   await t.notification("Your answer is in the team's ledger");
   expect([(await sending).outcome, t.arrivedIds()]).toEqual(["done", [1]]);

@@ -113,10 +113,45 @@ test("a run waits for a second person, its asker can only pass over it, and an a
   ]);
 });
 
+test("a teammate's unknown outcome can be settled, and a late outcome that overrides that is flagged", async () => {
+  const team = await startTeam();
+  await team.init();
+  const [alice, bob] = [await team.clone("alice", { workers: ["a"] }), await team.clone("bob")];
+  const sending = holdfast(
+    alice,
+    "call",
+    "a__write",
+    '{"id":1,"until":"go"}',
+    "--approve",
+    "a__*",
+    "--trust",
+  );
+  await until(() => alice.arrivals().length > 0);
+  sending.child.kill("SIGSTOP");
+  await team.query("update holdfast.senders set expires = now()");
+  const list = async () => (await holdfast(bob, "ledger", "--json", "--trust")).lines();
+  const [entry] = await list();
+  expect(entry).toMatchObject({ outcome: "unknown", user: "alice" });
+  expect((await holdfast(bob, "ledger", "settle", entry.id, "not-run", "--trust")).status).toBe(0);
+  alice.release("go");
+  sending.child.kill("SIGCONT");
+  await sending;
+  expect(await list()).toMatchObject([{ outcome: "done", overrode: "not-run", result: "a write 1 #1" }]);
+  expect((await holdfast(bob, "undo", entry.run, "--trust")).status).toBe(2);
+});
+
 test("every command says that the ledger is unreachable, and only one that did not need it succeeds", async () => {
   const team = await startTeam();
   const alice = await team.clone("alice", { workers: ["a"] });
   writeFiles(alice, { "scripts/night.ts": script("try { tools.a__write({ id: 1 }) } catch {}") });
+  await team.init();
+  const proxy = await team.proxy();
+  const job = await team.clone("ci", { workers: ["a"], through: proxy });
+  void proxy.loseQuery(/"asked"/).then(proxy.refuse);
+  expect(await holdfast(job, "call", "a__write", '{"id":0}', ...park)).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining("may not have been shared"),
+  });
   await team.stop();
   for (const [status, ...args] of [
     [1, "holds"],
@@ -138,4 +173,6 @@ test("every command says that the ledger is unreachable, and only one that did n
     },
   );
   expect(alice.arrivedIds()).toEqual(["read"]);
+  alice.configure({ misspelt: true });
+  expect((await holdfast(alice, "holds", "--trust")).status).toBe(2);
 });

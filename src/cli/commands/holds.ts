@@ -5,7 +5,7 @@ import { count, oneLine, shorten, showJson } from "../../core/text";
 import type { Subcommand } from "../command";
 import { exitStatus, hasTerminal, print, printJson, report } from "../output";
 import { askOnTerminal, awaitsAnother } from "../review";
-import { reportTeamFailure, teamFailure } from "../team";
+import { reportIncomplete, reportTeamFailure, teamFailure } from "../team";
 
 const nothingWaits = "No call is waiting for an answer.";
 const listed = [
@@ -46,7 +46,7 @@ export const holds: Subcommand = {
       if (json) printJson(shown);
       else print(describeHold({ ...hold, ...shown }));
     }
-    const failure = reportTeamFailure(workspace, teamHoldsUnknown);
+    const failure = reportIncomplete(workspace, teamHoldsUnknown);
     if (all.length === 0 && !failure) report(nothingWaits);
     return failure ?? exitStatus.finished;
   },
@@ -73,8 +73,8 @@ export const review: Subcommand = {
       );
     const { holds: approvals, team } = workspace;
     await team.load();
-    const isCutOff = reportTeamFailure(workspace, teamHoldsUnknown) !== undefined;
-    if (approvals.all().length === 0 && !isCutOff) report(nothingWaits);
+    const cutOff = reportIncomplete(workspace, teamHoldsUnknown);
+    if (approvals.all().length === 0 && !cutOff) report(nothingWaits);
     approvals.grantFailed.on(report);
     let hasLeft = false;
     let hasLost = false;
@@ -101,7 +101,7 @@ export const review: Subcommand = {
     }
     const left = approvals.all().length;
     if (left > 0 && !hasLeft) report(`${count(left, "call")} left waiting.`);
-    const failure = isCutOff ? teamFailure(workspace) : reportTeamFailure(workspace, teamHoldsUnknown);
+    const failure = cutOff ?? reportTeamFailure(workspace, teamHoldsUnknown);
     return (
       failure ?? (hasLost ? exitStatus.failed : left > 0 ? exitStatus.personNeeded : exitStatus.finished)
     );

@@ -8,7 +8,7 @@ import { count, errorMessage } from "../../core/text";
 import type { Subcommand } from "../command";
 import { csvHeader, listRows, toCsv, toJson, toText, type Row } from "../ledger-listing";
 import { exitStatus, hasTerminal, indent, print, printJson, report } from "../output";
-import { initTeam, reportTeamFailure } from "../team";
+import { initTeam, reportIncomplete, reportTeamFailure } from "../team";
 import { undoWrites } from "../undo-writes";
 import { confirm } from "./set-up";
 
@@ -48,7 +48,7 @@ export const ledger: Subcommand = {
       if (csv) print(csvHeader);
       rows.forEach(show);
       const unknown = book.unsettled().length;
-      const failure = reportTeamFailure(workspace, "Teammates' writes are missing from this list.");
+      const failure = reportIncomplete(workspace, "Teammates' writes are missing from this list.");
       if (rows.length === 0 && !failure)
         report((flags.since ?? flags.tool) ? "No entry matches." : "Nothing has been written yet.");
       for (const line of await workspace.harness.describeBudgets()) report(line);

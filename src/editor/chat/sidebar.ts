@@ -136,7 +136,9 @@ function feedSource({ workspace, open, held, access, draft, panel }: ChatParts):
   const { config, workers, ledger } = workspace;
   // From the store, since a chat's file has a held call only with its secrets masked, and with no diff.
   const holds = (): ListedHold[] =>
-    held.all.filter(({ chat }) => panel.current === "holds" || chat === open.chat.id);
+    panel.current === "holds"
+      ? held.all.toSorted((a, b) => Number(b.chat === panel.leading) - Number(a.chat === panel.leading))
+      : held.all.filter(({ chat }) => chat === open.chat.id);
   const surroundings = (): Surroundings => ({
     model: access.chatStatus,
     trusted: vscode.workspace.isTrusted,
@@ -202,8 +204,8 @@ export function waitingOf(holds: ListedHold[], workspace: Workspace): Waiting {
 export function chatCommands(parts: ChatParts, sidebar: ChatSidebar): vscode.Disposable[] {
   const { workspace, open, held, draft, panel } = parts;
 
-  function show(landmark: Landmark, shown?: Panel): Promise<void> {
-    panel.set(shown);
+  function show(landmark: Landmark, shown?: Panel, leading?: string): Promise<void> {
+    panel.set(shown, leading);
     return sidebar.reveal(landmark);
   }
 
@@ -214,7 +216,7 @@ export function chatCommands(parts: ChatParts, sidebar: ChatSidebar): vscode.Dis
   function reviewHolds(named?: unknown): Promise<void> {
     const heldIn = (id: unknown): ListedHold | undefined => held.all.find(({ chat }) => chat === id);
     const hold = heldIn(named) ?? heldIn(open.chat.id) ?? held.all[0];
-    if (!hold?.isInChat) return show(hold ? "holds" : "panel", "holds");
+    if (!hold?.isInChat) return show(hold ? "holds" : "panel", "holds", hold?.chat);
     open.show(workspace.chats.open(hold.chat));
     return show("holds");
   }

@@ -26,9 +26,11 @@ export interface ChatParts {
 export class OpenPanel {
   readonly changed = new Emitter();
   current?: Panel;
+  /** The chat whose held calls were asked for, which the list of all puts first. */
+  leading?: string;
 
-  set(panel: Panel | undefined): void {
-    this.current = panel;
+  set(panel: Panel | undefined, leading?: string): void {
+    [this.current, this.leading] = [panel, leading];
     this.changed.fire();
   }
 }
