@@ -87,3 +87,16 @@ test("a write's page keeps foreign text as text, and a long number whole", () =>
   expect(html).toContain("12345678901234567890");
   expect(html).toContain("<dd>a\\u202eb</dd>");
 });
+
+test("a teammate's run names its login, claims no count that it lacks, and flags a late outcome", () => {
+  const remote = { isRemote: true, user: "ci" };
+  const entries = [{}, {}, { overrode: "not-run" }].map((more) =>
+    entry("refund", {}, { ...remote, ...more }),
+  );
+  const team = { ...lookups, project: "desk" };
+  expect(ledgerRows(entries, 3, team)).toMatchObject([{ description: "ci · 3 writes · noon" }]);
+  expect(ledgerRows(entries, 1, team)).toMatchObject([
+    { description: "ci · at least 3 writes · noon", children: [{ icon: { name: "warning" } }] },
+    { label: "Show older writes", description: undefined },
+  ]);
+});
