@@ -2,7 +2,18 @@
 import { availableParallelism, cpus } from "node:os";
 import { main, runScript, SetupError } from "./programs.mjs";
 
-const measures = ["loop", "serve", "ledger", "scripts", "search", "commands", "chat", "review", "package"];
+const measures = [
+  "loop",
+  "agents",
+  "serve",
+  "ledger",
+  "scripts",
+  "search",
+  "commands",
+  "chat",
+  "review",
+  "package",
+];
 
 await main(async () => {
   const chosen = process.argv.length > 2 ? process.argv.slice(2) : measures;

@@ -2,9 +2,9 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 
-const frame = (event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`;
+export const frame = (event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`;
 
-function stream(step, calls) {
+export function stream(step, calls) {
   const usage = { input_tokens: 1, output_tokens: 1 };
   const message = {
     id: `msg_${step}`,
