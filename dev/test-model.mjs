@@ -1,4 +1,4 @@
-// Runs the built product against a real model on loopback. See docs/models.md.
+// Runs the built product against a real model on loopback. See docs/contributing.md.
 import { mkdirSync, writeFileSync } from "node:fs";
 import { availableParallelism, cpus, getPriority, setPriority } from "node:os";
 import { join } from "node:path";
