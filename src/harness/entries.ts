@@ -1,9 +1,10 @@
 // What the ledger's lines add up to. A write that is in both the workspace's file and a team's ledger is one entry,
-// and reads the same in whatever order its lines arrive.
+// and reads the same in whatever order its lines arrive. A long file's older entries are recalled as they are asked for.
 import { approvalLastsMs } from "../core/approval";
 import { unfinishedForMs, type LedgerEntry, type Settlement, type WriteIntent } from "../core/ledger";
 import type { Outcome } from "../core/tool";
 import { digest } from "../system/ids";
+import type { Indexing, JournalIndex } from "../system/journal-index";
 
 export interface Intent extends WriteIntent {
   /** The process that sent it, on its own machine. */
@@ -50,9 +51,55 @@ export interface LedgerMark {
   readings: number;
 }
 
-export class Entries {
+/** At least these. */
+export interface Selection {
+  since?: number;
+  latest?: number;
+  /** So many of the latest writes with a key. */
+  keyed?: number;
+  /** So many of the latest file edits and commands. */
+  ofFiles?: number;
+}
+
+/** How the file's lines are found again. A change here needs a new version of the index. */
+export const indexing: Omit<Indexing<LedgerLine>, "open"> = {
+  topicsOf(line) {
+    if (line.type === "acknowledged") return [line.type];
+    if (line.type === "finished") return [`finished ${line.script}`];
+    if (line.type === "doubted") return [`chat ${line.chat}`];
+    if (line.type !== "intent") return [`id ${line.id}`];
+    const { id, chat, run, key, hold, script, origin, undoes } = line;
+    const topics = [`id ${id}`, `chat ${chat}`, `run ${run}`];
+    if (key !== undefined) topics.push(`key ${key}`, "keyed");
+    if (hold) topics.push(`hold ${hold}`);
+    if (script) topics.push(`script ${script}`, `print ${line.fingerprint}`);
+    if (origin?.startsWith("agent:")) topics.push(origin);
+    if (undoes) topics.push(`id ${undoes}`);
+    if (!isWorkers(line)) topics.push("files");
+    return topics;
+  },
+  timeOf: (line) => (line.type === "intent" ? line.at : 0),
+  // The writes that have not ended, and after a question mark the endings whose write may be missing.
+  watch(line, watched) {
+    if (line.type === "intent") watched.add(line.id);
+    if (line.type !== "outcome" && line.type !== "settled") return;
+    if (!watched.has(line.id)) watched.add(`?${line.id}`);
+    else if (line.outcome !== "unknown") watched.delete(line.id);
+  },
+};
+
+/** A call is shown no more of its twins than this. */
+const twinsRecalled = 20;
+/** An entry rarely has more lines than this. */
+const linesOfEntry = 4;
+
+export abstract class Entries {
   readonly #all: Entry[] = [];
-  #isSorted = true;
+  /** The lists that have been given an entry out of its order. */
+  readonly #unsorted = new WeakSet<Entry[]>();
+  /** For each topic, the offset from which its older lines have been recalled, and how many at most. */
+  readonly #recalled = new Map<string, { from: number; most: number }>();
+  #recalledFrom = Infinity;
   readonly #byId = new Map<string, Entry>();
   readonly #byChat = new Map<string, Entry[]>();
   readonly #doubtsByChat = new Map<string, Entry[]>();
@@ -81,11 +128,17 @@ export class Entries {
     this.#onlyKeyed = onlyKeyed;
   }
 
-  /** Oldest first. Of a team's writes it has those that are open, that came while connected, or were loaded. */
-  entries(): readonly Entry[] {
-    if (!this.#isSorted) this.#all.sort((a, b) => a.at - b.at);
-    this.#isSorted = true;
-    return this.#all;
+  /**
+   * Oldest first: those that are selected, or else all, with any others that are in memory. Of a team's writes it
+   * has those that are open, that came while connected, or were loaded.
+   */
+  entries({ since, latest, keyed, ofFiles }: Selection = { since: -Infinity }): readonly Entry[] {
+    const older = this.older();
+    if (older && since !== undefined) this.#recallFrom(older.startOfTime(since));
+    if (older && latest !== undefined) this.#recallFrom(older.startOfLast(latest * linesOfEntry));
+    if (keyed) this.#recall("keyed", -Infinity, keyed);
+    if (ofFiles) this.#recall("files", -Infinity, ofFiles);
+    return this.#inOrder(this.#all);
   }
 
   /**
@@ -93,14 +146,31 @@ export class Entries {
    * outcome has changed to or from `not-run`, unless it has to start anew.
    */
   recent(from: number, last?: LedgerMark): { entries: Entry[]; mark: LedgerMark; isAnew: boolean } {
+    const all = last?.readings === this.#readings ? undefined : this.entries({ since: from });
     const mark = { changes: this.#changes.length, readings: this.#readings };
-    if (last?.readings === mark.readings)
-      return { entries: this.#changes.slice(last.changes), mark, isAnew: false };
-    return { entries: this.entries().filter(({ at }) => at >= from), mark, isAnew: true };
+    if (all) return { entries: all.filter(({ at }) => at >= from), mark, isAnew: true };
+    return { entries: this.#changes.slice(last?.changes), mark, isAnew: false };
   }
 
   get(id: string): Entry | undefined {
+    if (this.#byId.has(id)) return this.#byId.get(id);
+    for (const line of this.older()?.find(`id ${id}`) ?? []) {
+      if (line.type !== "intent") this.#applyToKnown(line, this.#byId.get(id));
+      else if (line.id === id) this.#add(line, undefined, true);
+      else this.#applyToKnown({ type: "undoing", id, at: 0 }, this.#byId.get(id));
+    }
     return this.#byId.get(id);
+  }
+
+  ofRun(run: string): Entry[] {
+    this.#recall(`run ${run}`);
+    return this.#inOrder(this.#all).filter((entry) => entry.run === run);
+  }
+
+  /** At least the writes that a script has made with one input from this time on. */
+  ofScript(script: string, since: number): Entry[] {
+    this.#recall(`script ${script}`, since);
+    return this.#inOrder(this.#all).filter((entry) => entry.script === script);
   }
 
   unsettled(): Entry[] {
@@ -112,36 +182,55 @@ export class Entries {
   }
 
   ofChat(chat: string): readonly Entry[] {
-    return this.#byChat.get(chat) ?? [];
+    this.#recall(`chat ${chat}`);
+    return this.#inOrder(this.#byChat.get(chat));
   }
 
   /** The other chats' entries that this chat's calls were held for while their outcome was unknown. */
   doubtsOf(chat: string): readonly Entry[] {
+    this.#recall(`chat ${chat}`);
     return this.#doubtsByChat.get(chat) ?? [];
   }
 
   hasSpent(hold: string): boolean {
+    this.#recall(`hold ${hold}`, Date.now() - approvalLastsMs);
     return this.#byHold.get(hold)?.some(wasSent) ?? false;
   }
 
   /** A served agent's writes in this workspace, from a day before this was opened. */
   ofAgent(origin: string): readonly Entry[] {
-    return this.#ofAgents.get(origin) ?? [];
+    this.#recall(origin, Date.now() - unfinishedForMs);
+    return this.#inOrder(this.#ofAgents.get(origin));
   }
 
   sentWithKey(key: string): readonly Entry[] {
+    this.#recall(`key ${key}`);
     const masked = this.#byKeyDigest.size > 0 ? this.#byKeyDigest.get(digest(key)) : undefined;
     return [...(this.#byKey.get(key) ?? []), ...(masked ?? [])];
   }
 
   /** The sends of this call by scripts that have not run to their end since. */
   sentByUnfinishedScripts(print: string): Entry[] {
-    return (this.#ofScripts.get(print) ?? []).filter(({ at, script = "" }) => {
+    this.#recall(`print ${print}`, Date.now() - unfinishedForMs, twinsRecalled);
+    return this.#inOrder(this.#ofScripts.get(print)).filter(({ at, script = "" }) => {
+      this.#recall(`finished ${script}`, -Infinity, 1);
       return at > Math.max(Date.now() - unfinishedForMs, this.#scripts.get(script)?.finishedAt ?? 0);
     });
   }
 
+  /** The index of the lines that were not read when the file was opened. */
+  protected abstract older(): JournalIndex<LedgerLine> | undefined;
+
+  /** Recalls what must always be in memory: the writes that have not ended, and what is known of damage. */
+  protected recallOpen(): void {
+    this.#recall("acknowledged");
+    for (const id of this.older()?.watched.map((name) => name.replace(/^\?/, "")) ?? [])
+      if (!this.get(id) && !this.#onlyKeyed) this.orphans.add(id);
+  }
+
   protected isUnfinished(script: string): boolean {
+    this.#recall(`script ${script}`, Date.now() - unfinishedForMs, 1);
+    this.#recall(`finished ${script}`, -Infinity, 1);
     const { wroteAt = 0, finishedAt = 0 } = this.#scripts.get(script) ?? {};
     return wroteAt > finishedAt;
   }
@@ -153,35 +242,67 @@ export class Entries {
 
   protected forget(): void {
     this.#all.length = this.#changes.length = 0;
+    this.#recalledFrom = Infinity;
     this.recount();
     const indexes = [this.#byId, this.#byChat, this.#byKey, this.#byKeyDigest, this.#byHold, this.#open];
-    const others = [this.#ofScripts, this.#scripts, this.#doubtsByChat, this.#ofAgents];
+    const others = [this.#ofScripts, this.#scripts, this.#doubtsByChat, this.#ofAgents, this.#recalled];
     for (const each of [...indexes, ...others, this.orphans]) each.clear();
   }
 
   /** A line from a team's ledger comes with the login that wrote it. */
   protected apply(line: LedgerLine, login?: string): void {
-    if (line.type === "intent") return this.#add(line, login);
+    if (line.type === "intent") return void this.#add(line, login);
     if (line.type === "acknowledged") return line.damage.forEach((place) => this.acknowledged.add(place));
     if (line.type === "doubted") return void this.addDoubt(line);
     if (line.type === "finished") {
       const times = this.#scriptTimes(line.script);
       return void (times.finishedAt = Math.max(times.finishedAt, line.at));
     }
-    const entry = this.get(line.id);
-    if (line.type === "outcome" || line.type === "settled") {
-      if (entry) this.#end(entry, line, login !== undefined);
-      else if (!this.#onlyKeyed && login === undefined) this.orphans.add(line.id);
-    } else if (!entry) return;
-    else if (line.type === "heard") entry.isUnheard = undefined;
-    else if (entry.undone !== "wholly") entry.undone = line.type === "undone" ? "wholly" : "begun";
+    // Looking for each write that was left out would take too long. One that had not ended is in memory.
+    const entry = this.#onlyKeyed && line.type === "outcome" ? this.#byId.get(line.id) : this.get(line.id);
+    const isEnding = line.type === "outcome" || line.type === "settled";
+    if (!entry && isEnding && !this.#onlyKeyed && login === undefined) this.orphans.add(line.id);
+    this.#applyToKnown(line, entry, login !== undefined);
   }
 
   protected addDoubt({ id, chat }: { id: string; chat: string }): boolean {
     const entry = this.get(id);
     if (!entry || entry.chat === chat || this.doubtsOf(chat).includes(entry)) return false;
-    index(this.#doubtsByChat, chat, entry);
+    this.#list(this.#doubtsByChat, chat, entry);
     return true;
+  }
+
+  #recall(topic: string, since = -Infinity, most = Infinity): void {
+    const older = this.older();
+    if (!older) return;
+    const from = since === -Infinity ? 0 : older.startOfTime(since);
+    const before = this.#recalled.get(topic);
+    if (before && before.from <= from && before.most >= most) return;
+    const lines = older.find(topic, from, most);
+    this.#recalled.set(topic, { from, most });
+    for (const line of lines)
+      if (line.type === "intent") this.get(line.id);
+      else this.apply(line);
+  }
+
+  /** An entry that is in memory has had all of its lines, so only the others take theirs. */
+  #recallFrom(offset: number): void {
+    const older = this.older()!;
+    if (offset >= Math.min(this.#recalledFrom, older.upTo)) return;
+    const added = new Map<string, Entry | undefined>();
+    older.read(offset, (line) => {
+      if (line.type === "intent" && !this.#byId.has(line.id)) added.set(line.id, this.#add(line, undefined, true));
+      else if ("id" in line) this.#applyToKnown(line, added.get(line.id));
+    });
+    this.#recalledFrom = offset;
+  }
+
+  #applyToKnown(line: LedgerLine, entry: Entry | undefined, isFromTeam = false): void {
+    if (!entry) return;
+    if (line.type === "outcome" || line.type === "settled") this.#end(entry, line, isFromTeam);
+    else if (line.type === "heard") entry.isUnheard = undefined;
+    else if (line.type === "undone") entry.undone = "wholly";
+    else if (line.type === "undoing") entry.undone ??= "begun";
   }
 
   /** The sender's own word beats a person's settlement, unless that word is `unknown`. */
@@ -207,35 +328,51 @@ export class Entries {
     this.#open.delete(entry);
   }
 
-  #add(intent: Intent, login?: string): void {
-    if (this.#onlyKeyed && intent.key === undefined) return;
-    if (intent.undoes !== undefined && !this.#onlyKeyed)
-      this.apply({ type: "undoing", id: intent.undoes, at: 0 });
-    const known = this.get(intent.id);
-    if (known && login !== undefined) return void (known.inTeam ??= "intent");
-    if (known?.isRemote) this.#indexOwn(Object.assign(known, intent, { isRemote: undefined }));
-    if (known) return;
+  #add(intent: Intent, login?: string, isOlder = false): Entry | undefined {
+    if (this.#onlyKeyed && intent.key === undefined) return undefined;
+    if (intent.undoes !== undefined && !this.#onlyKeyed) this.apply({ type: "undoing", id: intent.undoes, at: 0 });
+    const known = login === undefined ? this.#byId.get(intent.id) : this.get(intent.id);
+    if (known && login !== undefined) known.inTeam ??= "intent";
+    else if (known?.isRemote) this.#listOwn(Object.assign(known, intent, { isRemote: undefined }));
+    if (known) return known;
     const entry: Entry = Object.assign(intent, { outcome: "running" as const });
-    if (login === undefined) this.#indexOwn(entry);
+    if (login === undefined) this.#listOwn(entry, isOlder);
     else Object.assign(entry, { user: login, isRemote: true, inTeam: "intent", settledAt: undefined });
-    this.#isSorted &&= login === undefined || entry.at >= (this.#all.at(-1)?.at ?? 0);
-    this.#all.push(entry);
+    const mayBeEarlier = isOlder || login !== undefined;
+    this.#push(this.#all, entry, mayBeEarlier);
     this.#changes.push(entry);
     this.#byId.set(entry.id, entry);
     this.#open.add(entry);
-    if (entry.keyDigest) index(this.#byKeyDigest, entry.keyDigest, entry);
-    else if (entry.key !== undefined) index(this.#byKey, entry.key, entry);
-    if (entry.hold && entry.at >= Date.now() - approvalLastsMs) index(this.#byHold, entry.hold, entry);
-    if (entry.script === undefined || entry.at < Date.now() - unfinishedForMs) return;
-    index(this.#ofScripts, entry.fingerprint, entry);
+    if (entry.keyDigest) this.#list(this.#byKeyDigest, entry.keyDigest, entry);
+    else if (entry.key !== undefined) this.#list(this.#byKey, entry.key, entry);
+    if (entry.hold && entry.at >= Date.now() - approvalLastsMs) this.#list(this.#byHold, entry.hold, entry);
+    if (entry.script === undefined || entry.at < Date.now() - unfinishedForMs) return entry;
+    this.#list(this.#ofScripts, entry.fingerprint, entry, mayBeEarlier);
     const times = this.#scriptTimes(entry.script);
     times.wroteAt = Math.max(times.wroteAt, entry.at);
+    return entry;
   }
 
-  #indexOwn(entry: Entry): void {
-    index(this.#byChat, entry.chat, entry);
+  #listOwn(entry: Entry, isOlder = false): void {
+    this.#list(this.#byChat, entry.chat, entry, isOlder);
     if (entry.origin?.startsWith("agent:") && entry.at > Date.now() - unfinishedForMs)
-      index(this.#ofAgents, entry.origin, entry);
+      this.#list(this.#ofAgents, entry.origin, entry, isOlder);
+  }
+
+  #list(lists: Map<string, Entry[]>, by: string, entry: Entry, mayBeEarlier = false): void {
+    const others = lists.get(by);
+    if (others) this.#push(others, entry, mayBeEarlier);
+    else lists.set(by, [entry]);
+  }
+
+  /** The file's own order stands, whatever the clock did, unless entries come from elsewhere too. */
+  #push(list: Entry[], entry: Entry, mayBeEarlier: boolean): void {
+    if (mayBeEarlier && entry.at < (list.at(-1)?.at ?? 0)) this.#unsorted.add(list);
+    list.push(entry);
+  }
+
+  #inOrder(list: Entry[] = []): Entry[] {
+    return this.#unsorted.delete(list) ? list.sort((a, b) => a.at - b.at) : list;
   }
 
   #scriptTimes(script: string): { wroteAt: number; finishedAt: number } {
@@ -255,12 +392,6 @@ export function hasOwnOutcome({ outcome, settledAt }: Entry): boolean {
 }
 
 /** Only these are shared with a team. */
-export function isWorkers({ lane }: Entry): boolean {
+export function isWorkers({ lane }: Intent): boolean {
   return lane?.startsWith("worker:") === true;
-}
-
-function index(entries: Map<string, Entry[]>, by: string, entry: Entry): void {
-  const others = entries.get(by);
-  if (others) others.push(entry);
-  else entries.set(by, [entry]);
 }

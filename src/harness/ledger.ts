@@ -3,6 +3,7 @@ import { UsageError } from "../core/errors";
 import type { Settlement } from "../core/ledger";
 import type { Args, Outcome } from "../core/tool";
 import { digest } from "../system/ids";
+import type { JournalIndex } from "../system/journal-index";
 import { isAlive, thisOwner } from "../system/owner";
 import { Entries, isWorkers, type Entry, type Intent, type LedgerLine } from "./entries";
 import { FileStore, type Turn } from "./store";
@@ -14,6 +15,14 @@ import type { TeamStore } from "./team/team-store";
 const mostTries = 3;
 
 type Cleared = Omit<Intent, "owner">;
+
+interface LedgerOptions {
+  /** Writes that have no key then take no memory. */
+  onlyKeyed?: boolean;
+  team?: TeamOptions;
+  /** How many bytes of the file may lie outside its index. */
+  longestTail?: number;
+}
 
 export function fingerprint(tool: string, args: Args): string {
   return digest([tool, args]);
@@ -29,8 +38,7 @@ export class Ledger extends Entries {
   readonly #file: FileStore;
   #hasChanged = false;
 
-  /** With `onlyKeyed`, writes that have no key take no memory. */
-  constructor(folder: string, { onlyKeyed = false, team }: { onlyKeyed?: boolean; team?: TeamOptions } = {}) {
+  constructor(folder: string, { onlyKeyed = false, team, longestTail }: LedgerOptions = {}) {
     super(onlyKeyed);
     const take = (line: LedgerLine, login?: string): void => {
       this.#hasChanged = true;
@@ -42,7 +50,7 @@ export class Ledger extends Entries {
         this.forget();
         this.team.rewind();
       },
-    });
+    }, longestTail);
     this.team = new Team(team, {
       entries: this,
       take,
@@ -50,6 +58,7 @@ export class Ledger extends Entries {
       startOver: () => {
         this.forget();
         this.#file.rewind();
+        this.recallOpen();
         this.#file.catchUp();
       },
       onNews: () => {
@@ -57,6 +66,7 @@ export class Ledger extends Entries {
         this.refresh();
       },
     });
+    this.recallOpen();
     this.refresh();
   }
 
@@ -189,6 +199,10 @@ export class Ledger extends Entries {
   /** The file can still be read afterwards. */
   close(): void {
     this.#file.close();
+  }
+
+  protected older(): JournalIndex<LedgerLine> | undefined {
+    return this.#file.older;
   }
 
   async #beginInFile(check: () => Intent | undefined): Promise<Intent | undefined> {

@@ -121,9 +121,9 @@ export class Repeats {
   #writesOf({ print, since }: EarlierRun, run: Run, call: string): Map<string, Set<Entry>> {
     const origin = originOf(run);
     const writes = new Map<string, Set<Entry>>();
-    for (const entry of this.#ledger.entries()) {
+    for (const entry of this.#ledger.ofScript(print, since)) {
       const isEarlier = entry.at >= since && (entry.run !== run.id || outermostCall(entry) !== call);
-      if (isEarlier && entry.script === print && entry.origin === origin && this.#ledger.team.isOwn(entry))
+      if (isEarlier && entry.origin === origin && this.#ledger.team.isOwn(entry))
         writes.set(entry.fingerprint, (writes.get(entry.fingerprint) ?? new Set<Entry>()).add(entry));
     }
     return writes;
@@ -180,7 +180,7 @@ export class Repeats {
   }
 
   #isLastInLane(sent: Entry): boolean {
-    return sent === this.#ledger.entries().findLast((entry) => entry.lane === sent.lane && wasSent(entry));
+    return sent === this.#ledger.entries({ since: sent.at }).findLast((entry) => entry.lane === sent.lane && wasSent(entry));
   }
 }
 

@@ -1,8 +1,9 @@
 // Where the ledger's lines are kept. The gate knows only `Store`, of which team/team-store.ts is the other kind.
 import { join } from "node:path";
 import { Journal, unchanged } from "../system/journal";
+import { JournalIndex } from "../system/journal-index";
 import { awaitLock } from "../system/lock";
-import type { LedgerLine } from "./entries";
+import { indexing, type LedgerLine } from "./entries";
 
 /** A log that several processes share. Each is handed every line, its own included, in the log's order. */
 export interface Store<Line> {
@@ -36,26 +37,51 @@ export interface Reader {
   startOver(): void;
 }
 
+interface Writing {
+  lastCheck(): LedgerLine[];
+  resolve(hasWritten: boolean): void;
+  reject(error: unknown): void;
+}
+
 export class FileStore implements Store<LedgerLine> {
   readonly #folder: string;
   readonly #reader: Reader;
-  #journal: Journal<LedgerLine>;
+  readonly #longestTail?: number;
+  #journal!: Journal<LedgerLine>;
+  #index?: JournalIndex<LedgerLine>;
+  #writings: Writing[] = [];
+  #sync?: Promise<void>;
 
-  constructor(folder: string, reader: Reader) {
+  /** A reader is handed only the lines after those in `older`. */
+  constructor(folder: string, reader: Reader, longestTail?: number) {
     this.#folder = folder;
     this.#reader = reader;
-    this.#journal = this.#open();
+    this.#longestTail = longestTail;
+    this.#open();
+  }
+
+  get older(): JournalIndex<LedgerLine> | undefined {
+    return this.#index;
   }
 
   catchUp(): void {
     this.#journal.readNew(
       (line) => this.#reader.take(line),
-      () => this.#reader.startOver(),
+      () => {
+        this.#index?.close();
+        this.#index = undefined;
+        this.#reader.startOver();
+      },
     );
   }
 
+  /** Writes that leave together share one lock and one sync. */
   async transact(lastCheck: () => LedgerLine[]): Promise<void> {
-    if (await this.#write(lastCheck)) await this.#journal.sync();
+    if (!(await this.#write(lastCheck))) return;
+    await (this.#sync ??= afterOthers().then(() => {
+      this.#sync = undefined;
+      return this.#journal.sync();
+    }));
   }
 
   async append(line: LedgerLine): Promise<void> {
@@ -69,31 +95,63 @@ export class FileStore implements Store<LedgerLine> {
   }
 
   damaged(): string[] {
-    return this.#journal.damaged();
+    return [...new Set([...(this.#index?.damaged ?? []), ...this.#journal.damaged()])];
   }
 
   rewind(): void {
     this.close();
-    this.#journal = this.#open();
+    this.#open();
   }
 
   close(): void {
     this.#journal.close();
+    this.#index?.close();
   }
 
   #write(lastCheck: () => LedgerLine[]): Promise<boolean> {
-    return this.#journal.locked(() => {
-      this.catchUp();
-      const lines = lastCheck();
+    return new Promise((resolve, reject) => {
+      if (this.#writings.push({ lastCheck, resolve, reject }) === 1) void this.#writeAll();
+    });
+  }
+
+  async #writeAll(): Promise<void> {
+    await afterOthers();
+    let taken: Writing[] | undefined;
+    try {
+      await this.#journal.locked(() => {
+        this.catchUp();
+        taken = this.#writings.splice(0);
+        for (const writing of taken) this.#writeOne(writing);
+      });
+    } catch (error) {
+      for (const writing of taken ?? this.#writings.splice(0)) writing.reject(error);
+    }
+  }
+
+  #writeOne(writing: Writing): void {
+    try {
+      const lines = writing.lastCheck();
       for (const line of lines) {
         this.#journal.append(line);
         this.#reader.take(line);
       }
-      return lines.length > 0;
-    });
+      writing.resolve(lines.length > 0);
+    } catch (error) {
+      writing.reject(error);
+    }
   }
 
-  #open(): Journal<LedgerLine> {
-    return new Journal(join(this.#folder, "ledger.jsonl"), [unchanged]);
+  #open(): void {
+    const open = (): Journal<LedgerLine> => new Journal(join(this.#folder, "ledger.jsonl"), [unchanged]);
+    const index = new JournalIndex({ ...indexing, open, longestTail: this.#longestTail });
+    this.#index = index.upTo > 0 ? index : undefined;
+    if (!this.#index) index.close();
+    this.#journal = open();
+    this.#journal.startAt(index.upTo);
   }
+}
+
+/** Once all that is under way without waiting has got as far as it can. */
+function afterOthers(): Promise<void> {
+  return new Promise((resolve) => process.nextTick(resolve));
 }

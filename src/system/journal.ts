@@ -46,24 +46,47 @@ export class Journal<Line extends object> {
     this.#version = migrations.length + 1;
   }
 
+  /** Where the next line to be read starts. */
+  get readTo(): number {
+    return this.#readTo;
+  }
+
+  /** Leaves out what comes before this offset, in a file that exists. */
+  startAt(offset: number): void {
+    if (offset > 0) this.#open(existingOnly);
+    this.#readTo = offset;
+  }
+
+  /** Undefined if no whole line starts there. */
+  lineAt(offset: number): Line | undefined {
+    this.#open(existingOnly);
+    for (let length = 2_048; ; length *= 4) {
+      const bytes = this.#read(offset, length);
+      const end = bytes.indexOf(newline);
+      if (end >= 0) return this.#parse(bytes.toString("utf8", 0, end));
+      if (bytes.length < length) return undefined;
+    }
+  }
+
   /** The lines that were whole once and can no longer be read. One that a crash cut short is not among them. */
-  damaged(): string[] {
+  damaged(withUnended = true): string[] {
     // oxlint-disable-next-line no-control-regex -- JSON holds none, so they are a disk's or a program's doing.
     const isOverwritten = (line: string): boolean => /[\0-\x1F]/.test(line);
     const lines = this.#skipped.flatMap((line) => {
       const text = line.endsWith(tornMark) ? line.slice(0, -tornMark.length) : line;
       return text === line || isOverwritten(text) ? text : [];
     });
-    return isOverwritten(this.#unended) ? [...lines, this.#unended] : lines;
+    return withUnended && isOverwritten(this.#unended) ? [...lines, this.#unended] : lines;
   }
 
   /**
    * Hands over the lines that this object has not yet read or written, and says whether there were any.
    * If the file has been deleted or replaced, `startOver` is called and it is read from its start.
    */
-  readNew(take: (line: Line) => void, startOver?: () => void): boolean {
+  readNew(take: (line: Line, offset: number) => void, startOver?: () => void, until = Infinity): boolean {
     this.#hasAppended = false;
-    const { size = 0, ino } = statSync(this.file, { throwIfNoEntry: false }) ?? {};
+    const { size: wholeSize = 0, ino } = statSync(this.file, { throwIfNoEntry: false }) ?? {};
+    const size = Math.min(wholeSize, until);
     if (this.#inode !== undefined && (ino !== this.#inode || size < this.#readTo)) {
       startOver?.();
       this.close();
@@ -83,8 +106,16 @@ export class Journal<Line extends object> {
         break;
       }
       length = whole === 0 ? length * 2 : chunkBytes;
-      const lines = bytes.toString("utf8", 0, whole).split("\n");
-      for (const line of lines.map((text) => this.#parse(text))) if (line) take(line);
+      // All are parsed first, so that one of a newer format leaves none of them half read.
+      const lines: [Line, number][] = [];
+      for (let start = 0, end = 0; start < whole; start = end + 1) {
+        end = bytes.indexOf(newline, start);
+        const text = bytes.toString("utf8", start, end);
+        const line = this.#parse(text);
+        if (line) lines.push([line, this.#readTo + start]);
+        else if (text) this.#skipped.push(text);
+      }
+      for (const [line, offset] of lines) take(line, offset);
       this.#readTo += whole;
     }
     return this.#readTo > from;
@@ -144,12 +175,8 @@ export class Journal<Line extends object> {
   }
 
   #parse(text: string): Line | undefined {
-    if (!text) return undefined;
     const line = parseOrNothing(text);
-    if (!isObject(line) || typeof line.v !== "number" || line.v < 1) {
-      this.#skipped.push(text);
-      return undefined;
-    }
+    if (!isObject(line) || typeof line.v !== "number" || line.v < 1) return undefined;
     refuseNewerFormat(this.file, line.v, this.#version);
     let current: object = line;
     for (const migrate of this.#migrations.slice(line.v - 1)) current = migrate(current as typeof line);

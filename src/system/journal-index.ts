@@ -1,0 +1,255 @@
+// Finds the older lines of a long journal by topic, so that opening it reads only its end. The index is only a cache:
+// each part is checked as it is read, and it is built again from the journal when one is wrong.
+//
+// Its file has the buckets of a hash table, then a header of JSON, then that header's length and checksum.
+import { createHash } from "node:crypto";
+import { closeSync, fstatSync, openSync, readSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { orNothing } from "./files";
+import { digest } from "./ids";
+import type { Journal } from "./journal";
+import { withLockNow } from "./lock";
+
+const version = 1;
+const bucketBits = 12;
+/** A topic's hash, and the offset of a line. */
+const recordBytes = 4 + 6;
+const checksumBytes = 8;
+const linesInStretch = 2_000;
+/** Reading this much takes a few hundredths of a second. More is added to the index when the journal is opened. */
+const longestTail = 4 * 1024 * 1024;
+
+export interface Indexing<Line extends object> {
+  /** Opens the journal anew. */
+  open(): Journal<Line>;
+  topicsOf(line: Line): string[];
+  timeOf(line: Line): number;
+  /** Keeps up a small set of names that is needed at every opening. */
+  watch(line: Line, watched: Set<string>): void;
+  longestTail?: number;
+}
+
+interface Header {
+  v: number;
+  /** It covers the journal up to here. */
+  upTo: number;
+  /** The last line that it covers, by which a journal that has been cut or shifted is told. */
+  last: [offset: number, digest: string];
+  lines: number;
+  /** Where each stretch of lines starts, and the latest time of any line up to its end. */
+  stretches: [offset: number, latest: number][];
+  buckets: [start: number, length: number, checksum: string][];
+  watched: string[];
+  damaged: string[];
+}
+
+export class JournalIndex<Line extends object> {
+  /** The journal's reader goes on from here. It stays the same when the file is built again. */
+  readonly upTo: number;
+  readonly #indexing: Indexing<Line>;
+  readonly #journal: Journal<Line>;
+  readonly #file: string;
+  #header: Header;
+  #descriptor?: number;
+
+  /** Never fails for the index's own sake: at worst it covers less, or nothing. */
+  constructor(indexing: Indexing<Line>) {
+    this.#indexing = indexing;
+    this.#journal = indexing.open();
+    this.#file = `${this.#journal.file}.index`;
+    const size = statSync(this.#journal.file, { throwIfNoEntry: false })?.size ?? 0;
+    const isLong = ({ upTo }: Header): boolean => size - upTo > (indexing.longestTail ?? longestTail);
+    this.#header = emptyHeader();
+    if (isLong(this.#header)) this.#reopen();
+    if (isLong(this.#header)) orNothing(() => this.#extendIf(isLong));
+    this.upTo = this.#header.upTo;
+  }
+
+  get watched(): readonly string[] {
+    return this.#header.watched;
+  }
+
+  /** As `Journal.damaged`, for the part that is covered. Later damage there is found when such a line is looked up. */
+  get damaged(): readonly string[] {
+    return this.#header.damaged;
+  }
+
+  /** The last `most` lines on a topic from an offset on, oldest first. */
+  find(topic: string, from = 0, most = Infinity): Line[] {
+    if (from >= this.upTo) return [];
+    const look = (): Line[] | undefined => orNothing(() => this.#find(topic, from, most));
+    let lines = look();
+    if (lines) return lines;
+    // Another process may have replaced the file.
+    this.#reopen();
+    lines = this.#header.upTo >= this.upTo ? look() : undefined;
+    if (lines) return lines;
+    rmSync(this.#file, { force: true });
+    this.#extendIf(() => true);
+    return this.#find(topic, from, most);
+  }
+
+  /** An offset before which no line is as late as this. */
+  startOfTime(time: number): number {
+    return Math.min(this.upTo, this.#header.stretches.find(([, latest]) => latest >= time)?.[0] ?? Infinity);
+  }
+
+  /** An offset after which there are at least so many lines. */
+  startOfLast(lines: number): number {
+    const before = this.#header.stretches.filter(([offset]) => offset < this.upTo);
+    return before.at(-2 - Math.floor(lines / linesInStretch))?.[0] ?? 0;
+  }
+
+  /** Every line from an offset up to `upTo`. */
+  read(from: number, take: (line: Line) => void): void {
+    const journal = this.#indexing.open();
+    try {
+      journal.startAt(from);
+      journal.readNew(take, undefined, this.upTo);
+    } finally {
+      journal.close();
+    }
+  }
+
+  /** It can still be used afterwards. */
+  close(): void {
+    if (this.#descriptor !== undefined) closeSync(this.#descriptor);
+    this.#descriptor = undefined;
+    this.#journal.close();
+  }
+
+  /** Throws if the index or the journal is not as it was written. */
+  #find(topic: string, from: number, most: number): Line[] {
+    const hash = hashOf(topic);
+    const bucket = this.#readBucket(bucketOf(hash));
+    const lines: Line[] = [];
+    for (let at = bucket.length - recordBytes; at >= 0 && lines.length < most; at -= recordBytes) {
+      if (bucket.readUInt32LE(at) !== hash) continue;
+      const offset = bucket.readUIntLE(at + 4, 6);
+      if (offset < from) break;
+      if (offset >= this.upTo) continue;
+      const line = this.#journal.lineAt(offset);
+      const topics = line ? this.#indexing.topicsOf(line) : [];
+      if (topics.includes(topic)) lines.push(line!);
+      else if (!topics.some((other) => hashOf(other) === hash)) throw new Error(`${this.#file} is out of date.`);
+    }
+    return lines.reverse();
+  }
+
+  #readBucket(number: number): Buffer {
+    const [start = 0, length = 0, checksum] = this.#header.buckets[number] ?? [];
+    const bytes = this.#read(start, length);
+    if (length > 0 && checksumOf(bytes) !== checksum) throw new Error(`${this.#file} is damaged.`);
+    return bytes;
+  }
+
+  #read(start: number, length: number): Buffer {
+    const bytes = Buffer.alloc(length);
+    if (length > 0) readSync((this.#descriptor ??= openSync(this.#file, "r")), bytes, 0, length, start);
+    return bytes;
+  }
+
+  #reopen(): void {
+    this.close();
+    this.#header = orNothing(() => this.#readHeader()) ?? emptyHeader();
+  }
+
+  #readHeader(): Header | undefined {
+    const end = fstatSync((this.#descriptor = openSync(this.#file, "r"))).size - 4 - checksumBytes;
+    const footer = this.#read(end, 4 + checksumBytes);
+    const length = footer.readUInt32LE();
+    const bytes = length <= end ? this.#read(end - length, length) : undefined;
+    if (!bytes || checksumOf(bytes) !== footer.toString("hex", 4)) return undefined;
+    const header = JSON.parse(bytes.toString()) as Header;
+    if (header.v !== version || header.upTo > statSync(this.#journal.file).size) return undefined;
+    return digest(this.#journal.lineAt(header.last[0])) === header.last[1] ? header : undefined;
+  }
+
+  /** Several processes may find the same need, and only the first does the work. */
+  #extendIf(isNeeded: (header: Header) => boolean): void {
+    withLockNow(join(dirname(this.#file), "locks"), basename(this.#file), () => {
+      this.#reopen();
+      if (!isNeeded(this.#header)) return;
+      const isWhole = (): boolean => this.#header.buckets.every((_, number) => this.#readBucket(number));
+      if (!orNothing(isWhole)) this.#header = emptyHeader();
+      const draft = `${this.#file}.draft`;
+      try {
+        this.#write(draft);
+        this.close();
+        renameSync(draft, this.#file);
+      } finally {
+        rmSync(draft, { force: true });
+        this.#reopen();
+      }
+    });
+  }
+
+  #write(draft: string): void {
+    const { header, added } = this.#readOn();
+    const descriptor = openSync(draft, "w", 0o600);
+    try {
+      let start = 0;
+      for (const [number, { bytes, length }] of added.entries()) {
+        const bucket = Buffer.concat([this.#readBucket(number), bytes.subarray(0, length)]);
+        header.buckets.push([start, bucket.length, checksumOf(bucket)]);
+        writeFileSync(descriptor, bucket);
+        start += bucket.length;
+      }
+      const text = Buffer.from(JSON.stringify(header));
+      const length = Buffer.alloc(4);
+      length.writeUInt32LE(text.length);
+      writeFileSync(descriptor, Buffer.concat([text, length, Buffer.from(checksumOf(text), "hex")]));
+    } finally {
+      closeSync(descriptor);
+    }
+  }
+
+  /** The records of the lines that are not yet covered, by bucket, and the header that goes with them. */
+  #readOn(): { header: Header; added: { bytes: Buffer; length: number }[] } {
+    const header = { ...structuredClone(this.#header), buckets: [] };
+    const added = Array.from({ length: 2 ** bucketBits }, () => ({ bytes: Buffer.alloc(0), length: 0 }));
+    const watched = new Set(header.watched);
+    const journal = this.#indexing.open();
+    const take = (line: Line, offset: number): void => {
+      if (header.lines++ % linesInStretch === 0) header.stretches.push([offset, header.stretches.at(-1)?.[1] ?? 0]);
+      const stretch = header.stretches.at(-1)!;
+      stretch[1] = Math.max(stretch[1], this.#indexing.timeOf(line) || 0);
+      header.last[0] = offset;
+      this.#indexing.watch(line, watched);
+      for (const hash of this.#indexing.topicsOf(line).map(hashOf)) {
+        const bucket = added[bucketOf(hash)]!;
+        if (bucket.length === bucket.bytes.length)
+          bucket.bytes = Buffer.concat([bucket.bytes], bucket.length * 2 + recordBytes * 4);
+        bucket.length = bucket.bytes.writeUIntLE(offset, bucket.bytes.writeUInt32LE(hash, bucket.length), 6);
+      }
+    };
+    try {
+      journal.startAt(header.upTo);
+      journal.readNew(take);
+      header.last[1] = digest(journal.lineAt(header.last[0]));
+      const damaged = [...header.damaged, ...journal.damaged(false)];
+      return { header: { ...header, upTo: journal.readTo, watched: [...watched], damaged }, added };
+    } finally {
+      journal.close();
+    }
+  }
+}
+
+function emptyHeader(): Header {
+  return { v: version, upTo: 0, last: [0, ""], lines: 0, stretches: [], buckets: [], watched: [], damaged: [] };
+}
+
+/** FNV-1a. A real digest of each topic would take most of the time that building does. */
+function hashOf(topic: string): number {
+  let hash = 0x81_1c_9d_c5;
+  for (let at = 0; at < topic.length; at++) hash = Math.imul(hash ^ topic.charCodeAt(at), 0x01_00_01_93);
+  return hash >>> 0;
+}
+
+function bucketOf(hash: number): number {
+  return Math.imul(hash, 0x9e_37_79_b1) >>> (32 - bucketBits);
+}
+
+function checksumOf(bytes: Buffer): string {
+  return createHash("sha1").update(bytes).digest().toString("hex", 0, checksumBytes);
+}
