@@ -53,7 +53,7 @@ export class WriteUndo {
     const named = ledger.get(id);
     const isWorkers = ({ tool, kept, outcome }: LedgerEntry): boolean =>
       outcome !== "not-run" && (kept !== undefined || tool.includes("__"));
-    const all = named ? [named] : ledger.entries().filter((entry) => entry.run === id && isWorkers(entry));
+    const all = named ? [named] : ledger.ofRun(id).filter(isWorkers);
     const plan: UndoPlan = { writes: [], left: [], undone: [] };
     let inTheWay: string | undefined;
     for (const write of all.toReversed()) {

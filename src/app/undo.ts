@@ -22,6 +22,9 @@ const editingTools = ["edit_file", "write_file"];
 const namedInFull = 10;
 const onceSaved = "The disk does not change until the unsaved text is saved.";
 
+/** So that a long ledger need rarely be read whole. */
+const latestLookedAtFirst = 200;
+
 type ReportedWrite = Pick<LedgerEntry, "id" | "tool" | "args" | "outcome">;
 
 export interface UndoReport extends Reversal {
@@ -40,15 +43,25 @@ export function latestEditingRun(
   counts = (run: RunName, path: string): boolean => files.changes.summary(run, path).state !== "regenerated",
 ): RunName | undefined {
   ledger.refresh();
-  const writes = ledger.entries().filter(({ tool }) => tool === "shell" || editingTools.includes(tool));
-  const runs = new Map(writes.reverse().map((entry) => [entry.run, runOf(entry)]));
-  return [...runs.values()].find((run) => files.changes.paths(run).some((path) => counts(run, path)));
+  const among = (ofFiles: number): RunName | undefined => {
+    const all = ledger
+      .entries({ ofFiles })
+      .filter(({ tool }) => tool === "shell" || editingTools.includes(tool));
+    const runs = new Map(
+      all
+        .slice(-ofFiles)
+        .reverse()
+        .map((entry) => [entry.run, runOf(entry)]),
+    );
+    return [...runs.values()].find((run) => files.changes.paths(run).some((path) => counts(run, path)));
+  };
+  return among(latestLookedAtFirst) ?? among(Infinity);
 }
 
 /** The protected files and folders that commands made, each with the latest run that did. */
 export function setAside({ harness: { ledger }, files }: Workspace): Map<string, RunName> {
   ledger.refresh();
-  const commands = ledger.entries().filter(({ tool }) => tool === "shell");
+  const commands = ledger.entries({ ofFiles: Infinity }).filter(({ tool }) => tool === "shell");
   const runs = new Map(commands.map((entry) => [entry.run, runOf(entry)]));
   return new Map(
     [...runs.values()].flatMap((run) => files.changes.setAside(run).map((path) => [path, run] as const)),
@@ -95,8 +108,8 @@ export async function undoRun(
   const withWayBack = new Set([...plan.writes, ...plan.undone]);
   workspace.writes.tellChats(plan.undone.map(({ id }) => id));
   const irreversible = workspace.harness.ledger
-    .entries()
-    .filter((entry) => entry.run === run.id && entry.outcome !== "not-run" && !isCovered(entry))
+    .ofRun(run.id)
+    .filter((entry) => entry.outcome !== "not-run" && !isCovered(entry))
     .filter((entry) => !withWayBack.has(entry))
     .map(toReported);
   const blocked = plan.left.flatMap(({ write, why }) =>

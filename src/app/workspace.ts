@@ -67,7 +67,16 @@ export type Holds = Pick<
 /** What a person may see of the ledger and do to it. Only the gate records a write. */
 type LedgerAccess = Pick<
   Ledger,
-  "changed" | "entries" | "ofChat" | "get" | "unsettled" | "settle" | "damage" | "acknowledge"
+  | "changed"
+  | "entries"
+  | "isWhole"
+  | "ofRun"
+  | "ofChat"
+  | "get"
+  | "unsettled"
+  | "settle"
+  | "damage"
+  | "acknowledge"
 >;
 
 const refreshMs = 500;

@@ -33,7 +33,7 @@ export async function listRows(
   const isWanted = (row: Row): boolean => row.at >= from && (!tool || matchesGlob(tool, row.tool));
   const { results, refusals } = ledgerNotes.read();
   const writes = ledger
-    .entries()
+    .entries({ since: from })
     .filter(isWanted)
     .map((entry) => ({ ...entry, result: results.get(entry.id) ?? entry.result }));
   if (!refused) return writes;

@@ -56,7 +56,7 @@ export function reportUnshared(workspace: Workspace, hasParked: boolean): number
     );
   if (
     workspace.ledger
-      .entries()
+      .entries({ since: performance.timeOrigin })
       .some(
         ({ isRemote, lane, at }) => !isRemote && lane?.startsWith("worker:") && at >= performance.timeOrigin,
       )

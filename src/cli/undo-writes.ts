@@ -18,7 +18,7 @@ export async function undoWrites(workspace: Workspace, id: string, flags: Flags)
   if (fault) throw new UsageError(fault);
   await workspace.team.load({ ids: [id] });
   const before = writes.plan(id);
-  if (!ledger.entries().some((entry) => entry.id === id || entry.run === id))
+  if (!ledger.get(id) && ledger.ofRun(id).length === 0)
     throw new UsageError(
       `The ledger has no entry or run "${oneLine(id, 100)}". "holdfast ledger" lists them.`,
     );

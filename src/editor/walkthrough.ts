@@ -20,7 +20,9 @@ export function guideNewcomer(
       key: "holdfast.hasApproved",
       source: ledger,
       isDone: () =>
-        ledger.entries().some(({ authority, isRemote }) => authority.by === "person" && !isRemote),
+        ledger
+          .entries({ latest: 1 })
+          .some(({ authority, isRemote }) => authority.by === "person" && !isRemote),
     },
   ];
   const watchers = steps.map(({ key, source, isDone }) => {

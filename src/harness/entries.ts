@@ -128,6 +128,11 @@ export abstract class Entries {
     this.#onlyKeyed = onlyKeyed;
   }
 
+  /** Whether all of the file's entries are in memory. */
+  get isWhole(): boolean {
+    return !this.older() || this.#recalledFrom === 0;
+  }
+
   /**
    * Oldest first: those that are selected, or else all, with any others that are in memory. Of a team's writes it
    * has those that are open, that came while connected, or were loaded.
@@ -291,7 +296,8 @@ export abstract class Entries {
     if (offset >= Math.min(this.#recalledFrom, older.upTo)) return;
     const added = new Map<string, Entry | undefined>();
     older.read(offset, (line) => {
-      if (line.type === "intent" && !this.#byId.has(line.id)) added.set(line.id, this.#add(line, undefined, true));
+      if (line.type === "intent" && !this.#byId.has(line.id))
+        added.set(line.id, this.#add(line, undefined, true));
       else if ("id" in line) this.#applyToKnown(line, added.get(line.id));
     });
     this.#recalledFrom = offset;
@@ -330,7 +336,8 @@ export abstract class Entries {
 
   #add(intent: Intent, login?: string, isOlder = false): Entry | undefined {
     if (this.#onlyKeyed && intent.key === undefined) return undefined;
-    if (intent.undoes !== undefined && !this.#onlyKeyed) this.apply({ type: "undoing", id: intent.undoes, at: 0 });
+    if (intent.undoes !== undefined && !this.#onlyKeyed)
+      this.apply({ type: "undoing", id: intent.undoes, at: 0 });
     const known = login === undefined ? this.#byId.get(intent.id) : this.get(intent.id);
     if (known && login !== undefined) known.inTeam ??= "intent";
     else if (known?.isRemote) this.#listOwn(Object.assign(known, intent, { isRemote: undefined }));

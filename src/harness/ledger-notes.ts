@@ -1,5 +1,6 @@
 // What the ledger's readers are told besides its writes: how each result began, and the writes that were refused.
 // It is a file of its own that the gate never reads, so nothing in it can pass for a send.
+import { statSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { hasTrait, type Call, type Caller, type CallResult, type Gate, type Run } from "../core/call";
@@ -56,8 +57,13 @@ export class LedgerNotes {
     this.#secrets = secrets;
   }
 
-  /** The start of each write's result by its id, and the refusals, oldest first. */
-  read(): { results: ReadonlyMap<string, string>; refusals: ReadonlyMap<string, Refusal> } {
+  /** The start of each write's result by its id, and the refusals, oldest first. It reads back no further than `mostBytes`. */
+  read(mostBytes = Infinity): {
+    results: ReadonlyMap<string, string>;
+    refusals: ReadonlyMap<string, Refusal>;
+  } {
+    const { size = 0 } = statSync(this.#reader.file, { throwIfNoEntry: false }) ?? {};
+    if (size - this.#reader.readTo > mostBytes) this.#reader.startAt(size - mostBytes);
     // A resumed script meets its calls again. The first note of each stands.
     this.#reader.readNew((line) => {
       if (line.type === "result" && !this.#results.has(line.id)) this.#results.set(line.id, line.result);

@@ -44,13 +44,17 @@ export class Ledger extends Entries {
       this.#hasChanged = true;
       this.apply(line, login);
     };
-    this.#file = new FileStore(folder, {
-      take,
-      startOver: () => {
-        this.forget();
-        this.team.rewind();
+    this.#file = new FileStore(
+      folder,
+      {
+        take,
+        startOver: () => {
+          this.forget();
+          this.team.rewind();
+        },
       },
-    }, longestTail);
+      longestTail,
+    );
     this.team = new Team(team, {
       entries: this,
       take,

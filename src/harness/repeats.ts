@@ -180,7 +180,10 @@ export class Repeats {
   }
 
   #isLastInLane(sent: Entry): boolean {
-    return sent === this.#ledger.entries({ since: sent.at }).findLast((entry) => entry.lane === sent.lane && wasSent(entry));
+    return (
+      sent ===
+      this.#ledger.entries({ since: sent.at }).findLast((entry) => entry.lane === sent.lane && wasSent(entry))
+    );
   }
 }
 

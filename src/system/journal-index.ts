@@ -3,7 +3,16 @@
 //
 // Its file has the buckets of a hash table, then a header of JSON, then that header's length and checksum.
 import { createHash } from "node:crypto";
-import { closeSync, fstatSync, openSync, readSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import {
+  closeSync,
+  fstatSync,
+  openSync,
+  readSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { orNothing } from "./files";
 import { digest } from "./ids";
@@ -131,7 +140,8 @@ export class JournalIndex<Line extends object> {
       const line = this.#journal.lineAt(offset);
       const topics = line ? this.#indexing.topicsOf(line) : [];
       if (topics.includes(topic)) lines.push(line!);
-      else if (!topics.some((other) => hashOf(other) === hash)) throw new Error(`${this.#file} is out of date.`);
+      else if (!topics.some((other) => hashOf(other) === hash))
+        throw new Error(`${this.#file} is out of date.`);
     }
     return lines.reverse();
   }
@@ -211,7 +221,8 @@ export class JournalIndex<Line extends object> {
     const watched = new Set(header.watched);
     const journal = this.#indexing.open();
     const take = (line: Line, offset: number): void => {
-      if (header.lines++ % linesInStretch === 0) header.stretches.push([offset, header.stretches.at(-1)?.[1] ?? 0]);
+      if (header.lines++ % linesInStretch === 0)
+        header.stretches.push([offset, header.stretches.at(-1)?.[1] ?? 0]);
       const stretch = header.stretches.at(-1)!;
       stretch[1] = Math.max(stretch[1], this.#indexing.timeOf(line) || 0);
       header.last[0] = offset;
@@ -236,7 +247,16 @@ export class JournalIndex<Line extends object> {
 }
 
 function emptyHeader(): Header {
-  return { v: version, upTo: 0, last: [0, ""], lines: 0, stretches: [], buckets: [], watched: [], damaged: [] };
+  return {
+    v: version,
+    upTo: 0,
+    last: [0, ""],
+    lines: 0,
+    stretches: [],
+    buckets: [],
+    watched: [],
+    damaged: [],
+  };
 }
 
 /** FNV-1a. A real digest of each topic would take most of the time that building does. */

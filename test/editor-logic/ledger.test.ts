@@ -93,7 +93,7 @@ test("a teammate's run names its login, claims no count that it lacks, and flags
   const entries = [{}, {}, { overrode: "not-run" }].map((more) =>
     entry("refund", {}, { ...remote, ...more }),
   );
-  const team = { ...lookups, project: "desk" };
+  const team = { ...lookups, project: "desk", isPartial: true };
   expect(ledgerRows(entries, 3, team)).toMatchObject([{ description: "ci · 3 writes · noon" }]);
   expect(ledgerRows(entries, 1, team)).toMatchObject([
     { description: "ci · at least 3 writes · noon", children: [{ icon: { name: "warning" } }] },

@@ -100,7 +100,8 @@ export const undo: Subcommand = {
   maxWords: 1,
   async run(workspace, [named], { json, redo, also = [], "any-branch": isOnAnyBranch }) {
     await workspace.files.commands.catchUp();
-    const runs = workspace.ledger.entries().flatMap((entry) => (entry.isRemote ? [] : runOf(entry)));
+    const entries = named ? workspace.ledger.ofRun(named) : workspace.ledger.entries({ latest: 1 });
+    const runs = entries.flatMap((entry) => (entry.isRemote ? [] : runOf(entry)));
     const asked = runs.find(({ id }) => id === named);
     if (named && !asked) {
       throw new UsageError(

@@ -39,8 +39,10 @@ export interface LedgerLookups {
   /** Undefined if a guard can undo it. */
   whyNotUndo(entry: LedgerEntry): string | undefined;
   showTime(at: number): string;
-  /** The project of the team's ledger, of which only the latest entries are loaded. */
+  /** The project of the team's ledger. */
   project?: string;
+  /** Only the latest entries are loaded. */
+  isPartial?: boolean;
 }
 
 /** `entries` come oldest first, of which the last `shown` are listed. Unknown outcomes all are, and before the rest. */
@@ -60,7 +62,7 @@ export function ledgerRows(
   const more: TreeRow = {
     id: "more",
     label: "Show older writes",
-    description: lookups.project === undefined ? `${hidden.toLocaleString("en")} more` : undefined,
+    description: lookups.isPartial ? undefined : `${hidden.toLocaleString("en")} more`,
     icon: { name: "ellipsis" },
     click: { command: "holdfast.showOlderWrites" },
   };

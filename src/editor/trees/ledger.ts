@@ -14,6 +14,8 @@ import { describeState, ledgerRows, nameEach, type LedgerLookups } from "./ledge
 import { Tree, type TreeRow } from "./tree";
 
 const pageSize = 100;
+/** How the results of some thousands of the latest writes began. An older one's is in its chat. */
+const notesBytes = 2_000_000;
 
 export function showLedger(workspace: Workspace, open: OpenChat): vscode.Disposable[] {
   const { ledger, ledgerNotes, otherLedgers, holds, writes, config, chats, team } = workspace;
@@ -24,7 +26,7 @@ export function showLedger(workspace: Workspace, open: OpenChat): vscode.Disposa
   let page: { panel: vscode.WebviewPanel; id: string; drawn?: string } | undefined;
 
   function lookUp(): LedgerLookups {
-    const { results } = ledgerNotes.read();
+    const { results } = ledgerNotes.read(notesBytes);
     return {
       // An entry of format 1 has no request, which is then quoted only from the open chat.
       requestOf: (entry) => entry.request ?? (entry.chat === open.chat.id ? runOf(entry)?.text : undefined),
@@ -32,6 +34,7 @@ export function showLedger(workspace: Workspace, open: OpenChat): vscode.Disposa
       whyNotUndo: (entry) => writes.whyNot(entry),
       showTime,
       project: team.status()?.project,
+      isPartial: team.status() !== undefined || !ledger.isWhole,
     };
   }
 
@@ -80,7 +83,7 @@ export function showLedger(workspace: Workspace, open: OpenChat): vscode.Disposa
     return [
       ...teamRows(),
       ...(ledger.damage(otherLedgers.damage()).length > 0 ? [damaged] : []),
-      ...ledgerRows(ledger.entries(), shown, lookUp()),
+      ...ledgerRows(ledger.entries({ latest: shown + 1 }), shown, lookUp()),
     ];
   }
 
@@ -98,10 +101,7 @@ export function showLedger(workspace: Workspace, open: OpenChat): vscode.Disposa
 
   /** As its row names it, which depends on the writes beside it. */
   function nameOf(entry: LedgerEntry): string {
-    const beside =
-      entry.outcome === "unknown"
-        ? ledger.unsettled()
-        : ledger.entries().filter(({ run }) => run === entry.run);
+    const beside = entry.outcome === "unknown" ? ledger.unsettled() : ledger.ofRun(entry.run);
     return nameEach([entry, ...beside.slice(-pageSize)]).get(entry) ?? entry.tool;
   }
 

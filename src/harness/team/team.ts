@@ -1,10 +1,18 @@
 // A workspace's place in its team: which store the configuration names now, and that this has the workspace's writes.
 import { Emitter } from "../../core/emitter";
 import { UsageError } from "../../core/errors";
-import type { TeamSettings, TeamStatus, Wanted } from "../../core/ledger";
+import { unfinishedForMs, type TeamSettings, type TeamStatus, type Wanted } from "../../core/ledger";
 import type { Outcome } from "../../core/tool";
 import { orNothing } from "../../system/files";
-import { hasOwnOutcome, isWorkers, type Entries, type Entry, type Intent, type LedgerLine } from "../entries";
+import {
+  hasOwnOutcome,
+  isWorkers,
+  type Entries,
+  type Entry,
+  type Intent,
+  type LedgerLine,
+  type Selection,
+} from "../entries";
 import { describeFailure } from "./connection";
 import { endingLines, historyLines, intentLines, stillCounts, type Copying } from "./copying";
 import type { SharedHoldLine, TeamLine } from "./lines";
@@ -217,11 +225,14 @@ export class Team {
   }
 
   /** Those that this team should have: made in it by this login, or without any team. Oldest first. */
-  #ownWrites(member?: Member): Entry[] {
+  #ownWrites(
+    member?: Member,
+    selection: Selection = { latest: latestChecked, keyed: latestChecked },
+  ): Entry[] {
     const isIts = ({ team, user }: Entry): boolean =>
       !team || (team === member?.team && user === member.login);
     return this.#fold.entries
-      .entries()
+      .entries(selection)
       .filter((entry) => !entry.isRemote && isWorkers(entry) && isIts(entry) && stillCounts(entry));
   }
 
@@ -242,15 +253,18 @@ export class Team {
   async #copy(store: TeamStore, member: Member): Promise<void> {
     const options = this.#options!;
     const own = this.#ownWrites(member);
+    const all = { since: Date.now() - unfinishedForMs, keyed: Infinity };
     const isUnseen = ({ inTeam }: Entry): boolean => !inTeam;
-    const unseen = own.slice(-latestChecked).some(isUnseen) ? own.filter(isUnseen) : [];
+    const unseen = own.slice(-latestChecked).some(isUnseen)
+      ? this.#ownWrites(member, all).filter(isUnseen)
+      : [];
     for (let at = 0; at < unseen.length; at += pageLines)
       await store.load([{ ids: unseen.slice(at, at + pageLines).map(({ id }) => id) }]);
     const isAhead = (entry: Entry): boolean =>
       hasOwnOutcome(entry) ? entry.inTeam !== "outcome" : !!entry.settledAt && entry.inTeam === "intent";
     const missing = unseen.filter(isUnseen);
     const unended = this.#fold.entries
-      .entries()
+      .entries({})
       .filter((each) => each.inTeam && !each.isRemote && isAhead(each));
     if (missing.length + unended.length === 0) return;
     options.secrets.search();
