@@ -41,18 +41,18 @@ async function prepare(folder, count) {
   add(0, count - unindexed);
   const indexingMs = await timed(() => holdfast(["grants"]));
   add(Math.max(0, count - unindexed), count);
-  const peak = join(folder, "peak.cjs");
-  write(peak, 'process.on("exit", () => console.error(`peak ${process.resourceUsage().maxRSS}`));');
   let keys = 0;
   const steps = Array.from({ length: writes }, (_, n) => [["w__write", { n }]]);
   return {
     indexingMs,
     /** With one keyed write, so that what opening has put off is counted too. */
-    async open() {
+    open: async () => {
       const words = ["call", "w__write", '{"n":0}', "--key", `new:${++keys}`, "--approve", "*", "--trust"];
-      let stderr;
-      const ms = await timed(async () => ({ stderr } = await node(folder, ["-r", peak, cli, ...words])));
-      return { ms, megabytes: (Number(/peak (\d+)/.exec(stderr)[1]) * 1024) / 1e6 };
+      let stdout;
+      const ms = await timed(
+        async () => ({ stdout } = await node(folder, ["-r", part("peak.cjs"), cli, ...words])),
+      );
+      return { ms, megabytes: (Number(/peak (\d+)/.exec(stdout)[1]) * 1024) / 1e6 };
     },
     write: async () =>
       (await play(steps, (env) => holdfast(["run", "Go", "--approve", "*"], env))).ms / writes,
