@@ -82,7 +82,8 @@ test("whatever is asked, in any order, and whatever has become of the index", { 
         const at = Date.now() - (steps.length - number - 0.3) * hourMs;
         const idOf = (pick?: number) =>
           pick === undefined || intents === 0 ? undefined : `w${pick % intents}`;
-        if (line.type === "reopen") reopenings++ < 2 && new Ledger(folder, { longestTail: 0 }).close();
+        if (line.type === "reopen")
+          new Ledger(folder, { longestTail: reopenings++ < 2 ? 0 : Infinity }).close();
         else if (line.type === "zeroes") appendFileSync(file, `\0\0${number}\n`);
         else if (line.type === "orphan") add({ type: "outcome", id: `lost${number}`, at, outcome: "done" });
         else if (line.type === "acknowledged")
