@@ -68,6 +68,8 @@ export async function startProxy(serverPort, { delayMs = 0 } = {}) {
     loseQuery: (pattern = /commit;?\s*$/i) => trap(pattern, "query"),
     /** Resolves when that query passes, before its reply can. */
     nextQuery: (pattern = /./) => trap(pattern),
+    /** Forgets the queries that those three still wait for. */
+    disarm: () => void traps.splice(0),
     close: refuse,
   };
 }

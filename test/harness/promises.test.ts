@@ -1,5 +1,5 @@
 // Drives the gate with random calls, ticks, edits, answers, grants, settlements, stops and crashes,
-// and checks its promises from the tools' side.
+// and checks its promises from the tools' side. It does so with the ledger in files, and with a team's.
 import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as tick } from "node:timers/promises";
@@ -9,6 +9,7 @@ import { Chats } from "../../src/agent/chats";
 import type { Hold, ShownHold } from "../../src/core/approval";
 import type { Caller } from "../../src/core/call";
 import { UsageError } from "../../src/core/errors";
+import type { TeamSettings } from "../../src/core/ledger";
 import { Masker } from "../../src/core/masker";
 import type { Rule } from "../../src/core/policy";
 import { textResult, type Outcome, type Tool } from "../../src/core/tool";
@@ -17,6 +18,7 @@ import { Harness } from "../../src/harness/harness";
 import { thisOwner } from "../../src/system/owner";
 import { defer, untilAborted } from "../../src/system/waiting";
 import { filesUnder, makeFolder } from "../support/folders";
+import { startTeam } from "../support/team";
 
 const proposal = fc.record({
   worker: fc.constantFrom("a", "b"),
@@ -59,7 +61,7 @@ const move = fc.oneof(
   { weight: 2, arbitrary: fc.record({ kind: fc.constant("crash"), afterSteps: fc.nat(12) }) },
 );
 
-const secrets = Object.assign(new Masker(), { upToDate: async () => {} });
+const secrets = Object.assign(new Masker(), { search() {}, upToDate: async () => {} });
 const rules: Rule[] = [
   { tool: "*__allowed", action: "allow", source: { by: "rule" } },
   { tool: "*__denied", action: "deny", source: { by: "rule" } },
@@ -79,6 +81,43 @@ interface Send {
 }
 type Shown = ShownHold & { hold: Hold };
 
+/** What differs between the two stores. */
+interface Store {
+  settings?: TeamSettings;
+  /** At the instant of a crash. */
+  cutOff?: () => void;
+  /** Once the crashed process has gone. */
+  recover?: () => Promise<void>;
+  /** The writes that a machine with no files of ours would find. */
+  sharedIds?: () => Promise<string[]>;
+}
+
+/** Gives each world a project of its own. To the database, a crash is a cut connection and then an expired lease. */
+async function teamStores() {
+  const team = await startTeam();
+  await team.init();
+  await team.setLease("1 hour");
+  const proxy = await team.proxy();
+  let worlds = 0;
+  return (): Store => {
+    const project = String(++worlds);
+    return {
+      settings: { url: team.urlOf("alice", proxy), project },
+      cutOff: proxy.refuse,
+      async recover() {
+        // The server may still be committing what it was sent last.
+        while ((await team.query("select from pg_stat_activity where usename = 'alice'")).length > 0);
+        await team.query("update holdfast.senders set expires = now()");
+        await proxy.restore();
+      },
+      async sharedIds() {
+        const intents = "select subject from holdfast.lines where project = $1 and type = 'intent'";
+        return (await team.query(intents, [project])).map(({ subject }) => subject);
+      },
+    };
+  };
+}
+
 /** The world outside Holdfast, which outlives its crashes. */
 class World {
   readonly sends: Send[] = [];
@@ -96,9 +135,13 @@ class World {
   readonly seen = { crashes: 0, resumes: 0, lateAnswersRefused: 0, faults: [] as string[] };
   crashIn = Infinity;
   calls = 0;
+  steps = 0;
   life: Life;
 
-  constructor(readonly folder: string) {
+  constructor(
+    readonly folder: string,
+    readonly store: Store,
+  ) {
     this.life = new Life(this, join(folder, "0"));
   }
 
@@ -107,13 +150,32 @@ class World {
     const [dying, copy] = [this.life, join(this.folder, String(++this.seen.crashes))];
     this.crashIn = Infinity;
     dying.isDead = true;
+    this.store.cutOff?.();
     cpSync(dying.folder, copy, { recursive: true });
     for (const file of filesUnder(copy)) {
       if (file.includes("@")) rmSync(file);
       else writeFileSync(file, readFileSync(file, "utf8").replaceAll(thisOwner(), "0-dead"));
     }
     this.life = new Life(this, copy);
-    this.life.closing = Promise.all([dying.closing, tick().then(() => dying.close())]);
+    const gone = Promise.all([dying.closing, tick().then(() => dying.close())]);
+    this.life.closing = gone.then(this.store.recover);
+  }
+
+  /** Long enough for a synced intent to turn into a send, so that later moves meet calls in every state. */
+  async wait() {
+    for (let isBusy = true; isBusy;) {
+      const { life, steps } = this;
+      if (this.store.settings) {
+        await life.closing;
+        await life.harness.approvals.delivered().catch(() => {});
+        await life.harness.ledger.team.load();
+      }
+      await tick();
+      const { harness, inFlight } = this.life;
+      isBusy = harness.ledger.running().length > [...inFlight.keys()].filter(({ isWrite }) => isWrite).length;
+      if (this.store.settings)
+        isBusy ||= steps !== this.steps || harness.ledger.team.status()!.state !== "connected";
+    }
   }
 }
 
@@ -136,7 +198,14 @@ class Life {
       workers: () => [],
       folder,
       tools: () => tools,
-      policy: () => ({ rules, budgets: [], guards: [], hosts: [], maxParallel: 2 }),
+      policy: () => ({
+        rules,
+        budgets: [],
+        guards: [],
+        hosts: [],
+        maxParallel: 2,
+        ledger: world.store.settings,
+      }),
       secrets,
       approve: [],
       askedFrom: "window",
@@ -151,6 +220,7 @@ class Life {
 
   /** A crash can come after any line of the chat or the ledger, and after any send. */
   step() {
+    this.world.steps += 1;
     if (!this.isDead && this.world.crashIn-- === 0) this.world.crash();
   }
 
@@ -161,7 +231,7 @@ class Life {
       description: "",
       inputSchema: { type: "object" },
       worker,
-      lane: { name: worker },
+      lane: { name: `worker:${worker}` },
       effect: isWrite ? "irreversible" : "read",
       run: async (args, { callId, signal, idempotencyKey }) => {
         if (this.isDead) return textResult("unknown", "");
@@ -276,12 +346,7 @@ async function play(world: World, next: any) {
       if (alike && next.kind === "edit") answer(world, [alike], "grant");
     }
   }
-  // Long enough for a synced intent to turn into a send, so that later moves meet calls in every state.
-  do await tick();
-  while (
-    world.life.harness.ledger.running().length >
-    [...world.life.inFlight.keys()].filter(({ isWrite }) => isWrite).length
-  );
+  await world.wait();
 }
 
 async function settle(world: World, { id, tool }: { id: string; tool: string }, happened: boolean) {
@@ -290,11 +355,17 @@ async function settle(world: World, { id, tool }: { id: string; tool: string }, 
   world.settled.set(id, happened);
   if (happened) world.confirmed.set(id, tool);
   else world.confirmed.delete(id);
-  await world.life.harness.ledger.settle(id, happened ? "done" : "not-run");
+  const { life } = world;
+  await life.harness.ledger.settle(id, happened ? "done" : "not-run").catch(async (error) => {
+    if (!life.isDead) throw error;
+    await world.wait();
+    await settle(world, { id, tool }, happened);
+  });
 }
 
 function answer(world: World, shown: Shown[], kind: string) {
-  const { approvals } = world.life.harness;
+  const { life } = world;
+  const { approvals } = life.harness;
   const open = shown.filter(({ id }) => approvals.marksOf(id));
   const grant = kind === "grant" ? ({ scope: "workspace", repeatable: false } as const) : undefined;
   try {
@@ -304,6 +375,12 @@ function answer(world: World, shown: Shown[], kind: string) {
     world.seen.lateAnswersRefused += 1;
     return;
   }
+  // An answer that a crash kept from a team's ledger is asked for again, and the person may then say otherwise.
+  const rowsBefore = new Map(world.rows);
+  approvals.delivered().catch((error) => {
+    if (!life.isDead) world.seen.faults.push(String(error));
+    for (const { hold } of open) world.rows.set(hold.call, rowsBefore.get(hold.call) ?? {});
+  });
   for (const { hold, isTicked, args = hold.args } of open) {
     if (kind === "decline" || !isTicked) world.rows.set(hold.call, { isTicked: false });
     else {
@@ -314,7 +391,7 @@ function answer(world: World, shown: Shown[], kind: string) {
   }
 }
 
-function check({ sends, approvals, rows, life, seen }: World) {
+function check({ sends, approvals, rows, settled, life, seen }: World) {
   expect(seen.faults).toEqual([]);
   expect(new Set(sends.map(({ call }) => call)).size, "nothing is sent twice").toBe(sends.length);
 
@@ -327,12 +404,19 @@ function check({ sends, approvals, rows, life, seen }: World) {
       isTicked: true,
       args: { value },
     });
-    if ((action === "write" && !wasGranted) || isRepeat || followsDoubt)
-      expect(approvals.get(call)?.args, "a write has authority").toEqual({ value });
-    if (isRepeat || followsDoubt)
-      expect(approvals.get(call)?.wasWarned, "a repeat comes with a warning").toBe(true);
     const entry = life.harness.ledger.get(key!);
     expect(entry, "a write is in the ledger").toMatchObject({ call });
+    // An approval whose write the person says never left is unspent, so an identical call may use it.
+    const unsent = life.harness.ledger
+      .entries()
+      .find(
+        ({ id, hold }) =>
+          hold && hold === entry!.hold && settled.has(id) && !sends.some((each) => each.key === id),
+      );
+    const approval = approvals.get(call) ?? (unsent && approvals.get(unsent.call));
+    if ((action === "write" && !wasGranted) || isRepeat || followsDoubt)
+      expect(approval?.args, "a write has authority").toEqual({ value });
+    if (isRepeat || followsDoubt) expect(approval?.wasWarned, "a repeat comes with a warning").toBe(true);
     if (!entry!.settledAt) expect(entry!.outcome).not.toMatch(/not-run|running/);
     expect(results.get(call)?.outcome, "a sent write never reads as not run").toMatch(/done|failed|unknown/);
   }
@@ -357,41 +441,53 @@ function check({ sends, approvals, rows, life, seen }: World) {
   ).toEqual(asked);
 }
 
-test("nothing runs without authority, twice or out of order, and every call gets one result", async () => {
-  const reached = {
-    writes: 0,
-    crashes: 0,
-    resumes: 0,
-    unknowns: 0,
-    warnedRepeats: 0,
-    granted: 0,
-    edited: 0,
-    settled: 0,
-    lateAnswersRefused: 0,
-  };
-  const property = fc.asyncProperty(fc.array(move, { minLength: 50, maxLength: 90 }), async (moves) => {
-    const world = new World(makeFolder());
-    world.life.chat.rename("Stored from the start");
-    for (const next of moves) await play(world, next);
-    world.crashIn = Infinity;
-    await world.life.closing;
-    await world.life.chats.close();
-    // Calls that were left waiting get their result when the chat goes on to something else.
-    await world.life.chat.start({ kind: "model", text: "Next" }, async () => ({ status: "finished" }));
-    check(world);
-    await world.life.close();
-    reached.writes += world.sends.filter(({ key }) => key).length;
-    reached.granted += world.sends.filter(
-      ({ call, wasGranted }) => wasGranted && !world.approvals.has(call),
-    ).length;
-    reached.edited += world.sends.filter(({ call }) => world.rows.get(call)?.args).length;
-    reached.settled += world.settled.size;
-    reached.lateAnswersRefused += world.seen.lateAnswersRefused;
-    reached.resumes += world.seen.resumes;
-    reached.crashes += world.seen.crashes;
-    reached.unknowns += world.life.harness.ledger.unsettled().length;
-    reached.warnedRepeats += [...world.approvals.values()].filter(({ wasWarned }) => wasWarned).length;
-  });
-  await fc.assert(property, { seed: 8841, numRuns: 150 });
-  expect(Math.min(...Object.values(reached)), JSON.stringify(reached)).toBeGreaterThan(15);
-}, 300_000);
+const stores = [
+  ["files", { start: async () => (): Store => ({}), numRuns: 150, least: 15 }],
+  ["a team's ledger", { start: teamStores, numRuns: 25, least: 0 }],
+] as const;
+
+test.for(stores)(
+  "with %s, nothing runs without authority, twice or out of order, and every call gets one result",
+  { timeout: 300_000 },
+  async ([, { start, numRuns, least }]) => {
+    const newStore = await start();
+    const reached = {
+      writes: 0,
+      crashes: 0,
+      resumes: 0,
+      unknowns: 0,
+      warnedRepeats: 0,
+      granted: 0,
+      edited: 0,
+      settled: 0,
+      lateAnswersRefused: 0,
+    };
+    const property = fc.asyncProperty(fc.array(move, { minLength: 50, maxLength: 90 }), async (moves) => {
+      const world = new World(makeFolder(), newStore());
+      world.life.chat.rename("Stored from the start");
+      for (const next of moves) await play(world, next);
+      world.crashIn = Infinity;
+      await world.life.closing;
+      await world.life.chats.close();
+      // Calls that were left waiting get their result when the chat goes on to something else.
+      await world.life.chat.start({ kind: "model", text: "Next" }, async () => ({ status: "finished" }));
+      check(world);
+      const ids = world.sends.flatMap(({ key }) => key ?? []);
+      if (world.store.sharedIds) expect(await world.store.sharedIds()).toEqual(expect.arrayContaining(ids));
+      await world.life.close();
+      reached.writes += world.sends.filter(({ key }) => key).length;
+      reached.granted += world.sends.filter(
+        ({ call, wasGranted }) => wasGranted && !world.approvals.has(call),
+      ).length;
+      reached.edited += world.sends.filter(({ call }) => world.rows.get(call)?.args).length;
+      reached.settled += world.settled.size;
+      reached.lateAnswersRefused += world.seen.lateAnswersRefused;
+      reached.resumes += world.seen.resumes;
+      reached.crashes += world.seen.crashes;
+      reached.unknowns += world.life.harness.ledger.unsettled().length;
+      reached.warnedRepeats += [...world.approvals.values()].filter(({ wasWarned }) => wasWarned).length;
+    });
+    await fc.assert(property, { seed: 8841, numRuns });
+    expect(Math.min(...Object.values(reached)), JSON.stringify(reached)).toBeGreaterThan(least);
+  },
+);
