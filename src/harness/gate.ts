@@ -19,7 +19,7 @@ import { errorMessage, showJson } from "../core/text";
 import type { Tool } from "../core/tool";
 import { findCall } from "../core/view";
 import { digest } from "../system/ids";
-import { untilAborted } from "../system/waiting";
+import { unlessAborted, untilAborted } from "../system/waiting";
 import { admit, decide, wantedFor, type Ruling } from "./decide";
 import {
   askGuards,
@@ -341,7 +341,7 @@ class PendingCall {
     }
     if (ruling.kind === "futile") return notRun("REJECT", ruling.why);
     if (ruling.kind === "duplicate") {
-      const recorded = await records.fetch(ruling.entry);
+      const recorded = await unlessAborted(records.fetch(ruling.entry), place.signal);
       if (!recorded) return this.#awaitLedger({});
       repeats.noteGivenAgain(ruling.entry, proposal.caller);
       return givenAgain(recorded, proposal.caller);

@@ -153,7 +153,7 @@ export async function inGuardsTurn<Result>(
   const isWorkers = proposal.tool.worker !== undefined;
   try {
     for (const name of new Set(names)) {
-      const turn = await ledger.takeTurn(`guard-${digest(name)}`, isWorkers, () => signal.aborted);
+      const turn = await ledger.takeTurn(`guard-${digest(name)}`, isWorkers, signal);
       if (!turn) return undefined;
       turns.push(turn);
     }

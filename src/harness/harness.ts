@@ -121,10 +121,7 @@ export class Harness {
 
   /** Waits for what is on its way to a team's ledger. */
   async close(): Promise<void> {
-    if (this.ledger.team.isOpen) {
-      await this.approvals.finish();
-      await this.ledger.team.close();
-    }
+    if (this.ledger.team.isOpen) await this.ledger.team.close(this.approvals.finish());
     this.approvals.close();
     this.ledger.close();
     this.notes.close();

@@ -251,7 +251,7 @@ export class Questions {
     const deadline = Date.now() + (store?.leaseMs ?? 0) * 1.1;
     const givesUp = (): boolean =>
       signal.aborted || Date.now() > deadline || this.#ofScript(run, script).length === 0;
-    const turn = await store?.takeTurn(`${lock} ${team.member()?.login}`, givesUp);
+    const turn = await store?.takeTurn(`${lock} ${team.member()?.login}`, givesUp, signal);
     if (store && !turn) {
       release();
       return undefined;

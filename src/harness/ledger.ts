@@ -5,6 +5,7 @@ import type { Args, Outcome } from "../core/tool";
 import { digest } from "../system/ids";
 import type { JournalIndex } from "../system/journal-index";
 import { isAlive, thisOwner } from "../system/owner";
+import { unlessAborted } from "../system/waiting";
 import { Entries, isWorkers, type Entry, type Intent, type LedgerLine } from "./entries";
 import { FileStore, type Turn } from "./store";
 import type { TeamLine } from "./team/lines";
@@ -106,17 +107,22 @@ export class Ledger extends Entries {
   /**
    * Runs the last check and writes the intent as one step that no other process can come between. Resolves once
    * the intent is on disk. If it rejects, nothing may be sent. If it gives nothing, the call needs a new ruling.
+   * Once `signal` aborts, a team's answer is not waited for.
    */
-  async begin(isWorkers: boolean, lastCheck: () => Cleared | undefined): Promise<Intent | undefined> {
+  async begin(
+    isWorkers: boolean,
+    lastCheck: () => Cleared | undefined,
+    signal?: AbortSignal,
+  ): Promise<Intent | undefined> {
     const storeOf = (): TeamStore | undefined => (isWorkers ? this.team.store() : undefined);
     const team = storeOf();
     const check = (): Intent | undefined => {
       this.refresh();
-      const cleared = storeOf() === team ? lastCheck() : undefined;
+      const cleared = storeOf() === team && !signal?.aborted ? lastCheck() : undefined;
       const shared = team && { sender: team.sender, team: team.member?.team, user: team.member?.login };
       return cleared && { ...cleared, ...shared, owner: thisOwner() };
     };
-    return team ? this.#beginInTeam(team, check) : this.#beginInFile(check);
+    return team ? this.#beginInTeam(team, check, signal) : this.#beginInFile(check);
   }
 
   /** An outcome that is lost reads as `unknown` later, which is safe. */
@@ -183,12 +189,13 @@ export class Ledger extends Entries {
 
   /**
    * Waits for a turn that this workspace's processes share, and with `isWorkers` its team too. Undefined if
-   * `givesUp` says so first, or the team's ledger cannot be reached.
+   * `signal` aborts first, or the team's ledger cannot be reached.
    */
-  async takeTurn(name: string, isWorkers: boolean, givesUp: () => boolean): Promise<Turn | undefined> {
+  async takeTurn(name: string, isWorkers: boolean, signal: AbortSignal): Promise<Turn | undefined> {
+    const givesUp = (): boolean => signal.aborted;
     const here = await this.#file.takeTurn(name, givesUp);
     const team = isWorkers ? this.team.store() : undefined;
-    const there = here && (await team?.takeTurn(name, givesUp));
+    const there = here && (await team?.takeTurn(name, givesUp, signal));
     if (team && !there) here?.release();
     if (!here || (team && !there)) return undefined;
     return {
@@ -227,6 +234,7 @@ export class Ledger extends Entries {
   async #beginInTeam(
     team: TeamStore,
     check: () => Intent | undefined,
+    signal?: AbortSignal,
     tries = 1,
   ): Promise<Intent | undefined> {
     let intent: Intent | undefined;
@@ -238,7 +246,9 @@ export class Ledger extends Entries {
       this.apply({ type: "intent", ...intent });
       return this.team.noteIntent(intent, team);
     };
-    const isLeased = await team.transact(lines).catch((error: unknown) => void (failure = error));
+    const isLeased = await unlessAborted(team.transact(lines), signal).catch(
+      (error: unknown) => void (failure = error),
+    );
     if (!intent && failure && !team.status.problem) throw failure;
     if (!intent) return undefined;
     const { id } = intent;
@@ -250,7 +260,8 @@ export class Ledger extends Entries {
     if (isLeased?.()) return intent;
     // A transaction that failed may have been stored all the same, so its intent is ended like any other.
     await this.end(id, "not-run");
-    if (tries < mostTries) return this.#beginInTeam(team, check, tries + 1);
+    if (signal?.aborted) return undefined;
+    if (tries < mostTries) return this.#beginInTeam(team, check, signal, tries + 1);
     throw failure ?? new Error("This process's lease ran out each time before it could send.");
   }
 

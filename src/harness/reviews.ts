@@ -270,7 +270,7 @@ export async function loadFor(parts: RulingParts, { writes }: ScriptPlan, caller
   const wanted = admitted.flatMap((each) =>
     each.kind === "admit" && each.proposal.tool.worker ? wantedFor(parts, each.proposal) : [],
   );
-  if (wanted.length > 0) await team.load(...wanted);
+  if (wanted.length > 0) await untilAborted(team.load(...wanted), caller.signal);
 }
 
 /** What the gate would say of each of a plan's writes, as things stand. */

@@ -6,6 +6,7 @@ import type { Guard } from "../core/policy";
 import { errorMessage } from "../core/text";
 import { textResult, type ToolResult } from "../core/tool";
 import { newId } from "../system/ids";
+import { unlessAborted } from "../system/waiting";
 import { decide, type Ruling, type RulingParts } from "./decide";
 import { guardsOf } from "./guards";
 import type { Questions } from "./holding";
@@ -61,7 +62,11 @@ async function sendWrite(parts: SendingParts, sending: Sending): Promise<CallRes
     const { tool, key, args } = sending.proposal;
     if (sending.saved) kept = await parts.kept.keep(sending.saved, args);
     const begin = (): Promise<WriteIntent | undefined> =>
-      parts.ledger.begin(tool.worker !== undefined, () => intentIfCleared(parts, sending, kept));
+      parts.ledger.begin(
+        tool.worker !== undefined,
+        () => intentIfCleared(parts, sending, kept),
+        sending.signal,
+      );
     intent = await (key === undefined ? begin() : parts.others.locked(key, begin));
   } catch (error) {
     return sent(
@@ -145,11 +150,11 @@ async function runTool(
     let earlier: EarlierRun | undefined;
     while (script !== undefined) {
       release = await questions.claim(run, script, signal);
-      earlier = await questions.earlierRun(run, script);
+      earlier = await unlessAborted(questions.earlierRun(run, script), signal);
+      if (signal.aborted) return textResult("not-run", stoppedBeforeSending);
       // An agent waits for its turn: the other run may be its own, cancelled and seeing a write through.
       if (release || !earlier || run.view.agent === undefined) break;
       await sleep(claimPollMs);
-      if (signal.aborted) return textResult("not-run", stoppedBeforeSending);
     }
     if (earlier && !release)
       return textResult(

@@ -11,6 +11,15 @@ export function untilAborted(promise: Promise<unknown>, signal: AbortSignal): Pr
   });
 }
 
+/** As the promise, but undefined once the signal aborts. */
+export async function unlessAborted<Value>(
+  promise: Promise<Value>,
+  signal?: AbortSignal,
+): Promise<Value | undefined> {
+  if (!signal) return promise;
+  return Promise.race([promise, untilAborted(promise, signal).then(() => undefined)]);
+}
+
 interface Deferred<Value> {
   promise: Promise<Value>;
   resolve: (value: Value) => void;

@@ -1,7 +1,9 @@
 // Connections that are lost at one exact moment.
 import { expect, test } from "vitest";
+import { allowWrites, imports, script, writeFiles } from "../scripts/support";
 import { startTeam } from "../support/team";
 import { openWindow } from "../support/workspace";
+import { setUp } from "./support";
 
 test("a cut after a last check that cleared nothing only asks for a new ruling", async () => {
   const team = await startTeam();
@@ -12,4 +14,42 @@ test("a cut after a last check that cleared nothing only asks for a new ruling",
   const cut = through.loseQuery();
   expect(await ledger.begin(true, () => undefined)).toBeUndefined();
   await cut;
+});
+
+test("on a silent network Stop answers at once and leaving gives up soon, with nothing sent or lost", async () => {
+  const team = await setUp();
+  const guard = `${imports} export const meta = { guards: "a__write", tools: [] }; export async function check() {}`;
+  const moments = [
+    { project: "locking", at: /holdfast\.enter/ },
+    { project: "committing", at: /"type":"intent".*commit$/s },
+    { project: "turn", at: /guard-/, files: { "guards/g.ts": guard } },
+    {
+      project: "script",
+      at: /holdfast\.enter/,
+      tool: "script__main",
+      files: { "scripts/main.ts": script("tools.a__write({ id: 1 });") },
+    },
+  ];
+  const stopAt = async ({ project, at, tool = "a__write", files = {} }: (typeof moments)[number]) => {
+    const through = await team.proxy();
+    const t = await team.join("alice", { project, through, config: allowWrites });
+    writeFiles(t, files);
+    const silent = through.nextQuery(at).then(through.silence);
+    const running = t.call(tool, tool === "a__write" ? { id: 1 } : {});
+    await Promise.race([silent, running.then((result) => expect.fail(JSON.stringify(result)))]);
+    t.chat.stop();
+    await running;
+    // The query's own time-out would have changed this.
+    expect(t.workspace.team.status()!.state, project).toBe("connected");
+    await t.workspace.close();
+    expect(t.workspace.team.status()!.problem, project).toMatch(/did not answer in time/);
+    await through.restore();
+    return t;
+  };
+  const [, committed] = await Promise.all(moments.map(stopAt));
+  team.open(committed);
+  await team.outcomes(1);
+  const bob = await team.join("bob", { project: "committing" });
+  await bob.workspace.team.load({ since: 0 });
+  expect([bob.ledger.entries().map(({ outcome }) => outcome), bob.arrivals()]).toEqual([["not-run"], []]);
 });

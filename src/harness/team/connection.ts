@@ -5,6 +5,8 @@ import { errorMessage, oneLine } from "../../core/text";
 
 const connectMs = 5_000;
 const queryMs = 20_000;
+const hurriedMs = 4_000;
+const givenUp = "The server did not answer in time.";
 /** The classes of PostgreSQL's errors that pass by themselves, as when it restarts or has too many clients. */
 const passingErrors = /^(08|25P03|40|53|55P03|57)/;
 /** The client's own errors that do not: a certificate that is refused or missing, no TLS, or no password. */
@@ -19,6 +21,10 @@ export class Connection {
   readonly #url: string;
   #client?: Client;
   #isConnected = false;
+  #isRunning = false;
+  #isHurried = false;
+  #hasGivenUp = false;
+  #patience?: NodeJS.Timeout;
 
   constructor(url: string) {
     const [address, query = ""] = url.split(/\?(.*)/s);
@@ -36,14 +42,24 @@ export class Connection {
 
   /** Sends statements in one round trip, and gives the first row of each. It keeps no state in the server's session. */
   async run<Rows extends unknown[]>(...statements: string[]): Promise<Rows> {
+    if (this.#hasGivenUp) throw new Error(givenUp);
     try {
+      this.#watch(true);
       const client = this.#client ?? (await this.#connect());
       const results: QueryResult | QueryResult[] = await client.query(statements.join(";\n"));
       return [results].flat().map(({ rows }) => rows[0]) as Rows;
     } catch (error) {
       this.close();
-      throw error;
+      throw this.#hasGivenUp ? new Error(givenUp) : error;
+    } finally {
+      this.#watch(false);
     }
+  }
+
+  /** For a process that is leaving. From now on, a server that is silent for a few seconds is given up for good. */
+  hurry(): void {
+    this.#isHurried = true;
+    this.#watch(this.#isRunning);
   }
 
   literal(value: string): string {
@@ -61,6 +77,16 @@ export class Connection {
     if (this.#isConnected) client?.end().catch(() => {});
     [this.#client, this.#isConnected] = [undefined, false];
     client?.connection.stream.destroy();
+  }
+
+  #watch(isRunning: boolean): void {
+    this.#isRunning = isRunning;
+    clearTimeout(this.#patience);
+    if (!isRunning || !this.#isHurried) return;
+    this.#patience = setTimeout(() => {
+      this.#hasGivenUp = true;
+      this.close();
+    }, hurriedMs);
   }
 
   async #connect(): Promise<Client> {

@@ -5,6 +5,7 @@ import { UsageError } from "../../core/errors";
 import { parseOrNothing } from "../../core/json";
 import type { TeamStatus, Wanted } from "../../core/ledger";
 import { digest, newId } from "../../system/ids";
+import { unlessAborted } from "../../system/waiting";
 import type { Store, Turn } from "../store";
 import { Connection, describeFailure } from "./connection";
 import { fromRow, toRow, type Row, type TeamLine } from "./lines";
@@ -177,7 +178,7 @@ export class TeamStore implements Store<TeamLine> {
   }
 
   /** It lasts as long as this process's lease. Undefined if `givesUp` says so first, or the ledger cannot be reached. */
-  async takeTurn(name: string, givesUp: () => boolean): Promise<Turn | undefined> {
+  async takeTurn(name: string, givesUp: () => boolean, signal?: AbortSignal): Promise<Turn | undefined> {
     const held = (): string | undefined => {
       const { sender, token } = this.#turns.get(name) ?? {};
       return sender === this.sender ? token : undefined;
@@ -189,9 +190,9 @@ export class TeamStore implements Store<TeamLine> {
       return this.catchUp();
     };
     for (; ; await sleep(turnPollMs)) {
-      await want(true);
+      await unlessAborted(want(true), signal);
       const token = held();
-      const isUsable = this.status.state === "connected" && !this.#isLeaving;
+      const isUsable = this.status.state === "connected" && !this.#isLeaving && !signal?.aborted;
       if (token && isUsable) return { isHeld: () => held() === token, release: () => void want(false) };
       if (!isUsable || givesUp()) return void want(false);
     }
@@ -215,6 +216,10 @@ export class TeamStore implements Store<TeamLine> {
     [this.#read, this.#knownSince] = [undefined, Infinity];
     this.#known.clear();
     if (this.status.state === "connected") this.status = { ...this.status, state: "connecting" };
+  }
+
+  hurry(): void {
+    this.#connection.hurry();
   }
 
   /** Sends what waits, if it can, and ends the lease. */

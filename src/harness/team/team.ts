@@ -46,6 +46,8 @@ export class Team {
   readonly #fold: Fold;
   #settings?: TeamSettings;
   #store?: TeamStore;
+  /** With those that the configuration named earlier, which may still owe outcomes. */
+  readonly #stores: TeamStore[] = [];
   /** Where each write that is under way was begun. The configuration may name another store before it ends. */
   readonly #begunIn = new Map<string, TeamStore>();
   #copying?: { member: Member; done: Promise<void>; isDone: boolean };
@@ -169,8 +171,10 @@ export class Team {
     this.#store?.rewind();
   }
 
-  /** Waits for the lines that are on their way. */
-  async close(): Promise<void> {
+  /** Waits for `lastWords` and the lines that are on their way, but only briefly for a server that is silent. */
+  async close(lastWords: Promise<void>): Promise<void> {
+    for (const store of this.#stores) store.hurry();
+    await lastWords;
     this.#isClosed = true;
     await Promise.all(this.#underWay);
     await this.#store?.close();
@@ -214,6 +218,7 @@ export class Team {
         this.#announce();
       },
     });
+    this.#stores.push(store);
     return store;
   }
 
