@@ -3,13 +3,8 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { root } from "./paths.mjs";
 
-/** Works that a package has compiled into itself, and whose licences it does not carry. */
-const builtInto = {
-  "libpg-query": [
-    "Contains libpg_query, copyright Lukas Fittl and contributors, under the BSD 3-Clause licence.",
-    "Contains PostgreSQL's parser, copyright the PostgreSQL Global Development Group and the Regents of the University of California, under the PostgreSQL licence.",
-  ],
-};
+/** Works that a package has compiled into itself, and whose licences it does not carry. Those are in licences/. */
+const builtInto = { "libpg-query": ["libpg_query", "PostgreSQL"] };
 
 /** `files` are paths from the repository's root. */
 export function thirdPartyNotices(files) {
@@ -26,7 +21,9 @@ function noticeOf(folder) {
     .filter((entry) => entry.isFile() && /^(licen[cs]e|notice|copying|third.?party)/i.test(entry.name))
     .map((entry) => readFileSync(join(folder, entry.name), "utf8").trim());
   if (!license && texts.length === 0) throw new Error(`${name} states no licence, so it cannot be shipped.`);
-  return [`${name} ${version}${license ? ` (${license})` : ""}`, ...texts, ...(builtInto[name] ?? [])].join(
-    "\n\n",
+  const contained = (builtInto[name] ?? []).map(
+    (work) =>
+      `It contains ${work}:\n\n${readFileSync(join(root, "dev", "licences", `${work}.txt`), "utf8").trim()}`,
   );
+  return [`${name} ${version}${license ? ` (${license})` : ""}`, ...texts, ...contained].join("\n\n");
 }
