@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { describeFault } from "../app/scripts";
 import type { Chat, Workspace } from "../app/workspace";
 import { UsageError } from "../core/errors";
@@ -26,6 +27,8 @@ export async function attend(
   const since = Date.now();
   workspace.setAttended(flags["on-hold"] ? flags["on-hold"] === "wait" : hasTerminal());
   start(workspace);
+  // The workers' processes start on a timer. After it, they boot while the model's code loads.
+  await sleep(0);
   // Said before the first call, since a misspelt rule may be about to let it through.
   void workspace.ready(new AbortController().signal).then(() => reportProblems(workspace));
   const stopShowing = chat.events.on((event) =>

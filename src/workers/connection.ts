@@ -1,6 +1,7 @@
 // What the bridge needs from MCP, in terms that name no SDK.
 import type { Args, JsonSchema } from "../core/tool";
 import type { OAuthClient, QuestionAnswer, SecretStore, WorkerQuestion } from "../core/worker";
+import type { Supervised } from "../system/process";
 
 export type Listing = "tools" | "prompts" | "resources";
 
@@ -34,7 +35,16 @@ export interface Connection {
   retire(): void;
 }
 
+/** A local worker's process. */
+export interface WorkerProcess {
+  started: Promise<Supervised>;
+  /** Ends it, or keeps it from starting. */
+  release(): Promise<void>;
+}
+
 export interface ConnectionHost {
+  /** For a local worker. It is started first, so that it boots while the MCP SDK loads. */
+  process?: WorkerProcess;
   /** The environment that Holdfast was started with. */
   env: NodeJS.ProcessEnv;
   /** Aborting it closes the connection, or the attempt to make one. */

@@ -1,8 +1,8 @@
 import { delimiter } from "node:path";
-import { startProcess, type Command } from "../system/process";
+import { startProcess, type Command, type Supervised } from "../system/process";
 import { findProgram } from "../system/programs";
 import { defer, untilAborted } from "../system/waiting";
-import { NeedsPerson } from "./connection";
+import { NeedsPerson, type ConnectionHost, type WorkerProcess } from "./connection";
 
 /** What a program needs to run at all. Keys and tokens reach a worker only when its `env` names them. */
 const inherited = new Set(
@@ -16,8 +16,32 @@ const inherited = new Set(
 const loginShellMs = 10_000;
 const loginPaths = new WeakMap<NodeJS.ProcessEnv, Promise<string | undefined>>();
 
+/** The process is also released when `signal` aborts. */
+export function startWorker(
+  launch: Command,
+  { env, signal, track }: Pick<ConnectionHost, "env" | "signal" | "track">,
+): WorkerProcess {
+  const released = new AbortController();
+  let starting: Promise<Supervised> | undefined;
+  const started = resolveCommand(launch, env).then(async (resolved) => {
+    if (released.signal.aborted) throw new Error("The worker was closed before it started.");
+    const child = await (starting = startProcess(resolved));
+    // Node drops the output of a process that exits with nobody listening. Whoever reads it takes these off.
+    for (const stream of [child.stdout, child.stderr]) stream.on("readable", () => {});
+    return child;
+  });
+  const release = async (): Promise<void> => {
+    released.abort();
+    const child = await starting?.catch(() => undefined);
+    await child?.stop();
+    for (const stream of [child?.stdin, child?.stdout, child?.stderr]) stream?.destroy();
+  };
+  signal.addEventListener("abort", () => track(release()), { signal: released.signal });
+  return { started, release };
+}
+
 /** Gives a worker's command its environment and its full path. */
-export async function resolveCommand(launch: Command, hostEnv: NodeJS.ProcessEnv): Promise<Command> {
+async function resolveCommand(launch: Command, hostEnv: NodeJS.ProcessEnv): Promise<Command> {
   const basics = Object.fromEntries(
     Object.entries(normalised(hostEnv)).filter(([name]) => inherited.has(name)),
   );

@@ -13,7 +13,9 @@ import {
   type Connection,
   type McpRequest,
   type SendOutcome,
+  type WorkerProcess,
 } from "./connection";
+import { startWorker } from "./environment";
 import { Inventory } from "./inventory";
 import type { WorkerMemory } from "./memory";
 
@@ -203,7 +205,11 @@ export class Worker {
     const { launch, name } = this.spec;
     const { env, closing, elicit } = this.#host;
     if (launch.transport === "none") return;
-    const { connect } = await import("./mcp/connect");
+    const track = (work: Promise<void>): void => {
+      closing.set(work, name);
+      void work.then(() => closing.delete(work));
+    };
+    let process: WorkerProcess | undefined;
     if (launch.transport === "stdio") {
       // The process before this one may still hold a port or a lock.
       await this.#closed();
@@ -211,7 +217,13 @@ export class Worker {
       this.#code = this.#host.checkCode?.(launch);
       void this.reconsider();
       if (this.condition.awaitsCode) return;
+      process = startWorker(launch, { env, signal, track });
+      await untilAborted(process.started, signal);
     }
+    const { connect } = await import("./mcp/connect").catch(async (error: unknown) => {
+      await process?.release();
+      throw error;
+    });
     let onLost: ((reason: string) => void) | undefined;
     const connection = await connect(launch, {
       env,
@@ -219,10 +231,8 @@ export class Worker {
       account: this.account,
       roots: this.#host.roots,
       elicit: elicit && ((question, unwanted) => elicit({ worker: name, ...question }, unwanted)),
-      track: (work) => {
-        closing.set(work, name);
-        void work.then(() => closing.delete(work));
-      },
+      track,
+      process,
       log: (line) => this.log.add(line),
       onListChanged: (listing) => this.inventory.refresh(listing),
       onLost: (reason) => onLost?.(reason),

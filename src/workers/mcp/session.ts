@@ -78,7 +78,7 @@ export class Session implements Connection {
   static async open(launch: Launch, host: ConnectionHost): Promise<Session> {
     const makeLink =
       launch.transport === "stdio"
-        ? stdioLink.bind(undefined, launch)
+        ? stdioLink.bind(undefined, host.process!)
         : (await import("./http")).httpLink.bind(undefined, launch);
     host.signal.throwIfAborted();
     const session = new Session(host);

@@ -3,9 +3,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { JSONRPCMessage, Transport } from "@modelcontextprotocol/client";
 import { digest } from "../../system/ids";
 import { readLines } from "../../system/lines";
-import { describeExit, startProcess, type Command, type Supervised } from "../../system/process";
+import { describeExit, type Supervised } from "../../system/process";
 import { untilAborted } from "../../system/waiting";
-import { resolveCommand } from "../environment";
+import type { WorkerProcess } from "../connection";
 import { maxMessageBytes, tokenOf, tooLarge, type Link, type LinkHost } from "./link";
 import { readMessage, readTrailingAnswer } from "./messages";
 
@@ -17,19 +17,14 @@ const exitPatienceMs = 2000;
 const cleanAnswerMs = 250;
 
 /** The SDK's own stdio transport leaves grandchildren behind and copies its buffer for every chunk. */
-export function stdioLink(command: Command, host: LinkHost): Link {
-  let starting: Promise<Supervised> | undefined;
+export function stdioLink(process: WorkerProcess, host: LinkHost): Link {
   let child: Supervised | undefined;
-  let isReleased = false;
   /** Holdfast's answers to the worker's own requests, which must not be taken for the worker's answers if it logs them. */
   const replies = new Set<string>();
   let transport: Transport | undefined;
   const start = async (): Promise<void> => {
     if (child) return;
-    const resolved = await resolveCommand(command, host.env);
-    if (isReleased) throw new Error("The worker was closed before it started.");
-    starting = startProcess(resolved);
-    child = await starting;
+    child = await process.started;
     listen(child, host, replies, (message) => transport?.onmessage?.(message));
   };
   const send = async (message: JSONRPCMessage): Promise<void> => {
@@ -44,10 +39,7 @@ export function stdioLink(command: Command, host: LinkHost): Link {
   return {
     newTransport: () => (transport = { start, send, close }),
     async release() {
-      isReleased = true;
-      const started = await starting?.catch(() => undefined);
-      await started?.stop();
-      for (const stream of [started?.stdin, started?.stdout, started?.stderr]) stream?.destroy();
+      await process.release();
       await close();
     },
   };
@@ -75,6 +67,7 @@ function listen(
   };
   readLines(stdout, maxMessageBytes, onOutput, () => host.onBroken(new Error(tooLarge)));
   readLines(stderr, maxLogLineBytes, onDiagnostic, () => host.log("(A very long line was left out.)"));
+  for (const stream of [stdout, stderr]) stream.removeAllListeners("readable");
   stdout.once("close", () => {
     // An exit usually follows, and gives the better reason.
     setTimeout(() => host.onBroken(new Error("Its process closed its output.")), exitPatienceMs).unref();
