@@ -1,7 +1,14 @@
 // What goes into dist/.
 
 // jsonc-parser's `main` is a UMD file whose requires esbuild cannot follow: bundled, it crashes on load.
-const node = { platform: "node", format: "cjs", target: "node20", mainFields: ["module", "main"] };
+const node = {
+  platform: "node",
+  format: "cjs",
+  target: "node20",
+  mainFields: ["module", "main"],
+  // `require` is quicker, and a bundle that system/bundle.ts has loaded has no `import()`.
+  supported: { "dynamic-import": false },
+};
 // VS Code logs a complaint when an extension looks at `navigator`, as libraries do to find a browser.
 const inEditor = { ...node, define: { navigator: "undefined" } };
 const browser = { platform: "browser", format: "iife", target: "es2023", loader: { ".ttf": "file" } };
@@ -46,25 +53,35 @@ const withoutValidator = {
     build.onLoad({ filter: /./, namespace: "shims" }, () => ({ contents }));
   },
 };
+// Most of Anthropic's SDK is for parts of its API that Holdfast never calls, yet its client builds them all.
+const withoutResources = {
+  name: "resources",
+  setup(build) {
+    const filter = /@anthropic-ai[\\/]sdk[\\/]resources[\\/](beta|organization|skills|user-profiles)[\\/]/;
+    const contents =
+      "class Unused {} module.exports = { Beta: Unused, Organization: Unused, Skills: Unused, UserProfiles: Unused };";
+    const unused = "unused-resources";
+    build.onLoad({ filter }, () => ({ contents: `export * from "${unused}";` }));
+    build.onResolve({ filter: new RegExp(`^${unused}$`) }, ({ path }) => ({ path, namespace: unused }));
+    build.onLoad({ filter: /./, namespace: unused }, () => ({ contents }));
+  },
+};
 
 // At start-up, keeping names costs a call for every function, and a `\p{…}` literal is compiled even if unused.
-// `require` is quicker than `import()`.
 const frontEnd = {
   plugins: [withoutLibraries],
   keepNames: false,
   legalComments: "none",
-  supported: { "dynamic-import": false, "regexp-unicode-property-escapes": false },
+  supported: { ...node.supported, "regexp-unicode-property-escapes": false },
 };
 
 /** esbuild's options, by the bundle's name. */
 export const bundles = {
-  extension: { entry: "src/extension.ts", ...inEditor, ...frontEnd, external: ["vscode"] },
-  cli: {
-    entry: "src/cli/main.ts",
-    ...node,
-    banner: { js: "#!/usr/bin/env node" },
-    ...frontEnd,
-  },
+  // These two only load the next two, with the code that was compiled for them before.
+  extension: { entry: "src/extension.ts", ...node },
+  cli: { entry: "src/cli.ts", ...node, banner: { js: "#!/usr/bin/env node" } },
+  "extension-main": { entry: "src/editor/activation.ts", ...inEditor, ...frontEnd, external: ["vscode"] },
+  "cli-main": { entry: "src/cli/main.ts", ...node, ...frontEnd },
   serve: {
     entry: "src/serve/server.ts",
     ...node,
@@ -75,7 +92,7 @@ export const bundles = {
   ...Object.fromEntries(
     Object.entries(libraries).map(([entry, name]) => [
       name,
-      { entry, ...inEditor, plugins: [withoutValidator] },
+      { entry, ...inEditor, plugins: [withoutValidator, withoutResources] },
     ]),
   ),
   "script-thread": { entry: "src/scripts/sandbox/thread.ts", ...node },

@@ -69,8 +69,10 @@ function runChosenOffer(choice: PromiseLike<Offer | undefined>): void {
     .catch(showError);
 }
 
-const timeFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+/** Made on first use, since a process's first one loads the calendars. */
+let timeFormat: Intl.DateTimeFormat | undefined;
 
 export function showTime(at: number): string {
+  timeFormat ??= new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
   return timeFormat.format(at);
 }

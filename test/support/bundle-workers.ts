@@ -1,11 +1,11 @@
 // Vitest's global set-up. From one file, a worker starts in a third of the time that finding the SDK's modules takes.
 import { execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { build } from "esbuild";
 import type { TestProject } from "vitest/node";
 import { cache, root } from "../../dev/paths.mjs";
-import { commandFlags, precompiled } from "./node-flags";
+import { commandFlags, snapshot } from "./node-flags";
 
 const sources = [
   "example/workers/orders.mjs",
@@ -17,7 +17,10 @@ const sources = [
 export async function setup(project: TestProject) {
   // Every project inherits this set-up, and once is enough.
   if (!project.isRootProject()) return;
-  execFileSync(process.execPath, [...commandFlags, precompiled]);
+  const empty = join(cache, "empty.js");
+  mkdirSync(cache, { recursive: true });
+  writeFileSync(empty, "");
+  execFileSync(process.execPath, [...commandFlags, `--snapshot-blob=${snapshot}`, "--build-snapshot", empty]);
   await Promise.all(
     sources.map((source) =>
       build({

@@ -3,21 +3,16 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { parseLines, repository } from "./folders";
-import { commandFlags, precompiled } from "./node-flags";
+import { commandFlags, snapshot } from "./node-flags";
 import type { Project } from "./project";
 
 export const cli = join(repository, "dist/cli.js");
 
 /**
  * Node's arguments for a quick start. Under our engine flags it would compile its built-in modules again in each
- * process and thread, so it starts from the snapshot of an empty program that precompiled.cjs makes with them.
+ * process and thread, so it starts from the snapshot of an empty program that bundle-workers.ts makes with them.
  */
-export const cliArgs = [
-  ...commandFlags,
-  `--require=${precompiled}`,
-  `--snapshot-blob=${join(repository, ".cache/compiled/node.blob")}`,
-  cli,
-];
+export const cliArgs = [...commandFlags, `--snapshot-blob=${snapshot}`, cli];
 
 type Where = Pick<Project, "root" | "env">;
 

@@ -18,4 +18,4 @@ export const nodeFlags = [
 /** A command line lives for a second or so, and repays neither an optimising compiler nor hashing every string anew. */
 export const commandFlags = [...nodeFlags, "--no-opt", "--hash-seed=1", "--no-rehash-snapshot"];
 
-export const precompiled = fileURLToPath(new URL("precompiled.cjs", import.meta.url));
+export const snapshot = fileURLToPath(new URL("../../.cache/node.blob", import.meta.url));

@@ -8,7 +8,7 @@ import { repository } from "./folders";
 import type { Project } from "./project";
 
 const dist = join(repository, "dist");
-const bundle = join(dist, "extension.js");
+const bundle = join(dist, "extension-main.js");
 const requireBeside = createRequire(bundle);
 const load = compileFunction(
   readFileSync(bundle, "utf8"),

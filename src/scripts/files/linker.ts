@@ -1,7 +1,7 @@
 import { realpathSync, statSync } from "node:fs";
-import { createRequire } from "node:module";
 import { join, posix, sep } from "node:path";
 import { errorMessage } from "../../core/text";
+import { loadBundle } from "../../system/bundle";
 import { readSmallFile, stampOf } from "../../system/files";
 import { digest } from "../../system/ids";
 import { inMebibytes, limits } from "../limits";
@@ -35,7 +35,7 @@ export class Linker {
 
   compile(name: string, text: string): Compiler.Compiled {
     const bundle = join(this.#assets, "script-compiler.js");
-    this.#compiler ??= createRequire(bundle)(bundle) as typeof Compiler;
+    this.#compiler ??= loadBundle(bundle, "scripts") as typeof Compiler;
     const source = name.endsWith(".json") ? `export default JSON.parse(${JSON.stringify(text)});` : text;
     const compiled = this.#compiler.compile(source, /\.m?ts$/.test(name));
     if ("fault" in compiled) throw new SourceFault(name, compiled.line, compiled.fault);
