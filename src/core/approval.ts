@@ -110,6 +110,8 @@ export interface Repeat extends Pick<
   sameArgs: boolean;
   /** The other workspace that sent it, which is the only place to settle it. */
   workspace?: string;
+  /** It was sent while the configuration named another team's ledger, or another project of it. */
+  isOfAnotherTeam?: boolean;
 }
 
 export type Answer =

@@ -58,7 +58,10 @@ export class Repeats {
     const keyed = key === undefined ? [] : ledger.sentWithKey(key).filter(wasSent);
     const inFlight = ledger.running().find((entry) => keyed.includes(entry) || (!mayRepeat && isSame(entry)));
     if (inFlight) return { inFlight, repeats: [] };
-    const done = keyed.find(isStanding);
+    // What was done on staging is no result for production, so a person is asked.
+    const isOfAnother = (entry: Entry): boolean => ledger.team.isOfAnother(entry);
+    const standing = keyed.filter(isStanding);
+    const done = standing.find((entry) => !isOfAnother(entry)) ?? standing.find((entry) => !isSame(entry));
     if (done) return { [isSame(done) ? "duplicate" : "keyClash"]: done, repeats: [] };
 
     const twins = mayRepeat ? [] : this.#ofAsker(caller.run).filter(isSame);
@@ -73,7 +76,7 @@ export class Repeats {
     const unkeyed = mayRepeat ? [] : this.#sentWithoutKey(proposal, print, twins);
     return {
       inFlight: elsewhere.find(({ outcome }) => outcome === "running"),
-      repeats: [...new Set([...keyed, ...elsewhere, ...unkeyed])].map((entry) => toRepeat(entry, print)),
+      repeats: [...new Set([...keyed, ...elsewhere, ...unkeyed])].map((entry) => ({ ...toRepeat(entry, print), ...(isOfAnother(entry) && { isOfAnotherTeam: true }) })),
       damage: key === undefined ? undefined : this.#damageTo(key, print),
     };
   }
@@ -120,10 +123,11 @@ export class Repeats {
   /** However old they are: a question may wait for days, and its script is given the same clock all that time. */
   #writesOf({ print, since }: EarlierRun, run: Run, call: string): Map<string, Set<Entry>> {
     const origin = originOf(run);
+    const { team } = this.#ledger;
     const writes = new Map<string, Set<Entry>>();
     for (const entry of this.#ledger.ofScript(print, since)) {
       const isEarlier = entry.at >= since && (entry.run !== run.id || outermostCall(entry) !== call);
-      if (isEarlier && entry.origin === origin && this.#ledger.team.isOwn(entry))
+      if (isEarlier && entry.origin === origin && team.isOwn(entry) && !team.isOfAnother(entry))
         writes.set(entry.fingerprint, (writes.get(entry.fingerprint) ?? new Set<Entry>()).add(entry));
     }
     return writes;
@@ -216,7 +220,7 @@ export function warnOf({ repeats, damage }: Precedents): string[] {
   return [...new Set(repeats.map(warning)), ...(damage ? [damage] : [])];
 }
 
-function warning({ sameArgs, outcome, settledAt, undone, workspace }: Repeat): string {
+function warning({ sameArgs, outcome, settledAt, undone, workspace, isOfAnotherTeam }: Repeat): string {
   if (undone && !workspace) {
     const fate = undone === "wholly" ? "was undone" : "is partly undone";
     return sameArgs
@@ -231,6 +235,8 @@ function warning({ sameArgs, outcome, settledAt, undone, workspace }: Repeat): s
   if (!sameArgs && settledAt)
     return "You have confirmed that a similar call did take effect. If this is its retry, approving does it twice.";
   if (!sameArgs) return `A similar call was sent before and ${doubt}. This may be the same write, reworded.`;
+  if (outcome === "done" && isOfAnotherTeam)
+    return "This exact call has run under another project or database of the team's ledger. If both reach the same system, approving does it twice.";
   if (outcome === "done") return "This exact call has already run. Approving sends it again.";
   return `This exact call was sent before and ${doubt}.`;
 }

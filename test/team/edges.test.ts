@@ -74,6 +74,23 @@ test("a held call and a running write follow the configuration to another projec
   expect(alice.arrivedIds()).toEqual([1, 2]);
 });
 
+test("a keyed write made under another project is asked about, and never passed off as made", async () => {
+  const team = await setUp();
+  const t = await team.join("alice", { config: allowWrites, project: "staging" });
+  const moveTo = (project: string) =>
+    t.configure({ ...allowWrites, ledger: { url: "${env:HOLDFAST_LEDGER}", project } });
+  const onStaging = await t.send({ id: 1 }, "k");
+  moveTo("production");
+  expect((await t.send({ id: 2 }, "k")).verdict).toBe("REJECT");
+  const sending = t.send({ id: 1 }, "k");
+  expect((await t.answer()).reasons.join()).toMatch(/under another project/);
+  const onProduction = await sending;
+  expect(await t.send({ id: 1 }, "k")).toMatchObject({ verdict: "DEDUP", content: onProduction.content });
+  moveTo("staging");
+  expect(await t.send({ id: 1 }, "k")).toMatchObject({ verdict: "DEDUP", content: onStaging.content });
+  expect(t.arrivedIds()).toEqual([1, 1]);
+});
+
 test("after a restore from a backup, a workspace gives the team the writes that were lost", async () => {
   const team = await setUp();
   const alice = await team.join("alice", { config: allowWrites });

@@ -122,6 +122,12 @@ export class Team {
     return !entry.isRemote || entry.user === this.#store?.member?.login;
   }
 
+  /** Made here under another database or project, whose worker of that name may reach another system. */
+  isOfAnother({ team }: Entry): boolean {
+    const current = this.#store?.member?.team;
+    return team !== undefined && current !== undefined && team !== current;
+  }
+
   hasLeaseEnded({ inTeam, sender, isRemote }: Entry): boolean {
     if (!inTeam || !this.#store) return false;
     // A write that was copied while it ran has no lease, and only its own machine can tell.
