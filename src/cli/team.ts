@@ -41,7 +41,8 @@ export function reportTeamFailure(workspace: Workspace, consequence: string): nu
 export function reportIncomplete(workspace: Workspace, consequence: string): number | undefined {
   const { fault } = workspace.config.current().policy;
   if (!fault || workspace.team.status()) return reportTeamFailure(workspace, consequence);
-  report(`${fault}\nIf it names a team's ledger, that has not been read.`);
+  if (!workspace.config.mayHaveTeam()) return undefined;
+  report(`${fault}\nThe team's ledger has not been read. ${consequence}`);
   return exitStatus.usage;
 }
 

@@ -37,7 +37,7 @@ import { findImportable, isSameProgram } from "./importable";
 import { inputKey, Inputs } from "./inputs";
 import { readMcpFile } from "./mcp-file";
 import { defaultLimits, type ConfigLimits } from "./schema";
-import { describeWaiting, ledgerCredentials, teamSettings } from "./team-ledger";
+import { describeWaiting, ledgerCredentials, mentionsLedger, teamSettings } from "./team-ledger";
 import { findUnmatchedGlobs } from "./unmatched-globs";
 import { commandLineOf, workerSpec, type SpecContext } from "./worker-specs";
 
@@ -101,6 +101,11 @@ export class Configuration {
       this.#fresh();
     }
     return this.#loaded.inForce;
+  }
+
+  /** Whether a team's ledger is configured or has been accepted, as far as faulty files let that be seen. */
+  mayHaveTeam(): boolean {
+    return this.current().policy.ledger !== undefined || Object.values(this.files).some(mentionsLedger);
   }
 
   acceptance(): Acceptance {

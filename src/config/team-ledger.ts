@@ -1,7 +1,9 @@
+import { parse } from "jsonc-parser";
 import { credentialsOf, unescapeAddress, type LedgerCredentials } from "../core/credentials";
 import type { TeamSettings } from "../core/ledger";
 import { shortestSecret, type Secret } from "../core/masker";
 import { errorMessage, oneLine } from "../core/text";
+import { orNothing, readSmallFile } from "../system/files";
 import { digest } from "../system/ids";
 import type { ClauseOf } from "./clauses";
 import type { TeamEntry } from "./schema";
@@ -42,6 +44,13 @@ export function teamSettings(clause: ClauseOf<"ledger">, surroundings: Surroundi
     const { file, line } = clause.place;
     return { fault: `The team's ledger (${file}:${line}) cannot be used. ${errorMessage(error)}` };
   }
+}
+
+/** For a file that may be faulty. A missing brace can put the key at any depth, where a worker may have that name too. */
+export function mentionsLedger(file: string): boolean {
+  const text = orNothing(() => readSmallFile(file)) ?? "";
+  if (/\bledger["']?\s*:/.test(text) && /\bproject["']?\s*:/.test(text)) return true;
+  return orNothing(() => Object.hasOwn(parse(text), "ledger")) === true;
 }
 
 export function describeWaiting(

@@ -2,7 +2,8 @@
 import { expect, test, vi } from "vitest";
 import { script, writeFiles } from "../scripts/support";
 import { holdfast, holdfastOnTerminal, isAtPrompt } from "../support/cli";
-import type { Project } from "../support/project";
+import { write } from "../support/folders";
+import { makeProject, type Project } from "../support/project";
 import { connect } from "../support/served";
 import { members, passwordOf, startTeam } from "../support/team";
 import { openWindow, until } from "../support/workspace";
@@ -175,4 +176,19 @@ test("every command says that the ledger is unreachable, and only one that did n
   expect(alice.arrivedIds()).toEqual(["read"]);
   alice.configure({ misspelt: true });
   expect((await holdfast(alice, "holds", "--trust")).status).toBe(2);
+});
+
+test("a faulty configuration fails a listing only where there is, or was, a team's ledger", async () => {
+  const project = await makeProject();
+  const statusWith = async (text: string) => {
+    write(project.files.config, text);
+    return (await holdfast(project, "ledger")).status;
+  };
+  const ledger = '"ledger": { "url": "${env:HOLDFAST_LEDGER}", "project": "desk" }';
+  expect(await statusWith('{ "workers": { "ledger": { "command": "books" } }, "misspelt": 1 }')).toBe(0);
+  expect(await statusWith(`{ "workers": { ${ledger} }`)).toBe(2);
+  write(project.files.config, `{ ${ledger} }`);
+  const { workspace } = openWindow(project, { acceptOnce: false });
+  await workspace.config.accept(workspace.config.acceptance().digest);
+  expect(await statusWith("{ ,")).toBe(2);
 });
