@@ -15,6 +15,7 @@ export function describeTeamProblem(team: TeamStatus | undefined): string | unde
   return name && (team?.problem ?? `${name}.`);
 }
 
+export const teamConnecting = "Connecting to the team's ledger…";
 export const teamHoldsUnknown = "The team's held calls may be missing here.";
 
 /** Words that can follow "Asked by". The login comes first, since the database vouches for nothing else. */

@@ -3,6 +3,7 @@ import type { Workspace } from "../app/workspace";
 import type { Decision, Hold, ShownHold } from "../core/approval";
 import { Emitter } from "../core/emitter";
 import { UsageError } from "../core/errors";
+import type { TeamStatus } from "../core/ledger";
 import { describeRemoteApproval, describeTeamProblem, nameAsker } from "../core/team-wording";
 import { count, oneLine } from "../core/text";
 import { canResume } from "../core/view";
@@ -23,7 +24,7 @@ export class HeldCalls {
   readonly #stops: (() => void)[];
   #all: ListedHold[] = [];
   #summary = "";
-  #teamProblem?: string;
+  #team?: TeamStatus;
 
   constructor(workspace: Workspace, open: OpenChat) {
     this.#workspace = workspace;
@@ -34,7 +35,7 @@ export class HeldCalls {
     this.#stops = [
       ...sources.map((source) => source.on(update)),
       workspace.ledger.changed.on(() => {
-        if (describeTeamProblem(workspace.team.status()) !== this.#teamProblem) this.#updateQuietly();
+        if (!isAlike(workspace.team.status(), this.#team)) this.#updateQuietly();
       }),
       workspace.holds.grantFailed.on(showError),
       () => clearInterval(timer),
@@ -49,14 +50,19 @@ export class HeldCalls {
 
   /** While there is one, `all` may lack other machines' holds. */
   get teamProblem(): string | undefined {
-    return this.#teamProblem;
+    return describeTeamProblem(this.#team);
+  }
+
+  /** Likewise until the team's ledger has first been read. */
+  get isTeamConnecting(): boolean {
+    return this.#team?.state === "connecting";
   }
 
   /** Answers what a card showed. That card then goes, so whatever is left to say is said in a notification. */
   answer(shown: ShownHold[], decision: Decision): void {
     const first = this.#all.find(({ id }) => id === shown[0]?.id);
     // In the past tense, since the card keeps this after the ledger is back.
-    if (first?.team && this.#teamProblem)
+    if (first?.team && this.teamProblem)
       throw new UsageError(
         "Your click did nothing, since the team's ledger was out of reach at that moment.",
       );
@@ -128,10 +134,10 @@ export class HeldCalls {
     const summary = listed
       .map(({ id, batch, run, asker, whyNotApprove }) => [id, batch, run, asker?.next, whyNotApprove])
       .join();
-    const teamProblem = describeTeamProblem(team.status());
-    if (summary === this.#summary && teamProblem === this.#teamProblem) return;
+    const status = team.status();
+    if (summary === this.#summary && isAlike(status, this.#team)) return;
     const answered = this.#all.filter((hold) => goesOnByItself(hold) && holds.isAnswered(hold.id));
-    [this.#all, this.#summary, this.#teamProblem] = [listed, summary, teamProblem];
+    [this.#all, this.#summary, this.#team] = [listed, summary, status];
     this.changed.fire();
     // Later, since this may be in the middle of the store's news.
     for (const hold of new Map(answered.map((each) => [each.chat, each])).values())
@@ -166,6 +172,10 @@ export class HeldCalls {
 /** What another machine's window asks is answered there as a rule, so here it is listed and calls for no attention. */
 export function isForItsAsker({ remoteHost, askedFrom, needsSecondPerson }: Hold): boolean {
   return remoteHost !== undefined && askedFrom === "window" && !needsSecondPerson;
+}
+
+function isAlike(a?: TeamStatus, b?: TeamStatus): boolean {
+  return a?.state === b?.state && a?.problem === b?.problem;
 }
 
 /** A window's chat that nobody is running. What a command or another agent asked is theirs to go on with. */

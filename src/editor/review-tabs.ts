@@ -1,6 +1,6 @@
 // Reviews that are open as tabs of the editor. A tab opens only when asked for, and goes when its calls do.
 import * as vscode from "vscode";
-import { teamHoldsUnknown } from "../core/team-wording";
+import { teamConnecting, teamHoldsUnknown } from "../core/team-wording";
 import { count, errorMessage } from "../core/text";
 import { BatchTimer } from "../system/waiting";
 import type { FromPage, ListedHold, ToPage } from "../webview/protocol";
@@ -25,6 +25,7 @@ export function offerReviewTabs(parts: ChatParts, extensionUri: vscode.Uri): vsc
         ? held.all.find(({ batch }) => batch === named)
         : (held.all.find(({ chat }) => chat === open.chat.id) ?? held.all[0]);
     if (!hold && held.teamProblem) return warn(`${held.teamProblem} ${teamHoldsUnknown}`);
+    if (!hold && held.isTeamConnecting) return tell(`${teamConnecting} Try again in a moment.`);
     if (!hold)
       return tell(
         held.all.length > 0 ? "That review is no longer open." : "No call is waiting for an answer.",

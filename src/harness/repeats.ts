@@ -76,7 +76,10 @@ export class Repeats {
     const unkeyed = mayRepeat ? [] : this.#sentWithoutKey(proposal, print, twins);
     return {
       inFlight: elsewhere.find(({ outcome }) => outcome === "running"),
-      repeats: [...new Set([...keyed, ...elsewhere, ...unkeyed])].map((entry) => ({ ...toRepeat(entry, print), ...(isOfAnother(entry) && { isOfAnotherTeam: true }) })),
+      repeats: [...new Set([...keyed, ...elsewhere, ...unkeyed])].map((entry) => ({
+        ...toRepeat(entry, print),
+        ...(isOfAnother(entry) && { isOfAnotherTeam: true }),
+      })),
       damage: key === undefined ? undefined : this.#damageTo(key, print),
     };
   }

@@ -42,6 +42,7 @@ export interface Surroundings {
   heldElsewhere: number;
   /** Why the team's ledger is out of reach. */
   teamProblem?: string;
+  isTeamConnecting?: boolean;
   /** What will go with the next message. */
   attached: { id: string; label: string; isInText?: boolean }[];
   /** The editor's open file. It goes with a message only once the user has attached it. */

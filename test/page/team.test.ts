@@ -43,6 +43,14 @@ test("another machine's call can only be approved or declined, and an outage is 
   await proxy.restore();
   await nothingWaits.waitFor();
   expect(t.statusBar()).toEqual([]);
+
+  proxy.silence();
+  await t.reload();
+  await t.command("holdfast.reviewHolds");
+  await t.page.getByText("Connecting to the team's ledger").waitFor();
+  expect(await nothingWaits.count()).toBe(0);
+  await proxy.restore();
+  await nothingWaits.waitFor();
 });
 
 test("Approve passes over the rows that need a second person, who is not this one", async () => {
@@ -56,6 +64,9 @@ test("Approve passes over the rows that need a second person, who is not this on
   await t.say("Go");
   await t.page.getByText("Approving leaves 1 row waiting").waitFor();
   await t.photograph("team-mixed");
+  await t.button("Open in a tab").click();
+  const totals = (await t.editorTab()).page.getByRole("list", { name: "Totals" });
+  await expect.poll(() => totals.textContent()).toMatch(/^To be sent 1 row(?!s)/);
   await t.button("Approve 1").click();
   await t.heldCard
     .getByText(/second person/)

@@ -155,6 +155,7 @@ function feedSource({ workspace, open, held, access, draft, panel }: ChatParts):
         ? 0
         : held.all.filter((hold) => hold.chat !== open.chat.id && !isForItsAsker(hold)).length,
     teamProblem: held.teamProblem,
+    isTeamConnecting: held.isTeamConnecting,
     attached: draft.attached.map(({ id, label, isInText }) => ({ id, label, isInText })),
     offered: offerOpenFile(workspace, draft),
     panel: panel.current,

@@ -1,7 +1,7 @@
 import * as vscode from "vscode";
 import type { Workspace } from "../../app/workspace";
 import { describeDamage, type LedgerEntry, type Settlement } from "../../core/ledger";
-import { describeTeamProblem, nameTeamProblem } from "../../core/team-wording";
+import { describeTeamProblem, nameTeamProblem, teamConnecting } from "../../core/team-wording";
 import { count, shorten } from "../../core/text";
 import { resultData } from "../../core/tool";
 import { callsOf, type RunView } from "../../core/view";
@@ -57,6 +57,8 @@ export function showLedger(workspace: Workspace, open: OpenChat): vscode.Disposa
   }
 
   function teamRows(): TreeRow[] {
+    if (team.status()?.state === "connecting")
+      return [{ id: "team", label: teamConnecting, icon: { name: "loading~spin" } }];
     const label = nameTeamProblem(team.status());
     if (!label) return [];
     return [

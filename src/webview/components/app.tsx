@@ -68,7 +68,12 @@ export function App(state: Mirrored): JSX.Element {
             )}
           </div>
           {isListingHolds && (
-            <HeldCallsPanel holds={holds} waiting={waiting} teamProblem={surroundings.teamProblem} />
+            <HeldCallsPanel
+              holds={holds}
+              waiting={waiting}
+              teamProblem={surroundings.teamProblem}
+              isTeamConnecting={surroundings.isTeamConnecting}
+            />
           )}
           {panel === "workers" && <WorkersPanel {...surroundings} />}
           {panel === "acceptance" && <AcceptancePanel {...surroundings} />}

@@ -60,7 +60,9 @@ function Review(props: ReviewProps & Pick<TabProps, "holds">): JSX.Element {
   const all = useMemo(() => sorted(sorting), [column, order]);
   const shown = useMemo(() => all.filter(matcher(columns, filter)), [all, filter]);
   const sent = useMemo(() => [...rows.keys()].filter((at) => batch.isSent(rows[at]!)), [batch]);
-  const totals = useMemo(() => totalsOf(columns, sent), [columns, sent]);
+  // Approve leaves a row waiting if it needs a second person.
+  const approved = useMemo(() => sent.filter((at) => !rows[at]!.whyNotApprove), [sent]);
+  const totals = useMemo(() => totalsOf(columns, approved), [columns, approved]);
   const hidden = useMemo(() => {
     const inTable = new Set(shown);
     return sent.flatMap((at) => (inTable.has(at) ? [] : rows[at]!));
@@ -112,7 +114,7 @@ function Review(props: ReviewProps & Pick<TabProps, "holds">): JSX.Element {
       <BatchNotes {...props} batch={batch} />
       {/* Above the table, where the editor's notifications do not cover it. */}
       <div class="deciding">
-        <Totals totals={totals} sent={sent.length} />
+        <Totals totals={totals} sent={approved.length} />
         <div class="verdict">
           <Verdict {...props} batch={batch} hidesSent={hidden.length > 0} />
         </div>

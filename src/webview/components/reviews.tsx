@@ -2,12 +2,12 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Hold } from "../../core/approval";
-import { teamHoldsUnknown } from "../../core/team-wording";
+import { teamConnecting, teamHoldsUnknown } from "../../core/team-wording";
 import { count, oneLine, showJson, withoutControls } from "../../core/text";
 import type { Args } from "../../core/tool";
 import { send } from "../host";
 import { closePanel, setFollowing } from "../navigation";
-import type { ListedHold, Waiting } from "../protocol";
+import type { ListedHold, Surroundings, Waiting } from "../protocol";
 import { BatchNotes, CutOffWarning, readBatch, RowNotes, useReviews, Verdict, type Batch } from "./batch";
 import { Button, Icon, isComposing } from "./controls";
 import { HeldCall, HeldCard, rowKey, type ReviewProps, type Row } from "./held-card";
@@ -26,7 +26,8 @@ export function HeldCallsPanel({
   holds,
   waiting,
   teamProblem,
-}: ReviewsProps & { teamProblem?: string }): JSX.Element {
+  isTeamConnecting,
+}: ReviewsProps & Pick<Surroundings, "teamProblem" | "isTeamConnecting">): JSX.Element {
   return (
     <section
       class="held-calls"
@@ -46,7 +47,14 @@ export function HeldCallsPanel({
           {withoutControls(teamProblem)} {teamHoldsUnknown}
         </p>
       )}
-      {holds.length === 0 && !teamProblem && <p class="muted">No call is waiting for an answer.</p>}
+      {isTeamConnecting && (
+        <p class="muted" role="status">
+          {teamConnecting}
+        </p>
+      )}
+      {holds.length === 0 && !teamProblem && !isTeamConnecting && (
+        <p class="muted">No call is waiting for an answer.</p>
+      )}
       <Reviews holds={holds} waiting={waiting} isListed />
     </section>
   );
