@@ -66,6 +66,16 @@ const withoutResources = {
     build.onLoad({ filter: /./, namespace: unused }, () => ({ contents }));
   },
 };
+// Otherwise each file that imports `vscode` gets a copy of its several hundred members.
+const withOneVscode = {
+  name: "vscode",
+  setup(build) {
+    build.onResolve({ filter: /^vscode$/ }, ({ path, namespace }) =>
+      namespace === "editor" ? { path, external: true } : { path, namespace: "editor" },
+    );
+    build.onLoad({ filter: /./, namespace: "editor" }, () => ({ contents: 'export * from "vscode";' }));
+  },
+};
 
 // At start-up, keeping names costs a call for every function, and a `\p{…}` literal is compiled even if unused.
 const frontEnd = {
@@ -80,7 +90,7 @@ export const bundles = {
   // These two only load the next two, with the code that was compiled for them before.
   extension: { entry: "src/extension.ts", ...node },
   cli: { entry: "src/cli.ts", ...node, banner: { js: "#!/usr/bin/env node" } },
-  "extension-main": { entry: "src/editor/activation.ts", ...inEditor, ...frontEnd, external: ["vscode"] },
+  "extension-main": { entry: "src/editor/activation.ts", ...inEditor, ...frontEnd, plugins: [withoutLibraries, withOneVscode] },
   "cli-main": { entry: "src/cli/main.ts", ...node, ...frontEnd },
   serve: {
     entry: "src/serve/server.ts",

@@ -40,7 +40,8 @@ export class JsonFile {
     value: unknown,
     path: JsonPath = [],
   ): z.output<Schema> | undefined {
-    const { data, error } = schema.safeParse(value);
+    // Compiling a parser would take longer than the one use of it.
+    const { data, error } = schema.safeParse(value, { jitless: true });
     for (const issue of error?.issues ?? []) {
       const at = [...path, ...issue.path];
       if (issue.code !== "unrecognized_keys")

@@ -56,6 +56,8 @@ const notHonoured = {
 /** Reads another tool's list of MCP servers. It holds no rules, so a fault costs only the server that has it. */
 export function readMcpFile(file: string, dialect: Dialect): ParsedConfigFile {
   const json = new JsonFile(file);
+  // Most of these files are missing, and building the schemas below is dear.
+  if (isObject(json.value) && Object.keys(json.value).length === 0) return { clauses: [], problems: [] };
   const root =
     json.value === undefined ? undefined : json.check(z.record(z.string(), z.unknown()), json.value);
   const inputs = json.check(z.array(inputSchema.strip()).optional(), root?.inputs, ["inputs"]) ?? [];

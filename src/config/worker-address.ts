@@ -156,7 +156,7 @@ function showAddress(text: string, showsPath: boolean): string | undefined {
   // With a later @, what looks like a host may be the start of a password.
   const isUnclear =
     (path + rest).includes("@") && (login !== undefined || /:/.test(host) || !path.startsWith("/@"));
-  if (isUnclear || !/^([\w.,${}…-]|\[[\da-f:]+\]|:(\d{1,5}|\$\{\w+\})(?=,|$))*$/i.test(host))
+  if (isUnclear || !/^([\w.,${}\u2026-]|\[[\da-f:]+\]|:(\d{1,5}|\$\{\w+\})(?=,|$))*$/i.test(host))
     return scheme + hidden;
   const isWeb = /^(http|ws)/i.test(scheme);
   const segments = path.split("/").map((segment, at) => {

@@ -10,7 +10,7 @@ export type Mention =
 /** An `@` inside a word, as in an email address, mentions nothing. */
 const start = String.raw`(?<=^|[\s(])@`;
 /** What may follow a name in a sentence: a line number, a possessive, punctuation. */
-const tail = String.raw`(?::\d+(?:-\d+)?)?(?:['’]s)?[.,;:!?)"']{0,5}(?=\s|$)`;
+const tail = String.raw`(?::\d+(?:-\d+)?)?(?:['\u2019]s)?[.,;:!?)"']{0,5}(?=\s|$)`;
 
 function patternFor(label: string): RegExp {
   return new RegExp(`${start}(${label.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")})(?=${tail})`, "g");

@@ -93,7 +93,7 @@ function whyMissing(name: string, workers: WorkerStatus[]): string | undefined {
       : { waiting: "not started", starting: "still starting", down: "down" }[state];
   return [
     `${lead} the worker "${worker.name}" is ${standing}.`,
-    remedy !== "enable" && reason && oneLine(reason, 300).replace(/(?<![.…?!])$/, "."),
+    remedy !== "enable" && reason && oneLine(reason, 300).replace(/(?<![.\u2026?!])$/, "."),
     remedy && remedies[remedy],
     state === "starting" && "Try again in a moment.",
     state === "waiting" &&

@@ -276,7 +276,7 @@ export class Worker {
 
   #enter(condition: Condition): void {
     this.condition = condition;
-    this.log.add(`Holdfast: ${condition.state}. ${condition.reason ?? ""}`.trim());
+    this.log.note(`Holdfast: ${condition.state}. ${condition.reason ?? ""}`.trim());
     this.#host.onChange();
   }
 }
@@ -306,7 +306,7 @@ const maxLineLength = 2000;
 
 /** A worker's latest output, with secrets masked. */
 export class WorkerLog {
-  readonly #lines: string[] = [];
+  readonly #lines: (string | (() => string))[] = [];
   readonly #masker: Masker;
   readonly #onAdded?: () => void;
 
@@ -317,15 +317,27 @@ export class WorkerLog {
   }
 
   add(line: string): void {
-    const shown = withoutControls(this.#masker.mask(shorten(line, maxLineLength)));
     // Copied, because a slice of a huge line would keep all of that line in memory.
-    this.#lines.push(Buffer.from(`${new Date().toISOString()} ${shown}`).toString());
-    if (this.#lines.length > maxLines) this.#lines.shift();
-    this.#onAdded?.();
+    this.#push(Buffer.from(this.#show(new Date(), line)).toString());
+  }
+
+  /** A line of Holdfast's own. It is masked only when read, so that starting does not wait for the secret files. */
+  note(line: string): void {
+    const at = new Date();
+    this.#push(() => this.#show(at, line));
   }
 
   text(): string {
     // Masked again, since a worker starts before the workspace has been searched for secrets.
-    return this.#masker.mask(this.#lines.join("\n"));
+    return this.#masker.mask(this.#lines.map((line) => (typeof line === "string" ? line : line())).join("\n"));
+  }
+
+  #show(at: Date, line: string): string {
+    return `${at.toISOString()} ${withoutControls(this.#masker.mask(shorten(line, maxLineLength)))}`;
+  }
+
+  #push(line: string | (() => string)): void {
+    if (this.#lines.push(line) > maxLines) this.#lines.shift();
+    this.#onAdded?.();
   }
 }

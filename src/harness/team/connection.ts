@@ -107,7 +107,7 @@ export class Connection {
 /** What a failure means for the user. PostgreSQL's own words never hold the password. */
 export function describeFailure(error: unknown): Required<Pick<TeamStatus, "state" | "problem">> {
   const { code = "", severity } = error as { code?: string; severity?: string };
-  const words = oneLine(errorMessage(error) || code, 300).replace(/(?<![.…])$/, ".");
+  const words = oneLine(errorMessage(error) || code, 300).replace(/(?<![.\u2026])$/, ".");
   if (!(error instanceof UsageError) && (severity ? passingErrors.test(code) : !lastingErrors.test(words)))
     return { state: "unreachable", problem: `The team's ledger is unreachable: ${words}` };
   const advice: Record<string, string> = {
