@@ -90,7 +90,12 @@ export const bundles = {
   // These two only load the next two, with the code that was compiled for them before.
   extension: { entry: "src/extension.ts", ...node },
   cli: { entry: "src/cli.ts", ...node, banner: { js: "#!/usr/bin/env node" } },
-  "extension-main": { entry: "src/editor/activation.ts", ...inEditor, ...frontEnd, plugins: [withoutLibraries, withOneVscode] },
+  "extension-main": {
+    entry: "src/editor/activation.ts",
+    ...inEditor,
+    ...frontEnd,
+    plugins: [withoutLibraries, withOneVscode],
+  },
   "cli-main": { entry: "src/cli/main.ts", ...node, ...frontEnd },
   serve: {
     entry: "src/serve/server.ts",

@@ -22,7 +22,11 @@ export default function measurePackage() {
         value: `${Math.round(median(later))} ms`,
         target: "under 50 ms",
       },
-      { measure: "The first one after installing, with no compiled code", value: `${Math.round(median(first))} ms`, target: "none" },
+      {
+        measure: "The first one after installing, with no compiled code",
+        value: `${Math.round(median(first))} ms`,
+        target: "none",
+      },
       {
         measure: "`holdfast.vsix`",
         value: `${(statSync(vsix).size / 1e6).toFixed(2)} MB`,

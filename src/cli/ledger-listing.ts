@@ -99,7 +99,10 @@ export function toCsv(row: Row): string {
  * In countries where it splits lines at semicolons, a cell starts after each of those.
  */
 function toCell(given: string): string {
-  const text = withoutControls(given).replace(/^(?=\s)|(?<=^|;)(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])/g, "'");
+  const text = withoutControls(given).replace(
+    /^(?=\s)|(?<=^|;)(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])/g,
+    "'",
+  );
   return `"${text.replaceAll('"', '""')}"`;
 }
 

@@ -329,7 +329,9 @@ export class WorkerLog {
 
   text(): string {
     // Masked again, since a worker starts before the workspace has been searched for secrets.
-    return this.#masker.mask(this.#lines.map((line) => (typeof line === "string" ? line : line())).join("\n"));
+    return this.#masker.mask(
+      this.#lines.map((line) => (typeof line === "string" ? line : line())).join("\n"),
+    );
   }
 
   #show(at: Date, line: string): string {
