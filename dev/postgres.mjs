@@ -97,7 +97,7 @@ export async function cached(name, fill) {
 function emptyData(programs) {
   const { size, mtimeMs } = statSync(join(programs, "postgres"));
   const build = createHash("sha256").update(`${programs} ${size} ${mtimeMs}`).digest("hex");
-  return cached(`postgres-${build.slice(0, 8)}`, async (draft) => {
+  return cached(`postgres-lean-${build.slice(0, 8)}`, async (draft) => {
     // The server's account may be unable to reach .cache.
     const folder = mkdtempSync(join(tmpdir(), "holdfast-initdb-"));
     try {
@@ -109,11 +109,23 @@ function emptyData(programs) {
         [...flags, "--no-sync", "--wal-segsize=1", "data"],
         optionsIn(folder),
       );
+      await dropTemplates(programs, folder);
       cpSync(folder, draft, { recursive: true });
     } finally {
       rmSync(folder, { recursive: true, force: true });
     }
   });
+}
+
+/** They are two thirds of the files that each server copies. Without them, a new database names `postgres` as its template. */
+async function dropTemplates(programs, folder) {
+  const settings = ["exit_on_error=on", "fsync=off", "min_wal_size=2MB", "max_wal_size=2MB"];
+  const args = ["--single", "-D", "data", ...settings.flatMap((each) => ["-c", each]), "postgres"];
+  const running = run(join(programs, "postgres"), args, optionsIn(folder));
+  running.child.stdin.end(
+    "update pg_database set datistemplate = false\ndrop database template0\ndrop database template1\n",
+  );
+  await running;
 }
 
 const optionsIn = (cwd) => ({ ...account, cwd, env: { LC_ALL: "C" } });
