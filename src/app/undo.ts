@@ -1,6 +1,7 @@
 import { UsageError } from "../core/errors";
 import type { LedgerEntry } from "../core/ledger";
 import type { ChangedFile } from "../core/view";
+import { isWorkers } from "../harness/entries";
 import { digest } from "../system/ids";
 import type { Diagnostic } from "../workspace/options";
 import {
@@ -44,15 +45,13 @@ export function latestEditingRun(
 ): RunName | undefined {
   ledger.refresh();
   const among = (ofFiles: number): RunName | undefined => {
-    const all = ledger
+    // Before these there are gaps between the entries that are loaded.
+    const latest = ledger
       .entries({ ofFiles })
+      .filter((entry) => !isWorkers(entry))
+      .slice(-ofFiles)
       .filter(({ tool }) => tool === "shell" || editingTools.includes(tool));
-    const runs = new Map(
-      all
-        .slice(-ofFiles)
-        .reverse()
-        .map((entry) => [entry.run, runOf(entry)]),
-    );
+    const runs = new Map(latest.reverse().map((entry) => [entry.run, runOf(entry)]));
     return [...runs.values()].find((run) => files.changes.paths(run).some((path) => counts(run, path)));
   };
   return among(latestLookedAtFirst) ?? among(Infinity);

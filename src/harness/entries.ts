@@ -79,24 +79,26 @@ export const indexing: Omit<Indexing<LedgerLine>, "open"> = {
     return topics;
   },
   timeOf: (line) => (line.type === "intent" ? line.at : 0),
-  // The writes that have not ended, and after a question mark the endings whose write may be missing.
+  // The writes whose outcome may yet come, and after a question mark the endings whose write may be missing.
   watch(line, watched) {
     if (line.type === "intent") watched.add(line.id);
     if (line.type !== "outcome" && line.type !== "settled") return;
     if (!watched.has(line.id)) watched.add(`?${line.id}`);
-    else if (line.outcome !== "unknown") watched.delete(line.id);
+    else if (line.type === "outcome" && line.outcome !== "unknown") watched.delete(line.id);
   },
 };
 
-/** A call is shown no more of its twins than this. */
-const twinsRecalled = 20;
 /** An entry rarely has more lines than this. */
 const linesOfEntry = 4;
 
 export abstract class Entries {
   readonly #all: Entry[] = [];
+  /** Where in the file the recalled entries are. The others come after them. */
+  readonly #offsets = new Map<Entry, number>();
   /** The lists that have been given an entry out of its order. */
   readonly #unsorted = new WeakSet<Entry[]>();
+  /** The lists with entries from a team's ledger, which have no place in the file and so go by the clock. */
+  readonly #mixed = new WeakSet<Entry[]>();
   /** For each topic, the offset from which its older lines have been recalled, and how many at most. */
   readonly #recalled = new Map<string, { from: number; most: number }>();
   #recalledFrom = Infinity;
@@ -120,7 +122,7 @@ export abstract class Entries {
   #readings = 0;
   readonly #onlyKeyed: boolean;
   /** The ids of outcomes whose intent is missing. */
-  protected readonly orphans = new Set<string>();
+  readonly #orphans = new Set<string>();
   protected readonly acknowledged = new Set<string>();
 
   /** With `onlyKeyed`, writes that have no key take no memory. */
@@ -159,9 +161,9 @@ export abstract class Entries {
 
   get(id: string): Entry | undefined {
     if (this.#byId.has(id)) return this.#byId.get(id);
-    for (const line of this.older()?.find(`id ${id}`) ?? []) {
+    for (const [line, offset] of this.older()?.find(`id ${id}`) ?? []) {
       if (line.type !== "intent") this.#applyToKnown(line, this.#byId.get(id));
-      else if (line.id === id) this.#add(line, undefined, true);
+      else if (line.id === id) this.#add(line, undefined, offset);
       else this.#applyToKnown({ type: "undoing", id, at: 0 }, this.#byId.get(id));
     }
     return this.#byId.get(id);
@@ -211,12 +213,12 @@ export abstract class Entries {
   sentWithKey(key: string): readonly Entry[] {
     this.#recall(`key ${key}`);
     const masked = this.#byKeyDigest.size > 0 ? this.#byKeyDigest.get(digest(key)) : undefined;
-    return [...(this.#byKey.get(key) ?? []), ...(masked ?? [])];
+    return [...this.#inOrder(this.#byKey.get(key)), ...(masked ?? [])];
   }
 
   /** The sends of this call by scripts that have not run to their end since. */
   sentByUnfinishedScripts(print: string): Entry[] {
-    this.#recall(`print ${print}`, Date.now() - unfinishedForMs, twinsRecalled);
+    this.#recall(`print ${print}`, Date.now() - unfinishedForMs);
     return this.#inOrder(this.#ofScripts.get(print)).filter(({ at, script = "" }) => {
       this.#recall(`finished ${script}`, -Infinity, 1);
       return at > Math.max(Date.now() - unfinishedForMs, this.#scripts.get(script)?.finishedAt ?? 0);
@@ -226,11 +228,21 @@ export abstract class Entries {
   /** The index of the lines that were not read when the file was opened. */
   protected abstract older(): JournalIndex<LedgerLine> | undefined;
 
-  /** Recalls what must always be in memory: the writes that have not ended, and what is known of damage. */
+  /** Recalls what must always be in memory: the writes whose outcome may yet come, and what is known of damage. */
   protected recallOpen(): void {
+    // Before any search, which may bring in an index that covers more.
+    const watched = this.older()?.watched ?? [];
     this.#recall("acknowledged");
-    for (const id of this.older()?.watched.map((name) => name.replace(/^\?/, "")) ?? [])
-      if (!this.get(id) && !this.#onlyKeyed) this.orphans.add(id);
+    for (const name of watched) if (!name.startsWith("?")) this.get(name);
+  }
+
+  /** The ids of outcomes whose intent is missing. An index that is built again may have met more. */
+  protected orphans(): ReadonlySet<string> {
+    for (const name of this.#onlyKeyed ? [] : (this.older()?.watched ?? [])) {
+      const id = name.slice(1);
+      if (name.startsWith("?") && !this.#orphans.has(id) && !this.get(id)) this.#orphans.add(id);
+    }
+    return this.#orphans;
   }
 
   protected isUnfinished(script: string): boolean {
@@ -251,7 +263,7 @@ export abstract class Entries {
     this.recount();
     const indexes = [this.#byId, this.#byChat, this.#byKey, this.#byKeyDigest, this.#byHold, this.#open];
     const others = [this.#ofScripts, this.#scripts, this.#doubtsByChat, this.#ofAgents, this.#recalled];
-    for (const each of [...indexes, ...others, this.orphans]) each.clear();
+    for (const each of [...indexes, ...others, this.#orphans, this.#offsets]) each.clear();
   }
 
   /** A line from a team's ledger comes with the login that wrote it. */
@@ -263,10 +275,10 @@ export abstract class Entries {
       const times = this.#scriptTimes(line.script);
       return void (times.finishedAt = Math.max(times.finishedAt, line.at));
     }
-    // Looking for each write that was left out would take too long. One that had not ended is in memory.
+    // Looking for each write that was left out would take too long. One whose outcome had not come is in memory.
     const entry = this.#onlyKeyed && line.type === "outcome" ? this.#byId.get(line.id) : this.get(line.id);
     const isEnding = line.type === "outcome" || line.type === "settled";
-    if (!entry && isEnding && !this.#onlyKeyed && login === undefined) this.orphans.add(line.id);
+    if (!entry && isEnding && !this.#onlyKeyed && login === undefined) this.#orphans.add(line.id);
     this.#applyToKnown(line, entry, login !== undefined);
   }
 
@@ -284,10 +296,16 @@ export abstract class Entries {
     const before = this.#recalled.get(topic);
     if (before && before.from <= from && before.most >= most) return;
     const lines = older.find(topic, from, most);
+    // Noted first, since a doubt's line asks for its own topic.
     this.#recalled.set(topic, { from, most });
-    for (const line of lines)
-      if (line.type === "intent") this.get(line.id);
-      else this.apply(line);
+    try {
+      for (const [line] of lines)
+        if (line.type === "intent") this.get(line.id);
+        else this.apply(line);
+    } catch (error) {
+      this.#recalled.delete(topic);
+      throw error;
+    }
   }
 
   /** An entry that is in memory has had all of its lines, so only the others take theirs. */
@@ -295,9 +313,9 @@ export abstract class Entries {
     const older = this.older()!;
     if (offset >= Math.min(this.#recalledFrom, older.upTo)) return;
     const added = new Map<string, Entry | undefined>();
-    older.read(offset, (line) => {
+    older.read(offset, (line, place) => {
       if (line.type === "intent" && !this.#byId.has(line.id))
-        added.set(line.id, this.#add(line, undefined, true));
+        added.set(line.id, this.#add(line, undefined, place));
       else if ("id" in line) this.#applyToKnown(line, added.get(line.id));
     });
     this.#recalledFrom = offset;
@@ -334,7 +352,7 @@ export abstract class Entries {
     this.#open.delete(entry);
   }
 
-  #add(intent: Intent, login?: string, isOlder = false): Entry | undefined {
+  #add(intent: Intent, login?: string, offset?: number): Entry | undefined {
     if (this.#onlyKeyed && intent.key === undefined) return undefined;
     if (intent.undoes !== undefined && !this.#onlyKeyed)
       this.apply({ type: "undoing", id: intent.undoes, at: 0 });
@@ -343,10 +361,10 @@ export abstract class Entries {
     else if (known?.isRemote) this.#listOwn(Object.assign(known, intent, { isRemote: undefined }));
     if (known) return known;
     const entry: Entry = Object.assign(intent, { outcome: "running" as const });
-    if (login === undefined) this.#listOwn(entry, isOlder);
+    if (offset !== undefined) this.#offsets.set(entry, offset);
+    if (login === undefined) this.#listOwn(entry);
     else Object.assign(entry, { user: login, isRemote: true, inTeam: "intent", settledAt: undefined });
-    const mayBeEarlier = isOlder || login !== undefined;
-    this.#push(this.#all, entry, mayBeEarlier);
+    this.#push(this.#all, entry);
     this.#changes.push(entry);
     this.#byId.set(entry.id, entry);
     this.#open.add(entry);
@@ -354,32 +372,41 @@ export abstract class Entries {
     else if (entry.key !== undefined) this.#list(this.#byKey, entry.key, entry);
     if (entry.hold && entry.at >= Date.now() - approvalLastsMs) this.#list(this.#byHold, entry.hold, entry);
     if (entry.script === undefined || entry.at < Date.now() - unfinishedForMs) return entry;
-    this.#list(this.#ofScripts, entry.fingerprint, entry, mayBeEarlier);
+    this.#list(this.#ofScripts, entry.fingerprint, entry);
     const times = this.#scriptTimes(entry.script);
     times.wroteAt = Math.max(times.wroteAt, entry.at);
     return entry;
   }
 
-  #listOwn(entry: Entry, isOlder = false): void {
-    this.#list(this.#byChat, entry.chat, entry, isOlder);
+  #listOwn(entry: Entry): void {
+    this.#list(this.#byChat, entry.chat, entry);
     if (entry.origin?.startsWith("agent:") && entry.at > Date.now() - unfinishedForMs)
-      this.#list(this.#ofAgents, entry.origin, entry, isOlder);
+      this.#list(this.#ofAgents, entry.origin, entry);
   }
 
-  #list(lists: Map<string, Entry[]>, by: string, entry: Entry, mayBeEarlier = false): void {
+  #list(lists: Map<string, Entry[]>, by: string, entry: Entry): void {
     const others = lists.get(by);
-    if (others) this.#push(others, entry, mayBeEarlier);
+    if (others) this.#push(others, entry);
     else lists.set(by, [entry]);
   }
 
   /** The file's own order stands, whatever the clock did, unless entries come from elsewhere too. */
-  #push(list: Entry[], entry: Entry, mayBeEarlier: boolean): void {
-    if (mayBeEarlier && entry.at < (list.at(-1)?.at ?? 0)) this.#unsorted.add(list);
+  #push(list: Entry[], entry: Entry): void {
+    const last = list.at(-1);
+    if (entry.isRemote || last?.isRemote) this.#mixed.add(list);
+    const mayBeEarlier = entry.isRemote || this.#offsets.has(entry);
+    if (last && mayBeEarlier && this.#orderOf(list)(last, entry) > 0) this.#unsorted.add(list);
     list.push(entry);
   }
 
   #inOrder(list: Entry[] = []): Entry[] {
-    return this.#unsorted.delete(list) ? list.sort((a, b) => a.at - b.at) : list;
+    return this.#unsorted.delete(list) ? list.sort(this.#orderOf(list)) : list;
+  }
+
+  #orderOf(list: Entry[]): (a: Entry, b: Entry) => number {
+    const placeOf = (entry: Entry): number => this.#offsets.get(entry) ?? Number.MAX_SAFE_INTEGER;
+    const isMixed = this.#mixed.has(list);
+    return (a, b) => (isMixed && a.at - b.at) || placeOf(a) - placeOf(b);
   }
 
   #scriptTimes(script: string): { wroteAt: number; finishedAt: number } {

@@ -30,6 +30,8 @@ export interface HarnessOptions {
   /** Globs from `--approve`. */
   approve: string[];
   askedFrom: Hold["askedFrom"];
+  /** How many bytes of the ledger may lie outside its index. */
+  longestTail?: number;
 }
 
 /** Puts the gate together from its parts, and exposes those that a person deals with. */
@@ -49,7 +51,8 @@ export class Harness {
   /** With nobody there to mend a faulty configuration, calls are denied and do not wait for that. */
   isAttended = true;
 
-  constructor({ folder, tools, workers, policy: configured, secrets, approve, askedFrom }: HarnessOptions) {
+  constructor(options: HarnessOptions) {
+    const { folder, tools, workers, policy: configured, secrets, approve, askedFrom, longestTail } = options;
     const approved = approve.map((tool): Rule => ({
       tool,
       action: "allow",
@@ -70,7 +73,7 @@ export class Harness {
       resultOf: (entry) => this.records.toShare(entry),
       holdIds: () => this.approvals.sharedIds(),
     };
-    this.ledger = new Ledger(folder, { team });
+    this.ledger = new Ledger(folder, { team, longestTail });
     this.grants = new Grants(folder, registry);
     this.notes = new LedgerNotes(folder, secrets);
     const { ledger, notes, grants } = this;

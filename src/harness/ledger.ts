@@ -80,7 +80,7 @@ export class Ledger extends Entries {
    * adds other ledgers'.
    */
   damage(elsewhere: string[] = []): string[] {
-    const places = [...this.#damaged(), ...this.orphans].map(digest);
+    const places = [...this.#damaged(), ...this.orphans()].map(digest);
     return [...places, ...elsewhere].filter((place) => !this.acknowledged.has(place));
   }
 

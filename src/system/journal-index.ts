@@ -3,27 +3,19 @@
 //
 // Its file has the buckets of a hash table, then a header of JSON, then that header's length and checksum.
 import { createHash } from "node:crypto";
-import {
-  closeSync,
-  fstatSync,
-  openSync,
-  readSync,
-  renameSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
+import { closeSync, openSync, readSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { orNothing } from "./files";
 import { digest } from "./ids";
 import type { Journal } from "./journal";
-import { withLockNow } from "./lock";
+import { tryLock, withLockNow } from "./lock";
 
 const version = 1;
 const bucketBits = 12;
 /** A topic's hash, and the offset of a line. */
 const recordBytes = 4 + 6;
 const checksumBytes = 8;
+const noBytes = Buffer.alloc(0);
 const linesInStretch = 2_000;
 /** Reading this much takes a few hundredths of a second. More is added to the index when the journal is opened. */
 const longestTail = 4 * 1024 * 1024;
@@ -52,25 +44,38 @@ interface Header {
   damaged: string[];
 }
 
+/** A line, and its offset in the journal. */
+export type Placed<Line> = [line: Line, offset: number];
+
 export class JournalIndex<Line extends object> {
   /** The journal's reader goes on from here. It stays the same when the file is built again. */
   readonly upTo: number;
   readonly #indexing: Indexing<Line>;
   readonly #journal: Journal<Line>;
   readonly #file: string;
-  #header: Header;
-  #descriptor?: number;
+  readonly #lock: [folder: string, name: string];
+  #header = emptyHeader();
+  /** By bucket, the records that the file lacks. They stay here if it cannot be written. */
+  #unsaved: Buffer[] = [];
 
   /** Never fails for the index's own sake: at worst it covers less, or nothing. */
   constructor(indexing: Indexing<Line>) {
     this.#indexing = indexing;
     this.#journal = indexing.open();
     this.#file = `${this.#journal.file}.index`;
+    this.#lock = [join(dirname(this.#file), "locks"), basename(this.#file)];
     const size = statSync(this.#journal.file, { throwIfNoEntry: false })?.size ?? 0;
-    const isLong = ({ upTo }: Header): boolean => size - upTo > (indexing.longestTail ?? longestTail);
-    this.#header = emptyHeader();
-    if (isLong(this.#header)) this.#reopen();
-    if (isLong(this.#header)) orNothing(() => this.#extendIf(isLong));
+    const isBehind = (): boolean => size - this.#header.upTo > (indexing.longestTail ?? longestTail);
+    // Several processes may find the same need, and only the first does the work.
+    const extend = (): void => {
+      this.#load(0);
+      if (!isBehind()) return;
+      const isWhole = (): boolean => this.#header.buckets.every((_, number) => this.#readBucket(number));
+      this.#readOn(orNothing(isWhole) ? this.#header : emptyHeader());
+      this.#save();
+    };
+    if (isBehind()) this.#load(0);
+    if (isBehind()) orNothing(() => withLockNow(...this.#lock, extend));
     this.upTo = this.#header.upTo;
   }
 
@@ -78,23 +83,19 @@ export class JournalIndex<Line extends object> {
     return this.#header.watched;
   }
 
-  /** As `Journal.damaged`, for the part that is covered. Later damage there is found when such a line is looked up. */
+  /** As `Journal.damaged`, for the part that is covered. Later damage there is found when such a line is read. */
   get damaged(): readonly string[] {
     return this.#header.damaged;
   }
 
   /** The last `most` lines on a topic from an offset on, oldest first. */
-  find(topic: string, from = 0, most = Infinity): Line[] {
+  find(topic: string, from = 0, most = Infinity): Placed<Line>[] {
     if (from >= this.upTo) return [];
-    const look = (): Line[] | undefined => orNothing(() => this.#find(topic, from, most));
-    let lines = look();
-    if (lines) return lines;
+    const look = (): Placed<Line>[] | undefined => orNothing(() => this.#find(topic, from, most));
     // Another process may have replaced the file.
-    this.#reopen();
-    lines = this.#header.upTo >= this.upTo ? look() : undefined;
+    const lines = look() ?? (this.#load(this.upTo) ? look() : undefined);
     if (lines) return lines;
-    rmSync(this.#file, { force: true });
-    this.#extendIf(() => true);
+    this.#rebuild();
     return this.#find(topic, from, most);
   }
 
@@ -110,11 +111,13 @@ export class JournalIndex<Line extends object> {
   }
 
   /** Every line from an offset up to `upTo`. */
-  read(from: number, take: (line: Line) => void): void {
+  read(from: number, take: (...placed: Placed<Line>) => void): void {
     const journal = this.#indexing.open();
     try {
       journal.startAt(from);
       journal.readNew(take, undefined, this.upTo);
+      const known = new Set(this.damaged);
+      if (journal.damaged().some((text) => !known.has(text))) this.#rebuild();
     } finally {
       journal.close();
     }
@@ -122,16 +125,14 @@ export class JournalIndex<Line extends object> {
 
   /** It can still be used afterwards. */
   close(): void {
-    if (this.#descriptor !== undefined) closeSync(this.#descriptor);
-    this.#descriptor = undefined;
     this.#journal.close();
   }
 
   /** Throws if the index or the journal is not as it was written. */
-  #find(topic: string, from: number, most: number): Line[] {
+  #find(topic: string, from: number, most: number): Placed<Line>[] {
     const hash = hashOf(topic);
     const bucket = this.#readBucket(bucketOf(hash));
-    const lines: Line[] = [];
+    const lines: Placed<Line>[] = [];
     for (let at = bucket.length - recordBytes; at >= 0 && lines.length < most; at -= recordBytes) {
       if (bucket.readUInt32LE(at) !== hash) continue;
       const offset = bucket.readUIntLE(at + 4, 6);
@@ -139,7 +140,7 @@ export class JournalIndex<Line extends object> {
       if (offset >= this.upTo) continue;
       const line = this.#journal.lineAt(offset);
       const topics = line ? this.#indexing.topicsOf(line) : [];
-      if (topics.includes(topic)) lines.push(line!);
+      if (topics.includes(topic)) lines.push([line!, offset]);
       else if (!topics.some((other) => hashOf(other) === hash))
         throw new Error(`${this.#file} is out of date.`);
     }
@@ -150,22 +151,34 @@ export class JournalIndex<Line extends object> {
     const [start = 0, length = 0, checksum] = this.#header.buckets[number] ?? [];
     const bytes = this.#read(start, length);
     if (length > 0 && checksumOf(bytes) !== checksum) throw new Error(`${this.#file} is damaged.`);
-    return bytes;
+    const unsaved = this.#unsaved[number];
+    return unsaved ? Buffer.concat([bytes, unsaved]) : bytes;
   }
 
+  /** The file is not kept open, since on Windows no other process could then replace it. */
   #read(start: number, length: number): Buffer {
     const bytes = Buffer.alloc(length);
-    if (length > 0) readSync((this.#descriptor ??= openSync(this.#file, "r")), bytes, 0, length, start);
+    if (length === 0) return bytes;
+    const descriptor = openSync(this.#file, "r");
+    try {
+      readSync(descriptor, bytes, 0, length, start);
+    } finally {
+      closeSync(descriptor);
+    }
     return bytes;
   }
 
-  #reopen(): void {
-    this.close();
-    this.#header = orNothing(() => this.#readHeader()) ?? emptyHeader();
+  /** Takes the file's header only if it covers so much, or lines would be taken for absent. */
+  #load(least: number): boolean {
+    this.#journal.close();
+    const header = orNothing(() => this.#readHeader());
+    if (!header || header.upTo < least) return false;
+    [this.#header, this.#unsaved] = [header, []];
+    return true;
   }
 
   #readHeader(): Header | undefined {
-    const end = fstatSync((this.#descriptor = openSync(this.#file, "r"))).size - 4 - checksumBytes;
+    const end = statSync(this.#file).size - 4 - checksumBytes;
     const footer = this.#read(end, 4 + checksumBytes);
     const length = footer.readUInt32LE();
     const bytes = length <= end ? this.#read(end - length, length) : undefined;
@@ -175,33 +188,35 @@ export class JournalIndex<Line extends object> {
     return digest(this.#journal.lineAt(header.last[0])) === header.last[1] ? header : undefined;
   }
 
-  /** Several processes may find the same need, and only the first does the work. */
-  #extendIf(isNeeded: (header: Header) => boolean): void {
-    withLockNow(join(dirname(this.#file), "locks"), basename(this.#file), () => {
-      this.#reopen();
-      if (!isNeeded(this.#header)) return;
-      const isWhole = (): boolean => this.#header.buckets.every((_, number) => this.#readBucket(number));
-      if (!orNothing(isWhole)) this.#header = emptyHeader();
-      const draft = `${this.#file}.draft`;
-      try {
-        this.#write(draft);
-        this.close();
-        renameSync(draft, this.#file);
-      } finally {
-        rmSync(draft, { force: true });
-        this.#reopen();
-      }
-    });
+  /** It needs only to read the journal, so a full disk or another process's lock does not stop it. */
+  #rebuild(): void {
+    this.#journal.close();
+    this.#readOn(emptyHeader());
+    // Saving would bring back the folder of a journal that has been deleted.
+    const release = this.#header.upTo > 0 ? orNothing(() => tryLock(...this.#lock)) : undefined;
+    if (!release) return;
+    orNothing(() => this.#save());
+    release();
   }
 
-  #write(draft: string): void {
-    const { header, added } = this.#readOn();
+  #save(): void {
+    const draft = `${this.#file}.draft`;
+    try {
+      const header = this.#write(draft);
+      renameSync(draft, this.#file);
+      [this.#header, this.#unsaved] = [header, []];
+    } finally {
+      rmSync(draft, { force: true });
+    }
+  }
+
+  #write(draft: string): Header {
+    const header: Header = { ...this.#header, buckets: [] };
     const descriptor = openSync(draft, "w", 0o600);
     try {
-      let start = 0;
-      for (const [number, { bytes, length }] of added.entries()) {
-        const bucket = Buffer.concat([this.#readBucket(number), bytes.subarray(0, length)]);
-        header.buckets.push([start, bucket.length, checksumOf(bucket)]);
+      for (let number = 0, start = 0; number < 2 ** bucketBits; number++) {
+        const bucket = this.#readBucket(number);
+        header.buckets.push([start, bucket.length, bucket.length > 0 ? checksumOf(bucket) : ""]);
         writeFileSync(descriptor, bucket);
         start += bucket.length;
       }
@@ -209,15 +224,16 @@ export class JournalIndex<Line extends object> {
       const length = Buffer.alloc(4);
       length.writeUInt32LE(text.length);
       writeFileSync(descriptor, Buffer.concat([text, length, Buffer.from(checksumOf(text), "hex")]));
+      return header;
     } finally {
       closeSync(descriptor);
     }
   }
 
-  /** The records of the lines that are not yet covered, by bucket, and the header that goes with them. */
-  #readOn(): { header: Header; added: { bytes: Buffer; length: number }[] } {
-    const header = { ...structuredClone(this.#header), buckets: [] };
-    const added = Array.from({ length: 2 ** bucketBits }, () => ({ bytes: Buffer.alloc(0), length: 0 }));
+  /** Covers, in memory, the lines that `start` does not. If it throws, nothing has changed. */
+  #readOn(start: Header): void {
+    const header = { ...start, last: [...start.last], stretches: structuredClone(start.stretches) } as Header;
+    const added = Array.from({ length: 2 ** bucketBits }, () => ({ bytes: noBytes, length: 0 }));
     const watched = new Set(header.watched);
     const journal = this.#indexing.open();
     const take = (line: Line, offset: number): void => {
@@ -237,9 +253,10 @@ export class JournalIndex<Line extends object> {
     try {
       journal.startAt(header.upTo);
       journal.readNew(take);
-      header.last[1] = digest(journal.lineAt(header.last[0]));
+      if (header.lines > 0) header.last[1] = digest(journal.lineAt(header.last[0]));
       const damaged = [...header.damaged, ...journal.damaged(false)];
-      return { header: { ...header, upTo: journal.readTo, watched: [...watched], damaged }, added };
+      this.#header = { ...header, upTo: journal.readTo, watched: [...watched], damaged };
+      this.#unsaved = added.map(({ bytes, length }) => bytes.subarray(0, length));
     } finally {
       journal.close();
     }

@@ -88,6 +88,12 @@ test("a write's page keeps foreign text as text, and a long number whole", () =>
   expect(html).toContain("<dd>a\\u202eb</dd>");
 });
 
+test("a run claims no count where a long ledger is only partly loaded", () => {
+  const entries = [{ outcome: "unknown" }, {}, {}].map((more) => entry("refund", {}, more));
+  const [, run] = ledgerRows(entries, 1, { ...lookups, isPartial: true });
+  expect(run!.description).toBe("at least 3 writes · noon");
+});
+
 test("a teammate's run names its login, claims no count that it lacks, and flags a late outcome", () => {
   const remote = { isRemote: true, user: "ci" };
   const entries = [{}, {}, { overrode: "not-run" }].map((more) =>

@@ -84,6 +84,7 @@ type Shown = ShownHold & { hold: Hold };
 /** What differs between the two stores. */
 interface Store {
   settings?: TeamSettings;
+  longestTail?: number;
   /** At the instant of a crash. */
   cutOff?: () => void;
   /** Once the crashed process has gone. */
@@ -209,6 +210,7 @@ class Life {
       secrets,
       approve: [],
       askedFrom: "window",
+      longestTail: world.store.longestTail,
     });
     this.chats = new Chats(join(folder, "chats"), this.harness.records, secrets);
     for (const emitter of [this.chat.events, this.harness.ledger.changed]) emitter.on(() => this.step());
@@ -443,6 +445,7 @@ function check({ sends, approvals, rows, settled, life, seen }: World) {
 
 const stores = [
   ["files", { start: async () => (): Store => ({}), numRuns: 150, least: 15 }],
+  ["an indexed file", { start: async () => (): Store => ({ longestTail: 300 }), numRuns: 25, least: 0 }],
   ["a team's ledger", { start: teamStores, numRuns: 25, least: 0 }],
 ] as const;
 

@@ -41,8 +41,6 @@ export const ledger: Subcommand = {
     if (action === "init") return initTeam(workspace, words, flags);
     if (json && csv) throw new UsageError("Choose one of --json and --csv.");
     const show = (row: Row): void => (json ? printJson(toJson(row)) : print(csv ? toCsv(row) : toText(row)));
-    if (action === "acknowledge") otherLedgers.refresh();
-    const damage = book.damage(otherLedgers.damage());
     if (action === undefined) {
       const rows = await listRows(workspace, flags);
       if (csv) print(csvHeader);
@@ -54,10 +52,14 @@ export const ledger: Subcommand = {
       for (const line of await workspace.harness.describeBudgets()) report(line);
       if (unknown > 0)
         report(`${count(unknown, "unknown outcome")} to settle: holdfast ledger settle ID done|not-run`);
+      // Only now, since the listing may have met some in the part that the index covers.
+      const damage = book.damage(otherLedgers.damage());
       if (damage.length > 0)
         report(`${describeDamage(damage)} Once you have checked: holdfast ledger acknowledge`);
       if (failure) return failure;
     } else if (action === "acknowledge" && !id) {
+      otherLedgers.refresh();
+      const damage = book.damage(otherLedgers.damage());
       if (damage.length > 0) await book.acknowledge(damage);
       report(
         damage.length > 0

@@ -140,8 +140,9 @@ function runRow(listed: LedgerEntry[], all: LedgerEntry[], lookups: LedgerLookup
   );
   const canUndo = children.some(({ menu }) => menu === "undoable");
   if (edits.length > 0) children.push(editsRow(edits, lookups));
-  // Only the latest of a team's entries are loaded, so a run that reaches past the list may reach past those too.
-  const mayGoOn = first.isRemote && first.outcome !== "unknown" && !listed.includes(first);
+  // Where only the latest entries are loaded, a run that reaches past the list may reach past those too.
+  const mayGoOn =
+    lookups.isPartial && all.some((entry) => entry.outcome !== "unknown" && !listed.includes(entry));
   const facts = [
     first.isRemote && first.user,
     all.length > editCount && `${mayGoOn ? "at least " : ""}${count(all.length - editCount, "write")}`,
