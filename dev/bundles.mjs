@@ -17,14 +17,12 @@ const guest = { platform: "neutral", target: "es2023", mainFields: ["main"], sou
 
 // Each of these gets a file of its own, so that starting up does not have to parse it.
 const libraries = {
-  "@anthropic-ai/sdk": "lib-anthropic",
   "@marcbachmann/cel-js": "lib-cel",
   "@modelcontextprotocol/client": "lib-mcp",
   "image-meta": "lib-image-meta",
   "jpeg-js": "lib-jpeg",
   "libpg-query/wasm/libpg-query.js": "lib-sql",
   minisearch: "lib-search",
-  "openai/client": "lib-openai",
   pg: "lib-pg",
   pngjs: "lib-png",
   re2js: "lib-re2",
@@ -51,19 +49,6 @@ const withoutValidator = {
     const filter = /^@modelcontextprotocol\/(client|server)\/_shims$/;
     build.onResolve({ filter }, ({ path }) => ({ path, namespace: "shims" }));
     build.onLoad({ filter: /./, namespace: "shims" }, () => ({ contents }));
-  },
-};
-// Most of Anthropic's SDK is for parts of its API that Holdfast never calls, yet its client builds them all.
-const withoutResources = {
-  name: "resources",
-  setup(build) {
-    const filter = /@anthropic-ai[\\/]sdk[\\/]resources[\\/](beta|organization|skills|user-profiles)[\\/]/;
-    const contents =
-      "class Unused {} module.exports = { Beta: Unused, Organization: Unused, Skills: Unused, UserProfiles: Unused };";
-    const unused = "unused-resources";
-    build.onLoad({ filter }, () => ({ contents: `export * from "${unused}";` }));
-    build.onResolve({ filter: new RegExp(`^${unused}$`) }, ({ path }) => ({ path, namespace: unused }));
-    build.onLoad({ filter: /./, namespace: unused }, () => ({ contents }));
   },
 };
 // Otherwise each file that imports `vscode` gets a copy of its several hundred members.
@@ -107,7 +92,7 @@ export const bundles = {
   ...Object.fromEntries(
     Object.entries(libraries).map(([entry, name]) => [
       name,
-      { entry, ...inEditor, plugins: [withoutValidator, withoutResources] },
+      { entry, ...inEditor, plugins: [withoutValidator] },
     ]),
   ),
   "script-thread": { entry: "src/scripts/sandbox/thread.ts", ...node },

@@ -80,7 +80,7 @@ function tidy(address = ""): string {
   return (URL.canParse(trimmed) ? new URL(trimmed).href : trimmed).replace(/\/+$/, "");
 }
 
-export interface ModelOptions {
+export interface ModelOptions extends Pick<ModelContext, "isOutsideEditor"> {
   env: NodeJS.ProcessEnv;
   /** Asked at the start of each run, so that a new key applies at once. `earlier` is what its chat used last. */
   modelSettings(earlier?: ChosenModel, chat?: string): Promise<ModelSettings>;
@@ -96,7 +96,12 @@ export class Models {
   readonly #byRun = new WeakMap<Run, Promise<Model>>();
 
   constructor(options: ModelOptions, secrets: Secrets, prices: () => PriceEntry[]) {
-    this.#context = { env: options.env, prices, lessons: new Map() };
+    this.#context = {
+      env: options.env,
+      isOutsideEditor: options.isOutsideEditor,
+      prices,
+      lessons: new Map(),
+    };
     this.#secrets = secrets;
     this.#options = options;
   }

@@ -101,6 +101,7 @@ async function main(): Promise<number> {
     env,
     isTrusted: () => true,
     modelSettings: (earlier) => Promise.resolve(settings(earlier)),
+    isOutsideEditor: true,
     askedFrom: "command line",
     acceptOnce: flags.trust,
     approve: flags.approve,

@@ -1,15 +1,14 @@
 import { ModelError, type Model, type ModelSettings, type PriceEntry } from "../core/model";
 import type { Lessons } from "./http/concessions";
+import type { Route } from "./http/connection";
 
 /** What a model takes from the workspace, and shares with the workspace's later runs. */
-export interface ModelContext {
-  /** Read only for a proxy's address. */
-  env: NodeJS.ProcessEnv;
+export interface ModelContext extends Route {
   prices(): PriceEntry[];
   lessons: Map<string, Lessons>;
 }
 
-/** The provider's SDK is loaded only when a model is first needed. */
+/** An adapter is loaded only when a model is first needed. */
 export async function connectModel(settings: ModelSettings, given?: Partial<ModelContext>): Promise<Model> {
   const context: ModelContext = { env: {}, prices: () => [], lessons: new Map(), ...given };
   switch (settings.provider ?? "anthropic") {

@@ -29,11 +29,39 @@ async function streaming(write: (response: ServerResponse) => void) {
 }
 
 describe.each([
-  ["anthropic", () => anthropicServer()],
-  ["openai", () => openAiServer()],
-] as const)("%s", (provider, scriptedServer) => {
+  ["anthropic", "directly", () => anthropicServer("small")],
+  ["openai", "by fetch", () => openAiServer()],
+] as const)("%s, %s", (provider, way, scriptedServer) => {
   const connect = (baseUrl: string, more?: ModelSettings) =>
-    connectModel({ provider, model: "small", baseUrl, ...more });
+    connectModel({ provider, model: "small", baseUrl, ...more }, { isOutsideEditor: way === "directly" });
+
+  const hello = [
+    { type: "content_block_start", index: 0, content_block: { type: "text", text: "Hé€" } },
+    { type: "message_delta", delta: { stop_reason: "end_turn" } },
+    { type: "message_stop", choices: [{ delta: { content: "Hé€" }, finish_reason: "stop" }] },
+  ].map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`);
+
+  test.each(["\n", "\r\n", "\r"])("reads lines that end in %j, a byte at a time", async (ending) => {
+    const server = await streaming((response) => {
+      for (const byte of Buffer.from(`\uFEFF${hello.join(": ping\n\n")}`.replaceAll("\n", ending)))
+        response.write(Buffer.of(byte));
+      response.end();
+    });
+    expect((await ask(await connect(server.url))).blocks).toEqual([{ type: "text", text: "Hé€" }]);
+  });
+
+  test("keeps its connections for later requests", async () => {
+    const server = await streaming((response) => response.end(hello.join("")));
+    const model = await connect(server.url);
+    for (let n = 0; n < 6; n++) await ask(model);
+    const sockets = server.requests.filter(({ method }) => method === "POST").map(({ socket }) => socket);
+    expect(new Set(sockets).size).toBeLessThanOrEqual(3);
+  });
+
+  test("uses nothing of a reply whose connection breaks", async () => {
+    const server = await streaming((response) => response.write(hello.join(""), () => response.destroy()));
+    await expect(ask(await connect(server.url))).rejects.toMatchObject({ failure: "unreachable" });
+  });
 
   test("takes no address, key or header from the environment", async () => {
     const [server, elsewhere] = [await scriptedServer(), await answering(500)];
@@ -46,7 +74,7 @@ describe.each([
       "Authorization: planted\nanthropic-version: planted\nX-More: planted",
     );
     server.reply("Hi");
-    await ask(await server.connect());
+    await ask(await connect(server.url, { apiKey: server.key }));
     expect(JSON.stringify(server.headers)).not.toContain("planted");
     expect(elsewhere.requests).toEqual([]);
   });

@@ -1,5 +1,4 @@
-import Anthropic from "@anthropic-ai/sdk";
-import type { Stream } from "@anthropic-ai/sdk/streaming";
+import type Anthropic from "@anthropic-ai/sdk";
 import {
   defaultBaseUrl,
   defaultModel,
@@ -15,8 +14,9 @@ import {
 import { brokenOff, mendStop, ReplyMeter, type DraftBlock, type DraftReply } from "../../core/model-reply";
 import { claudeRelease, isClaude } from "../claude";
 import type { ModelContext } from "../connect";
+import { Client } from "../http/client";
 import type { Concession } from "../http/concessions";
-import { checkEndpoint, clientOptions } from "../http/endpoint";
+import { checkEndpoint } from "../http/endpoint";
 import { HttpModel, type ListedModel, type Protocol } from "../http/http-model";
 import { buildRequest, maxTokensOf, thinkerName } from "./request";
 
@@ -27,37 +27,37 @@ export function connectAnthropic(given: ModelSettings, context: ModelContext): M
   return new HttpModel(settings, context, () => openProtocol(settings, context));
 }
 
-function openProtocol(settings: ModelSettings & { model: string }, { env }: ModelContext): Protocol {
+function openProtocol(settings: ModelSettings & { model: string }, context: ModelContext): Protocol {
   const { model } = settings;
-  const endpoint = checkEndpoint(settings, env);
+  const endpoint = checkEndpoint(settings);
   // A gateway with names of its own may need no key.
   const isAnthropics = model.startsWith("claude-");
   if (!endpoint.hasCredentials && (isAnthropics || endpoint.baseUrl === defaultBaseUrl))
     throw new ModelError("no-key", "No API key is set.");
-  const client = new Anthropic({
-    ...clientOptions(endpoint, { "anthropic-version": apiVersion }),
-    authToken: null,
-    webhookKey: null,
-    openTelemetry: false,
-    streamIdleTimeout: null,
+  const client = new Client(endpoint, context, {
+    headers: { "anthropic-version": apiVersion },
+    namesEvents: true,
   });
   return {
     endpoint,
     build: (request, terms) => buildRequest(settings, request, terms),
     async send(body, request, listener, terms) {
-      // `messages.create` would serialise the whole chat again.
-      const options = { body, stream: true, signal: listener.signal };
-      const events = await client.post<Stream<Anthropic.RawMessageStreamEvent>>("/v1/messages", options);
+      const events = client.stream<Anthropic.RawMessageStreamEvent>("/v1/messages", body, listener.signal);
       const draft = await readReply(events, listener, thinkerName(settings));
       return isClaude(model) ? draft : mendStop(draft, maxTokensOf(settings, request, terms));
     },
-    probe: (signal) => client.post("/v1/messages", { body: {}, signal }),
-    list: (signal) => client.get("/v1/models", { query: { limit: 1000 }, signal }),
+    probe: (signal) => client.probe("/v1/messages", signal),
+    list: (signal) => client.get("/v1/models?limit=1000", signal),
     // Asking by name also resolves an alias, but few other servers answer it.
-    retrieve: isAnthropics ? (signal) => client.models.retrieve(model, {}, { signal }) : undefined,
+    retrieve: isAnthropics ? (signal) => client.get(`/v1/models/${pathPart(model)}`, signal) : undefined,
     toChoice,
     avoid: () => Promise.resolve(knownConcessions(model)),
   };
+}
+
+/** Some gateways' names hold `:` or `@`, which they expect as they are. */
+function pathPart(name: string): string {
+  return name.replace(/[^\w.~:@-]+/g, encodeURIComponent);
 }
 
 /** What older Claude models are known to refuse. Anything else is learnt from a refusal. */

@@ -3,13 +3,14 @@ import { isObject, parseOrNothing } from "../../core/json";
 import { ModelError } from "../../core/model";
 import { brokenOff, saysTooLong, stalled } from "../../core/model-reply";
 import { errorMessage, oneLine } from "../../core/text";
+import type { Answer } from "./connection";
 import type { Endpoint } from "./endpoint";
 
 /** A failure that the server itself reported. */
 export interface Refusal {
   /** Absent when it came in the middle of a stream and named none. */
   status?: number;
-  headers: Headers;
+  headers: Answer["headers"];
   /** Its words, for the user. */
   said: string;
   /** Its words with its codes and the fields that it blames, to recognise it by. */
@@ -18,15 +19,19 @@ export interface Refusal {
 
 const longestClues = 8000;
 
-/** For a failure inside a stream, which an SDK passes on as an ordinary event. */
-export function reportedFailure(error: unknown): Error {
-  return Object.assign(new Error("The reply failed."), { error, headers: new Headers() });
+class ReportedFailure extends Error {
+  body: unknown;
+  answer?: Omit<Answer, "body">;
 }
 
-/** Both SDKs put the body in `error`, and give `headers` only if the server answered. */
+/** What the server said of a failure. One inside a stream has no `answer`. */
+export function reportedFailure(body: unknown, answer?: Omit<Answer, "body">): Error {
+  return Object.assign(new ReportedFailure("The reply failed."), { body, answer });
+}
+
 export function asRefusal(thrown: unknown): Refusal | undefined {
-  if (!(thrown instanceof Error && "headers" in thrown && thrown.headers)) return undefined;
-  const { status, headers, error } = thrown as Error & { status?: number; headers: Headers; error: unknown };
+  if (!(thrown instanceof ReportedFailure)) return undefined;
+  const { body: error, answer: { status, headers = {} } = {} } = thrown;
   const said = gather(error, ["error", "errors", "message", "detail", "msg", "metadata", "raw"]).join(": ");
   const codes = gather(error, ["error", "message", "detail", "details", ...codeFields]);
   return {
@@ -122,15 +127,14 @@ function explainSilence(cause: unknown, address: string, tidy: (text: string) =>
   // A fault of the network has a code. This one is in the reply, which would be paid for again.
   if (cause instanceof TypeError && !("code" in cause))
     return new ModelError("refused-request", `${address} sent a reply that cannot be read: ${said}`);
-  if (/^(Request timed out|(Body|Headers) Timeout)/.test(said))
-    return stalled(`${address} sent nothing for too long.`);
+  if (/^(Body|Headers) Timeout/.test(said)) return stalled(`${address} sent nothing for too long.`);
   return said === "unexpected redirect"
     ? new ModelError("refused-request", `${address} redirects elsewhere. Holdfast follows no redirect.`)
     : new ModelError("unreachable", `Could not reach ${address}: ${said}`);
 }
 
-function retryAfterMs(headers: Headers): number | undefined {
-  return Number(headers.get("retry-after-ms")) || Number(headers.get("retry-after")) * 1000 || undefined;
+function retryAfterMs(headers: Answer["headers"]): number | undefined {
+  return Number(headers["retry-after-ms"]) || Number(headers["retry-after"]) * 1000 || undefined;
 }
 
 function rootCause(error: unknown): unknown {

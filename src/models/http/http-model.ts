@@ -103,7 +103,7 @@ export class HttpModel implements Model {
     };
     for (;;) {
       try {
-        const draft = await send(protocol, terms, request, { ...listener, onStream });
+        const draft = await protocol.send(terms.body, request, { ...listener, onStream }, terms);
         const { images, said } = terms.conclude();
         if (images > 0) {
           const why = tidyFor(protocol.endpoint, said);
@@ -165,27 +165,6 @@ async function checkPath(protocol: Protocol, signal: AbortSignal): Promise<void>
     const status = refusal?.status ?? 0;
     if (![400, 404, 422, 500].includes(status))
       throw explain(signal.aborted ? signal.reason : error, endpoint);
-  }
-}
-
-/** Each request gets a signal of its own, since an SDK never takes its listeners off again. */
-async function send(
-  protocol: Protocol,
-  terms: Negotiation,
-  request: ModelRequest,
-  listener: ReplyListener,
-): Promise<DraftReply> {
-  listener.signal.throwIfAborted();
-  const own = new AbortController();
-  const hangUp = (): void => own.abort();
-  listener.signal.addEventListener("abort", hangUp);
-  try {
-    return await protocol.send(terms.body, request, { ...listener, signal: own.signal }, terms);
-  } catch (error) {
-    hangUp();
-    throw error;
-  } finally {
-    listener.signal.removeEventListener("abort", hangUp);
   }
 }
 

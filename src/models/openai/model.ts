@@ -1,10 +1,9 @@
-import { OpenAI } from "openai/client";
-import type { Stream } from "openai/streaming";
 import { openAiBaseUrl, type Model, type ModelChoice, type ModelSettings } from "../../core/model";
 import { mendStop } from "../../core/model-reply";
 import type { ModelContext } from "../connect";
+import { Client } from "../http/client";
 import type { Terms } from "../http/concessions";
-import { checkEndpoint, clientOptions } from "../http/endpoint";
+import { checkEndpoint } from "../http/endpoint";
 import { HttpModel, type ListedModel, type Protocol } from "../http/http-model";
 import { readChatReply } from "./chat-reply";
 import { buildChatRequest } from "./chat-request";
@@ -21,15 +20,9 @@ export function connectOpenAi(settings: ModelSettings, context: ModelContext): M
   return new HttpModel(settings, context, () => openProtocol(settings, context));
 }
 
-function openProtocol(settings: ModelSettings, { env }: ModelContext): Protocol {
-  const endpoint = checkEndpoint(settings, env);
-  const client = new OpenAI({
-    ...clientOptions(endpoint),
-    adminAPIKey: null,
-    organization: null,
-    project: null,
-    webhookSecret: null,
-  });
+function openProtocol(settings: ModelSettings, context: ModelContext): Protocol {
+  const endpoint = checkEndpoint(settings);
+  const client = new Client(endpoint, context);
   // OpenAI's current models take tools only through Responses. Elsewhere, a refusal that says so leads there too.
   const { hostname } = new URL(endpoint.baseUrl);
   const onlyResponses =
@@ -47,16 +40,14 @@ function openProtocol(settings: ModelSettings, { env }: ModelContext): Protocol 
       return build({ ...settings, thinker: thinkerIn(terms) }, request, terms);
     },
     async send(body, _request, listener, terms) {
-      // The SDK's `create` would serialise the whole chat again.
-      const post = <Event>(path: string): Promise<Stream<Event>> =>
-        client.post(path, { body, stream: true, signal: listener.signal });
+      const post = <Event>(path: string): AsyncIterable<Event> => client.stream(path, body, listener.signal);
       const draft = usesResponses(terms)
-        ? await readResponse(await post("/responses"), listener, thinkerIn(terms))
-        : await readChatReply(await post("/chat/completions"), listener, thinkerIn(terms));
+        ? await readResponse(post("/responses"), listener, thinkerIn(terms))
+        : await readChatReply(post("/chat/completions"), listener, thinkerIn(terms));
       return mendStop(draft, Math.min(settings.maxTokens ?? Infinity, terms.maxTokens));
     },
-    probe: (signal) => client.post(onlyResponses ? "/responses" : "/chat/completions", { body: {}, signal }),
-    list: (signal) => client.get("/models", { signal }),
+    probe: (signal) => client.probe(onlyResponses ? "/responses" : "/chat/completions", signal),
+    list: (signal) => client.get("/models", signal),
     toChoice,
     async avoid({ answerSchema, tools, noCalls }, describe) {
       if (!answerSchema || noCalls || tools.length === 0) return [];

@@ -1,0 +1,180 @@
+// Sends requests to an endpoint and reads its answers, within limits on their size and on silence.
+import { createParser, type EventSourceMessage } from "eventsource-parser";
+import { isObject, parseOrNothing } from "../../core/json";
+import { ModelError } from "../../core/model";
+import { brokenOff, pastLimit, stalled } from "../../core/model-reply";
+import { hasCode } from "../../system/files";
+import { openConnection, type Answer, type Connection, type Exchange, type Route } from "./connection";
+import type { Endpoint } from "./endpoint";
+import { reportedFailure } from "./failures";
+
+/** A stream spends a few hundred bytes on each word, so these are far above the limit on a reply's text. */
+const maxBodyMegabytes = 128;
+const maxEventMegabytes = 16;
+/** A connection that closes later than this was open when the request came, and the model may have had it. */
+const foundClosedMs = 1000;
+
+interface Dialect {
+  headers?: Record<string, string>;
+  /** Every event of a reply has a name, so one without is a gateway's own. */
+  namesEvents?: boolean;
+}
+
+export class Client {
+  readonly #endpoint: Endpoint;
+  readonly #route: Route;
+  readonly #headers: Record<string, string>;
+  readonly #namesEvents: boolean;
+  #connection?: Promise<Connection>;
+
+  constructor(endpoint: Endpoint, route: Route, { headers, namesEvents = false }: Dialect = {}) {
+    this.#endpoint = endpoint;
+    this.#route = route;
+    this.#namesEvents = namesEvents;
+    this.#headers = { "content-type": "application/json", ...headers, ...endpoint.headers };
+  }
+
+  async get(path: string, signal: AbortSignal): Promise<unknown> {
+    return parseOrNothing(await whole(this.#request(path, undefined, signal)));
+  }
+
+  /** Posts an empty request, and resolves if the server takes it. */
+  async probe(path: string, signal: AbortSignal): Promise<void> {
+    const pieces = this.#request(path, Buffer.from("{}"), signal);
+    await pieces.next();
+    await pieces.return(undefined);
+  }
+
+  /** The data of each server-sent event. Leaving the loop early closes the connection. */
+  async *stream<Event>(path: string, body: Buffer, signal: AbortSignal): AsyncGenerator<Event> {
+    const events: EventSourceMessage[] = [];
+    const parser = createParser({
+      maxBufferSize: maxEventMegabytes * 2 ** 20,
+      onEvent: (event) => events.push(event),
+      onError({ type }) {
+        if (type === "max-buffer-size-exceeded") throw pastLimit(`${maxEventMegabytes} MB in one piece`);
+      },
+    });
+    let [isDone, wasReturn] = [false, false];
+    for await (const piece of this.#request(path, body, signal)) {
+      // The parser keeps a last carriage return until it sees what follows, which at the end is nothing.
+      const text = wasReturn ? piece.replace(/^\n/, "") : piece;
+      wasReturn = piece.endsWith("\r");
+      parser.feed(wasReturn ? `${text}\n` : text);
+      for (const { event, data } of events.splice(0)) {
+        if (this.#namesEvents && !event) continue;
+        isDone ||= data.startsWith("[DONE]");
+        if (isDone || event === "ping" || (!data && event !== "error")) continue;
+        const value: unknown = event === "error" ? (parseOrNothing(data) ?? data) : JSON.parse(data);
+        const failure = isObject(value) && value.error;
+        if (failure || event === "error") throw reportedFailure(failure || value);
+        yield value as Event;
+      }
+    }
+  }
+
+  /**
+   * The text of an answer that is no failure, piece by piece.
+   * Silence is measured in bytes, not events, since a keep-alive shows that the model is still at work.
+   */
+  async *#request(path: string, body: Buffer | undefined, signal: AbortSignal): AsyncGenerator<string> {
+    const { baseUrl, stallMs } = this.#endpoint;
+    const url = new URL(baseUrl.replace(/\/$/, "") + path);
+    const connection = await (this.#connection ??= openConnection(this.#route, url));
+    signal.throwIfAborted();
+    let exchange: Exchange | undefined;
+    let answer: Answer | undefined;
+    let hasStalled = false;
+    const send = (): Promise<Answer> => (exchange = connection({ url, headers: this.#headers, body })).answer;
+    const hangUp = (): void => exchange?.hangUp();
+    const throwIfCutOff = (): void => {
+      signal.throwIfAborted();
+      if (!hasStalled) return;
+      throw stalled(
+        answer
+          ? `The model sent nothing for ${stallMs / 1000} s.`
+          : `${url.origin} sent nothing for too long.`,
+      );
+    };
+    const silence = setTimeout(() => {
+      hasStalled = true;
+      hangUp();
+    }, stallMs);
+    signal.addEventListener("abort", hangUp);
+    try {
+      const sentAt = performance.now();
+      answer = await send().catch((error: unknown) => {
+        throwIfCutOff();
+        if (foundClosed(error) && performance.now() - sentAt < foundClosedMs) return send();
+        throw error;
+      });
+      silence.refresh();
+      const pieces = textOf(answer, () => silence.refresh());
+      if (mayBeFailure(answer, body !== undefined)) {
+        const text = await whole(pieces);
+        throwIfCutOff();
+        yield unlessFailure(answer, text, body !== undefined);
+      } else yield* pieces;
+      throwIfCutOff();
+    } catch (error) {
+      throwIfCutOff();
+      throw answer && hasCode(error, "ECONNRESET") ? brokenOff() : error;
+    } finally {
+      clearTimeout(silence);
+      signal.removeEventListener("abort", hangUp);
+      hangUp();
+    }
+  }
+}
+
+async function* textOf({ body }: Answer, onBytes: () => void): AsyncGenerator<string> {
+  const decoder = new TextDecoder();
+  let size = 0;
+  for await (const bytes of body) {
+    onBytes();
+    size += bytes.length;
+    if (size > maxBodyMegabytes * 2 ** 20) throw pastLimit(`${maxBodyMegabytes} MB`);
+    yield decoder.decode(bytes, { stream: true });
+  }
+}
+
+async function whole(pieces: AsyncIterable<string>): Promise<string> {
+  let text = "";
+  for await (const piece of pieces) {
+    text += piece;
+    if (text.length > maxEventMegabytes * 2 ** 20) throw pastLimit(`${maxEventMegabytes} MB in one piece`);
+  }
+  return text;
+}
+
+function hasType({ headers }: Answer, type: string): boolean {
+  return String(headers["content-type"]).includes(type);
+}
+
+function mayBeFailure(answer: Answer, wantsStream: boolean): boolean {
+  return answer.status >= 300 || hasType(answer, "json") || (wantsStream && hasType(answer, "html"));
+}
+
+/** Also finds the failures that come with a 200. */
+function unlessFailure(answer: Answer, text: string, wantsStream: boolean): string {
+  const [isOk, isPage] = [answer.status < 300, hasType(answer, "html")];
+  const body = isPage ? "It answered with a web page." : (parseOrNothing(text) ?? text);
+  if (!isOk || isPage || (isObject(body) && body.error)) {
+    // LM Studio answers a path that it does not know in this way.
+    const isWrongPath = isPage || text.includes("Unexpected endpoint");
+    const status = isOk ? (isWrongPath ? 404 : 400) : answer.status;
+    throw reportedFailure(body, { status, headers: answer.headers });
+  }
+  if (wantsStream && isObject(body))
+    throw new ModelError(
+      "refused-request",
+      "The model's server answered in one piece. It must stream its replies.",
+    );
+  return text;
+}
+
+/** llama.cpp closes a connection that it has offered to keep, and the next request may already be on it. */
+function foundClosed(error: unknown): boolean {
+  const cause = error instanceof Error ? (error.cause ?? error) : undefined;
+  return hasCode(cause, "UND_ERR_SOCKET", "ECONNRESET", "EPIPE");
+}
