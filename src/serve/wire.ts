@@ -44,6 +44,8 @@ export class Wire {
   readonly #open = new Map<unknown, CallRequest>();
   /** Resolves when the next line may be taken. */
   #turn: Promise<unknown> = Promise.resolve();
+  /** The SDK has had a request that settles which version of the protocol it speaks. */
+  #hasVersion = false;
   #isClosed = false;
 
   /** `answer` gets the calls in the order in which they arrived. */
@@ -73,6 +75,9 @@ export class Wire {
     const { jsonrpc, id, method, params } = isObject(message) ? message : ({} as Args);
     if (method === "tools/call" && jsonrpc === "2.0" && isId(id)) return void this.#call(id, params, line);
     if (method === "notifications/cancelled" && isObject(params)) this.#cancel(params.requestId);
+    // The SDK has not seen the calls, and would take a notification that names no version for an older client's.
+    if (typeof method === "string" && id === undefined && !this.#hasVersion) return undefined;
+    this.#hasVersion ||= typeof method === "string" && method !== "server/discover";
     this.#forSdk.write(`${line}\n`);
     // The SDK takes a moment over a message, and a call must not overtake the handshake.
     return nextTurn();
