@@ -1,7 +1,7 @@
 // What `holdfast serve` needs of a workspace: the tools that another agent may use, and a run to call them in.
 import type { Call, Caller, CallResult, Run } from "../core/call";
 import type { Tool } from "../core/tool";
-import { findCall } from "../core/view";
+import { findCall, type RunView } from "../core/view";
 import { defer, untilAborted } from "../system/waiting";
 import { unrecordedRun } from "./scripts";
 import type { Chat, Workspace } from "./workspace";
@@ -19,6 +19,15 @@ function mayUse({ name, worker }: Tool): boolean {
 
 function callerIn(run: Run, signal: AbortSignal): Caller {
   return { kind: "model", run, signal, mayUse };
+}
+
+/** Drops an ended call and those that it made, or a connection would grow for days. The chat on disk keeps them. */
+function forget(view: RunView, id: string): void {
+  view.items = view.items.filter((item) => {
+    if (item.type !== "call" || !item.result || !`${item.id}.`.startsWith(`${id}.`)) return true;
+    // Nothing else says that a read has used up its tick.
+    return item.authority?.tick !== undefined && !item.entry;
+  });
 }
 
 /** The gate as one connected agent meets it. Its chat begins with its first call, so a mere look leaves none. */
@@ -70,7 +79,9 @@ export class ServedGate {
     // The agent may have edited the script a moment ago.
     if (call.tool.startsWith("script__")) scripts.refresh();
     await harness.gate.call(call, callerIn(run, stop));
-    return this.#workspace.wholeResult(run.chat, findCall(run.view, call.id)!.result!);
+    const result = findCall(run.view, call.id)!.result!;
+    forget(run.view, call.id);
+    return this.#workspace.wholeResult(run.chat, result);
   }
 
   async close(): Promise<void> {

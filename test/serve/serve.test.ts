@@ -3,7 +3,9 @@ import { cpSync, existsSync } from "node:fs";
 import { join } from "node:path";
 import { PNG } from "pngjs";
 import { describe, expect, test } from "vitest";
+import { ServedGate } from "../../src/app/served";
 import { toMarkdown } from "../../src/app/transcript";
+import { resultText } from "../../src/core/tool";
 import { callsOf } from "../../src/core/view";
 import { cli, cliArgs, holdfast } from "../support/cli";
 import { parseLines, repository, write } from "../support/folders";
@@ -339,6 +341,48 @@ test("calls keep their place behind the handshake, and a malformed or cancelled 
     ]),
   ).toMatchObject({ 6: -32022, 7: -32602, 8: { resultType: "complete" } });
   expect(p.arrivals()).toHaveLength(2);
+});
+
+test("cancelling a call does not put a client with no handshake into the old protocol", async () => {
+  const p = await makeProject({ workers: ["a"] });
+  const server = holdfast(p, "serve", "--trust");
+  const _meta = {
+    "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+    "io.modelcontextprotocol/clientCapabilities": {},
+  };
+  const read = { method: "tools/call", params: { name: "a__read", arguments: { id: 1 }, _meta } };
+  for (const message of [
+    { id: 0, method: "server/discover", params: { _meta } },
+    { id: 1, ...read },
+    { method: "notifications/cancelled", params: { requestId: 1 } },
+    { id: 2, ...read },
+    { id: 3, method: "tools/list", params: { _meta } },
+  ])
+    server.child.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
+  await until(() => [2, 3].every((id) => server.output.stdout.includes(`"id":${id}`)));
+  server.child.stdin.end();
+  const answers = parseLines((await server).stdout).filter(({ id }) => id > 1);
+  expect(answers.map(({ result }) => result.resultType)).toEqual(["complete", "complete"]);
+});
+
+test("a connection keeps no ended call in memory, and its chat on disk has them all", async () => {
+  const p = await makeProject({ workers: ["a"] });
+  const { workspace, ready } = openWindow(p);
+  await ready();
+  const gate = new ServedGate(workspace);
+  const { run } = await gate.open("Agent");
+  const call = async (id: string, tool: string, args: Record<string, unknown>) =>
+    resultText(await gate.call({ id, batch: id, tool, args }, run, run.signal));
+  expect(
+    await Promise.all([
+      call("one", "a__read", { id: 1 }),
+      call("two", "run_code", code("return tools.a__read({ id: 2 })")),
+    ]),
+  ).toEqual([expect.stringContaining("a read 1"), expect.stringContaining("a read 2")]);
+  expect(run.view.items).toEqual([]);
+  await gate.close();
+  const stored = await watchHolds(p).workspace.chats.open(run.chat);
+  expect(callsOf(stored.view.runs[0]!).map(({ result }) => result?.outcome)).toEqual(Array(3).fill("done"));
 });
 
 test("Holdfast never becomes its own worker, but may be another workspace's", async () => {
