@@ -9,6 +9,7 @@ import { describeGrant } from "../../src/core/approval";
 import { commandHost, coversHost, letsCommandReach } from "../../src/core/hosts";
 import { PathPolicy } from "../../src/workspace/path-policy";
 import { confinementFor } from "../../src/workspace/shell/confinement";
+import { Jobs } from "../../src/workspace/shell/jobs";
 import { mirrorsOf } from "../../src/workspace/shell/mirrors";
 import { Networks } from "../../src/workspace/shell/network";
 import { wrap } from "../../src/workspace/shell/wrap";
@@ -243,6 +244,22 @@ test("a command with hosts goes on after copying a template to a secret file, an
   await t.workspace.files.commands.beforeUsersChange([`${t.root}/old/.env`, `${t.root}/go`]);
   for (const name of ["old/.env", "go"]) write(`${t.root}/${name}`, "A=2\n");
   expect((await running)[0]!.text).toBe("served");
+});
+
+test("pieces that arrive together share a search for secrets, and one that comes during it gets the next", async () => {
+  const searches: ((found: string[]) => void)[] = [];
+  const secrets = { find: () => new Promise((resolve) => searches.push(resolve)) };
+  const jobs = new Jobs({ networks: new Networks({}) } as never, secrets as never);
+  // As with sockets, each has a callback of its own in one turn of the event loop.
+  const arrive = () => new Promise((resolve) => setImmediate(() => resolve(jobs.look())));
+  const together = Promise.all([arrive(), arrive(), arrive()]);
+  await until(() => searches.length === 1);
+  const later = Promise.all([jobs.look(), jobs.look()]);
+  searches[0]!(["first"]);
+  await until(() => searches.length === 2);
+  searches[1]!(["second"]);
+  expect((await together).flat()).toEqual(Array(3).fill("first"));
+  expect((await later).flat()).toEqual(Array(2).fill("second"));
 });
 
 test("Undo does not warn of a command whose list of hosts is empty", async () => {
