@@ -381,7 +381,7 @@ test("a connection keeps no ended call in memory, and its chat on disk has them 
   ).toEqual([expect.stringContaining("a read 1"), expect.stringContaining("a read 2")]);
   expect(run.view.items).toEqual([]);
   await gate.close();
-  const stored = await watchHolds(p).workspace.chats.open(run.chat);
+  const stored = watchHolds(p).workspace.chats.open(run.chat);
   expect(callsOf(stored.view.runs[0]!).map(({ result }) => result?.outcome)).toEqual(Array(3).fill("done"));
 });
 

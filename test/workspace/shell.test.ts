@@ -1,8 +1,11 @@
+import { execFile } from "node:child_process";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { promisify } from "node:util";
 import { describe, expect, test } from "vitest";
 import { callsOf } from "../../src/core/view";
 import { orNothing } from "../../src/system/files";
-import { holdfast } from "../support/cli";
+import { cliArgs, holdfast } from "../support/cli";
+import { write } from "../support/folders";
 import { openWindow, until } from "../support/workspace";
 import { allowing, isRunning, openRepository, shell } from "./repository";
 
@@ -78,6 +81,19 @@ describe.each(["workspace", "full"])("a command with %s access", (access) => {
     expect(stdout).not.toContain(repository.model.key);
     expect(stdout.includes("DEPLOY_TOKEN")).toBe(access === "full");
   });
+});
+
+test("a confined command cannot use a file that Holdfast's parent left open", async () => {
+  const { root, env, home } = (await openRepository()).project;
+  write(`${home}/diary`, "private words");
+  const command = JSON.stringify({ command: "cat <&40; echo ran", access: "read" });
+  const holding = ["--norc", "-c", 'exec "$@" 40<"$HOME/diary"', "bash", process.execPath, ...cliArgs];
+  const { stdout } = await promisify(execFile)("bash", [...holding, "--trust", "call", "shell", command], {
+    cwd: root,
+    env,
+  });
+  expect(stdout).toContain("ran");
+  expect(stdout).not.toContain("private words");
 });
 
 test("a background job does not hold up its command, and ends with the workspace", async () => {

@@ -33,6 +33,11 @@ import { wrap } from "./wrap";
 const lastOutputMs = 500;
 /** How much of the output's end is searched for signs that the sandbox was in the way. */
 const explainedBytes = 16_000;
+/**
+ * Files that Holdfast's own parent left open would reach the command, past every mount. Node closes them for a child
+ * only on macOS. Descriptor 3 has the mounts.
+ */
+const closeInherited = "for fd in /proc/self/fd/*; do fd=${fd##*/}; ((fd < 4)) || exec {fd}<&-; done";
 
 const stopping = new AbortController();
 
@@ -64,7 +69,7 @@ async function run(request: ConfineRequest, pathPolicy: PathPolicy, turn: Turn):
   const lookups = request.linux && !hasProxy ? await hearLookups(base, onLookup, over) : undefined;
   const { line, mounts, shows, used, tmp } = await wrap(request, pathPolicy, base, lookups);
   if (stopping.signal.aborted) return 1;
-  const { input, ...shell } = inBash(request.bash, line);
+  const { input, ...shell } = inBash(request.bash, mounts ? `${closeInherited}; exec ${line}` : line);
   const { command, args } = behindRelay(request, shell, 4);
   const onExposed = (path: string): void => {
     child.kill("SIGKILL");
