@@ -43,7 +43,9 @@ export function askModelTool(parts: Pick<AgentParts, "modelFor" | "limits" | "se
     effect: "read",
     scriptsOnly: true,
     outputSchema: {},
-    schema: z.object({ prompt: z.string().regex(/\S/), schema: z.record(z.string(), z.unknown()) }),
+    schema: z.lazy(() =>
+      z.object({ prompt: z.string().regex(/\S/), schema: z.record(z.string(), z.unknown()) }),
+    ),
     async run({ prompt, schema: given }, { run, signal }) {
       const schema = parts.secrets.maskAll(given);
       const unusable = findSchemaFlaw(schema);

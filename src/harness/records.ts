@@ -176,10 +176,12 @@ export function readResultTool(results: Results): Tool {
     description: "Reads on in a result that was too long to show whole.",
     effect: "read",
     servesWorkers: true,
-    schema: z.object({
-      id: z.string().regex(/^[0-9a-f]+$/),
-      offset: z.int().min(0).describe("In characters."),
-    }),
+    schema: z.lazy(() =>
+      z.object({
+        id: z.string().regex(/^[0-9a-f]+$/),
+        offset: z.int().min(0).describe("In characters."),
+      }),
+    ),
     run({ id, offset }, { run }) {
       const result = results.load(run.chat, id);
       if (!result) throw new Error(`This chat has no stored result "${id}".`);

@@ -32,10 +32,12 @@ const scratchpad = defineTool({
   description:
     "Notes for this run, which the user can see. `write` adds one, `read` returns them all in order, `clear` removes them. " +
     `At most ${maxNotes} notes of ${maxNoteLength} characters, ${maxTotalLength} in all. They are gone when the run ends.`,
-  schema: z.object({
-    action: z.enum(["write", "read", "clear"]),
-    note: z.string().optional().describe("The text to write."),
-  }),
+  schema: z.lazy(() =>
+    z.object({
+      action: z.enum(["write", "read", "clear"]),
+      note: z.string().optional().describe("The text to write."),
+    }),
+  ),
   run({ action, note }, { run }) {
     if (action === "write") return writeNote(run, note);
     const { notes } = run.view;
@@ -69,11 +71,13 @@ const todo = defineTool({
   description:
     "A task list for this run, which the user watches. `add` a task, `complete` one by its number, `list` or `clear` them. " +
     `At most ${maxOpen} open tasks of ${maxTaskLength} characters. They are gone when the run ends.`,
-  schema: z.object({
-    action: z.enum(["add", "complete", "list", "clear"]),
-    task: z.string().optional().describe("The task to add."),
-    number: z.int().min(1).optional().describe("The task to complete, from 1."),
-  }),
+  schema: z.lazy(() =>
+    z.object({
+      action: z.enum(["add", "complete", "list", "clear"]),
+      task: z.string().optional().describe("The task to add."),
+      number: z.int().min(1).optional().describe("The task to complete, from 1."),
+    }),
+  ),
   run({ action, task, number }, { run }) {
     if (action === "add") return addTask(run, task);
     if (action === "complete") return completeTask(run, number);

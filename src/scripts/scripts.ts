@@ -239,7 +239,7 @@ function runCodeTool(run: (args: Args, context: CallContext) => Promise<ToolResu
       "A call gives the tool's structured result if it has one, else its text, and throws if it fails or is declined. " +
       "Reading a write's result before the later writes are asked for costs the user another review. " +
       `There are no files, network or other imports, and it may compute for ${limits.scriptSeconds} s.`,
-    schema: z.object({ code: z.string().describe("A module that exports `run`.") }),
+    schema: z.lazy(() => z.object({ code: z.string().describe("A module that exports `run`.") })),
     ...scriptTraits,
     run,
   });

@@ -31,7 +31,7 @@ export function undoTools(parts: UndoParts): Tool[] {
     defineTool({
       name: undoWritesTool,
       description: "Undoes these entries of the ledger in this order, each with its guard's undo.",
-      schema: z.object({ writes: z.array(z.string()) }),
+      schema: z.lazy(() => z.object({ writes: z.array(z.string()) })),
       ...scriptTraits,
       isFor: ({ kind }) => kind === "person",
       run: (input, context) => runScript(parts.runner, ownScript(eachInTurn), input, context),
@@ -39,7 +39,7 @@ export function undoTools(parts: UndoParts): Tool[] {
     defineTool({
       name: undoOneTool,
       description: `One step of ${undoWritesTool}.`,
-      schema: z.object({ write: z.string().regex(/^\w+$/) }),
+      schema: z.lazy(() => z.object({ write: z.string().regex(/^\w+$/) })),
       ...scriptTraits,
       isFor: ({ undoing }) => undoing !== undefined && undoing.write === undefined,
       run: ({ write }, context) => undoOne(parts, write, context),

@@ -123,7 +123,9 @@ export function skillTool(newReader: () => Reader, find: (reader: Reader) => Ski
     name: "skill",
     description: "Loads a skill: the user's own directions for a kind of task.",
     effect: "read",
-    schema: z.object({ name: z.string().describe("NAME, or NAME/PATH for a file in the skill's folder.") }),
+    schema: z.lazy(() =>
+      z.object({ name: z.string().describe("NAME, or NAME/PATH for a file in the skill's folder.") }),
+    ),
     run(args) {
       const [name, ...rest] = args.name.split("/");
       const reader = newReader();

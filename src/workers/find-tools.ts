@@ -9,13 +9,14 @@ const maxMatches = 8;
 
 let latest: { tools: Tool[]; index: MiniSearch<Tool> } | undefined;
 
-const declared = defineTool({
+export const findTools = defineTool({
   name: "find_tools",
   description:
     "Searches the workers' tools and loads the best matches, so that you can call them. " +
     "Give a few keywords, or exact tool names.",
-  schema: z.object({ query: z.string() }),
+  schema: z.lazy(() => z.object({ query: z.string() })),
   effect: "read",
+  servesWorkers: true,
   async run({ query }, context) {
     const tools = context.available().filter(({ servesWorkers }) => !servesWorkers);
     const names = await search(tools, query);
@@ -23,8 +24,6 @@ const declared = defineTool({
     return { outcome: "done", content: names.map((name) => ({ type: "tool", name })) };
   },
 });
-
-export const findTools: Tool = { ...declared, servesWorkers: true };
 
 async function search(tools: Tool[], query: string): Promise<string[]> {
   const words = new Set(query.split(/[^\w-]+/).filter(Boolean));

@@ -27,7 +27,7 @@ interface EditPlan {
   outcome: () => { current: Contents; bytes: Buffer; isSeen: boolean };
 }
 
-function defineEditingTool<Schema extends z.ZodObject<{ path: z.ZodString }>>(
+function defineEditingTool<Schema extends z.ZodLazy<z.ZodObject<{ path: z.ZodString }>>>(
   parts: ToolParts,
   tool: { name: string; description: string; schema: Schema; fileTexts: string[] },
   rewriteFor: (args: z.output<Schema>) => Rewrite,
@@ -120,12 +120,14 @@ export function editFile(parts: ToolParts): Tool {
     description:
       "Replaces the literal text `old`, which must occur exactly once unless `all` is set, with `new`. " +
       "Needs no earlier read. The user can undo it, so prefer it to the shell for changing files.",
-    schema: z.object({
-      path: z.string().min(1),
-      old: z.string().min(1),
-      new: z.string(),
-      all: z.boolean().optional(),
-    }),
+    schema: z.lazy(() =>
+      z.object({
+        path: z.string().min(1),
+        old: z.string().min(1),
+        new: z.string(),
+        all: z.boolean().optional(),
+      }),
+    ),
     fileTexts: ["old", "new"],
   };
   return defineEditingTool(parts, tool, (args) => ({
@@ -141,7 +143,7 @@ export function writeFile(parts: ToolParts): Tool {
   const tool = {
     name: "write_file",
     description: "Creates a file, with its folders, or replaces all of its text. The user can undo it.",
-    schema: z.object({ path: z.string().min(1), content: z.string() }),
+    schema: z.lazy(() => z.object({ path: z.string().min(1), content: z.string() })),
     fileTexts: ["content"],
   };
   return defineEditingTool(parts, tool, ({ path, content }) => ({

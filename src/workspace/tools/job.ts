@@ -11,7 +11,7 @@ export function jobTool(jobs: Jobs): Tool {
     effect: "read",
     // Reads overlap, so it would otherwise not wait for a `sleep` or a `curl` that was asked for before it.
     lane: { ...lane, exclusive: true },
-    schema: z.object({ action: z.enum(["output", "stop", "list"]), id: z.string().optional() }),
+    schema: z.lazy(() => z.object({ action: z.enum(["output", "stop", "list"]), id: z.string().optional() })),
     assess: ({ action }) => ({ effect: action === "stop" ? "reversible" : "read", repeatable: true }),
     async run({ action, id }, { signal }) {
       if (action === "list") return jobs.list();

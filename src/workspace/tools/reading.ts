@@ -18,11 +18,13 @@ import { lane, type ToolParts } from "./parts";
 const defaultLines = 2_000;
 const maxCharacters = 40_000;
 
-const readSchema = z.object({
-  path: z.string().min(1),
-  offset: z.int().min(1).optional().describe("The first line, from 1."),
-  limit: z.int().min(1).optional().describe("How many lines."),
-});
+const readSchema = z.lazy(() =>
+  z.object({
+    path: z.string().min(1),
+    offset: z.int().min(1).optional().describe("The first line, from 1."),
+    limit: z.int().min(1).optional().describe("How many lines."),
+  }),
+);
 
 export function readFile({ pathPolicy, editor, seenFiles }: ToolParts): Tool {
   return defineTool({
@@ -109,9 +111,11 @@ export function listFiles(parts: ToolParts): Tool {
     description: "Lists the workspace's files, leaving out ignored ones.",
     effect: "read",
     lane,
-    schema: z.object({
-      pattern: z.string().optional().describe("A glob or a folder: *.ts, src/**/*.css, docs."),
-    }),
+    schema: z.lazy(() =>
+      z.object({
+        pattern: z.string().optional().describe("A glob or a folder: *.ts, src/**/*.css, docs."),
+      }),
+    ),
     async run({ pattern }, { signal, caller }) {
       const pathPolicy = parts.pathPolicy();
       const filter = fileFilter(pattern, pathPolicy);
@@ -171,10 +175,12 @@ export function searchFiles(parts: ToolParts): Tool {
       "Searches the workspace's text, unsaved changes included. Gives path:line:text. Leaves out ignored and secret files.",
     effect: "read",
     lane,
-    schema: z.object({
-      pattern: z.string().min(1).describe("A ripgrep regular expression. Start with (?i) to ignore case."),
-      glob: z.string().optional().describe("Only these files, as for list_files."),
-    }),
+    schema: z.lazy(() =>
+      z.object({
+        pattern: z.string().min(1).describe("A ripgrep regular expression. Start with (?i) to ignore case."),
+        glob: z.string().optional().describe("Only these files, as for list_files."),
+      }),
+    ),
     async run({ pattern, glob }, { signal, caller }) {
       const isWhole = hasTrait(caller, "wantsWhole");
       const maxMatches = isWhole ? matchesGiven : matchesShown;
@@ -280,7 +286,7 @@ function excerpt({ lines, submatches }: RipgrepMatch, length: number): string {
 
 const maxDiagnostics = 50;
 
-const diagnosticsSchema = z.object({ path: z.string().min(1).optional() });
+const diagnosticsSchema = z.lazy(() => z.object({ path: z.string().min(1).optional() }));
 
 export function diagnostics(parts: ToolParts, editor: FilesEditor): Tool {
   return defineTool({

@@ -34,16 +34,23 @@ const mostHosts = 50;
 const lastOutputMs = 500;
 const soundsRefused = /read-only file system|permission denied|not permitted|EROFS/i;
 
-const schema = z.object({
-  command: z.string().min(1),
-  access: z.enum(["read", "workspace", "repository", "full"]),
-  hosts: z.array(z.string()).optional().describe("Such as pypi.org, *.example.com or localhost:5432."),
-  background: z
-    .boolean()
-    .optional()
-    .describe("Starts a job. Later commands reach its ports with no `hosts`."),
-  timeoutSeconds: z.number().positive().max(86_400).optional().describe(`Default ${defaultTimeoutSeconds}.`),
-});
+const schema = z.lazy(() =>
+  z.object({
+    command: z.string().min(1),
+    access: z.enum(["read", "workspace", "repository", "full"]),
+    hosts: z.array(z.string()).optional().describe("Such as pypi.org, *.example.com or localhost:5432."),
+    background: z
+      .boolean()
+      .optional()
+      .describe("Starts a job. Later commands reach its ports with no `hosts`."),
+    timeoutSeconds: z
+      .number()
+      .positive()
+      .max(86_400)
+      .optional()
+      .describe(`Default ${defaultTimeoutSeconds}.`),
+  }),
+);
 type ShellArgs = z.output<typeof schema>;
 
 export function shellTool(
