@@ -57,3 +57,23 @@ test("every command that the pages name exists", () => {
   const titles = contributes.commands.map(({ title }: { title: string }) => title);
   expect(found(/\*\*Holdfast: (.*?)\*\*/g).filter(([, title]) => !titles.includes(title))).toEqual([]);
 });
+
+test("the reading path is about 6,000 lines long", () => {
+  const architecture = pages.filter(({ name }) => name === "docs/architecture.md");
+  const files = found(/^\| \d+ \| \[.*?\]\(\.\.\/(src\/.*?)\)/gm, architecture).map(([, file]) => file);
+  const lines = files
+    .map((file) => readFileSync(join(repository, file), "utf8").trimEnd().split("\n").length)
+    .reduce((sum, count) => sum + count, 0);
+  expect(files).toEqual([...new Set(files)]);
+  expect(lines).toBeGreaterThanOrEqual(5_000);
+  expect(lines).toBeLessThanOrEqual(7_000);
+});
+
+test("every file that the pages for contributors name by its folder exists", () => {
+  const among = pages.filter(({ name }) => /architecture|contributing/.test(name));
+  const exists = (path: string) =>
+    ["", "src", "src/harness", "src/models"].some((folder) => existsSync(join(repository, folder, path)));
+  expect(found(/`([\w-]+\/[\w./-]+\.(?:tsx?|[cm]js))`/g, among).filter(([, path]) => !exists(path))).toEqual(
+    [],
+  );
+});
