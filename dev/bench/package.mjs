@@ -1,8 +1,8 @@
 // What installing and starting the extension cost.
-import { rmSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { join } from "node:path";
 import { root, vsix } from "../paths.mjs";
-import { inScratch, interleave, median, node, part, write } from "./parts/rig.mjs";
+import { forgetCompiledCode, inScratch, interleave, median, node, part, write } from "./parts/rig.mjs";
 
 export default function measurePackage() {
   return inScratch(async (folder) => {
@@ -11,7 +11,7 @@ export default function measurePackage() {
     const activate = async () => Number((await node(folder, [part("activate.cjs"), root, project])).stdout);
     const { first, later } = await interleave(11, {
       first() {
-        rmSync(join(root, "dist", "compiled"), { recursive: true, force: true });
+        forgetCompiledCode();
         return activate();
       },
       later: activate,

@@ -1,14 +1,14 @@
 // Runs where there is no network, and prints each agent's times as JSON.
 import { join } from "node:path";
-import { contestants, play } from "./contestants.mjs";
-import { inScratch, interleave } from "./rig.mjs";
+import { contestants, least, play } from "./contestants.mjs";
+import { forgetCompiledCode, inScratch, interleave } from "./rig.mjs";
 
 const times = (count, make) => Array.from({ length: count }, (_, n) => make(n));
-const race = (rounds, measure) =>
+const race = (rounds, measure, agents = contestants) =>
   interleave(
     rounds,
     Object.fromEntries(
-      Object.entries(contestants).map(([name, agent]) => [name, () => measure(agent, name)]),
+      Object.entries(agents).map(([name, agent]) => [name, () => measure(agent, name)]),
     ),
   );
 const start = async (agent, folder) => (await play(agent, folder, ["w0"], [])).toStart;
@@ -20,8 +20,11 @@ const results = await inScratch(async (homes) => {
   // Each agent keeps one home, so that it has whatever it sets up or caches on its first run.
   await race(1, (agent, name) => start(agent, join(homes, name)));
   return {
-    later: await race(11, (agent, name) => start(agent, join(homes, name))),
-    first: await race(7, (agent) => inScratch((folder) => start(agent, folder))),
+    later: await race(11, (agent, name) => start(agent, join(homes, name)), { ...contestants, least }),
+    first: await race(7, (agent) => {
+      if (agent === contestants.Holdfast) forgetCompiledCode();
+      return inScratch((folder) => start(agent, folder));
+    }),
     read: await race(3, async (agent, name) => {
       return (await play(agent, join(homes, name), ["w0"], reads)).toWork / reads.length;
     }),

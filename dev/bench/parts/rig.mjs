@@ -9,6 +9,11 @@ import { root } from "../../paths.mjs";
 export const cli = join(root, "dist", "cli.js");
 export const part = (name) => join(root, "dev", "bench", "parts", name);
 
+/** Leaves the build as it is when just installed. */
+export function forgetCompiledCode() {
+  rmSync(join(root, "dist", "compiled"), { recursive: true, force: true });
+}
+
 export async function inScratch(work) {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), "holdfast-bench-")));
   try {
