@@ -7,7 +7,12 @@ export default function measureAgents() {
   const [bwrap, ...node] = offlineNode();
   installAgents();
   const output = execFileSync(bwrap, [...node, part("agents.mjs")], { stdio: ["ignore", "pipe", "inherit"] });
-  const { later: { least, ...later }, first, read, writes } = JSON.parse(output);
+  const {
+    later: { least, ...later },
+    first,
+    read,
+    writes,
+  } = JSON.parse(output);
   const { Holdfast: _ours, ...others } = later;
   return [
     {
@@ -15,7 +20,11 @@ export default function measureAgents() {
       value: against(later),
       target: "at most 0.7×",
     },
-    { measure: "The same for a Node program that only lists the worker's tools", value: against({ "that program": least, ...others }), target: "none" },
+    {
+      measure: "The same for a Node program that only lists the worker's tools",
+      value: against({ "that program": least, ...others }),
+      target: "none",
+    },
     { measure: "The first run after installing, in an empty home", value: against(first), target: "none" },
     { measure: "A read step, over 50 steps", value: against(read), target: "under 1×" },
     { measure: "8 writes of 500 ms on 8 workers", value: against(writes), target: "under 1×" },

@@ -7,9 +7,7 @@ const times = (count, make) => Array.from({ length: count }, (_, n) => make(n));
 const race = (rounds, measure, agents = contestants) =>
   interleave(
     rounds,
-    Object.fromEntries(
-      Object.entries(agents).map(([name, agent]) => [name, () => measure(agent, name)]),
-    ),
+    Object.fromEntries(Object.entries(agents).map(([name, agent]) => [name, () => measure(agent, name)])),
   );
 const start = async (agent, folder) => (await play(agent, folder, ["w0"], [])).toStart;
 

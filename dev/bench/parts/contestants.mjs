@@ -100,7 +100,10 @@ const codex = {
 /** No agent: it only shows how much of a start is Node's and the worker's. */
 export const least = {
   ...speaksMessages(""),
-  command: (_project, _names, url) => ({ line: [process.execPath, part("least.cjs")], env: anthropicAt(url) }),
+  command: (_project, _names, url) => ({
+    line: [process.execPath, part("least.cjs")],
+    env: anthropicAt(url),
+  }),
 };
 
 export const contestants = {

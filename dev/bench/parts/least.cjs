@@ -2,7 +2,11 @@
 const worker = require("node:child_process").spawn(process.execPath, [require.resolve("./worker.mjs")]);
 const send = (message) => worker.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
 const clientInfo = { name: "least", version: "1" };
-send({ id: 0, method: "initialize", params: { protocolVersion: "2025-11-25", capabilities: {}, clientInfo } });
+send({
+  id: 0,
+  method: "initialize",
+  params: { protocolVersion: "2025-11-25", capabilities: {}, clientInfo },
+});
 
 const { request } = require("node:http");
 const lines = require("node:readline").createInterface(worker.stdout);
