@@ -9,7 +9,7 @@ import { resultText } from "../core/tool";
 import { callsOf, findCall, type CallView, type RunView } from "../core/view";
 import type { Flags } from "./command";
 import { keyAdvice } from "./model-flags";
-import { exitStatus, hasTerminal, indent, printJson, report } from "./output";
+import { exitStatus, flushProgress, hasTerminal, indent, printJson, report, reportSoon } from "./output";
 import { answerHolds, whereToAnswer } from "./review";
 import { teamFailure, watchTeam } from "./team";
 
@@ -42,6 +42,7 @@ export async function attend(
     return { run, status: conclude(workspace, run, since) };
   } finally {
     stopShowing();
+    flushProgress();
     stopAnswering();
     stopWatching();
     for (const signal of stopSignals) process.off(signal, stop);
@@ -103,8 +104,9 @@ function showProgress({ files }: Workspace, chat: Chat, event: RunEvent, flags: 
   } else if (event.type === "call-ended") {
     const call = run && findCall(run, event.call);
     // A parked run's calls have not really ended.
-    if (call && !(flags["on-hold"] === "park" && isLeft(call)))
-      report(describeCall({ ...call, args: files.secrets.maskAll(call.args) }));
+    if (!call || (flags["on-hold"] === "park" && isLeft(call))) return;
+    const show = call.parent ? reportSoon : report;
+    show(describeCall({ ...call, args: files.secrets.maskAll(call.args) }));
   } else if (event.type === "run-ended" && event.status !== "finished" && !event.isParked) {
     const hint = keyAdvice(event.failure, flags)?.replace(/^/, " ") ?? "";
     const again = flags.trust || flags.approve ? ", with --trust and --approve as before" : "";

@@ -1,4 +1,4 @@
-import { createHash, randomUUID } from "node:crypto";
+import { hash, randomUUID } from "node:crypto";
 import { stringify } from "safe-stable-stringify";
 
 export function newId(): string {
@@ -9,11 +9,12 @@ export function newId(): string {
 
 /** The same for equal JSON values, whatever the order of their keys. */
 export function digest(value: unknown): string {
-  return hashBytes(stringify(value) ?? "").slice(0, 32);
+  // A slice of a longer text would be several times slower to compare.
+  return hash("sha256", stringify(value) ?? "", "buffer").toString("hex", 0, 16);
 }
 
 export function hashBytes(bytes: Buffer | string): string {
-  return createHash("sha256").update(bytes).digest("hex");
+  return hash("sha256", bytes);
 }
 
 /** For names that are stored. An emoji becomes two `_` here and one in `safeName`, and neither may change. */

@@ -10,6 +10,7 @@ const tornMark = " torn";
 const existingOnly = constants.O_RDWR | constants.O_APPEND;
 const newline = 0x0a;
 const chunkBytes = 64 * 1024;
+const syncData = promisify(fdatasync);
 
 /** Turns a line of one format version into a line of the next. */
 export type Migration = (line: Record<string, unknown>) => object;
@@ -149,7 +150,7 @@ export class Journal<Line extends object> {
   async sync(): Promise<void> {
     // A descriptor of its own, which closing the journal meanwhile cannot take away.
     const descriptor = openSync(this.file, "a", 0o600);
-    await promisify(fdatasync)(descriptor).finally(() => closeSync(descriptor));
+    await syncData(descriptor).finally(() => closeSync(descriptor));
     if (!this.#folderSynced) syncFolder(dirname(this.file));
     this.#folderSynced = true;
   }

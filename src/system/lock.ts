@@ -1,7 +1,7 @@
-import { existsSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { closeSync, existsSync, openSync, readdirSync, rmSync, unlinkSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { makePrivateFolder } from "./files";
+import { makePrivateFolder, unlessMissing } from "./files";
 import { newId } from "./ids";
 import { isAlive, thisOwner } from "./owner";
 import { sleepNow } from "./waiting";
@@ -16,9 +16,10 @@ const blockingMs = 10_000;
  */
 export function tryLock(folder: string, name: string): (() => void) | undefined {
   const ticket = `${name}@${thisOwner()}@${newId()}`;
-  const release = (): void => rmSync(join(folder, ticket), { force: true });
-  makePrivateFolder(folder);
-  writeFileSync(join(folder, ticket), "", { mode: 0o600 });
+  const file = join(folder, ticket);
+  const release = (): void => unlessMissing(() => unlinkSync(file));
+  if (!existsSync(folder)) makePrivateFolder(folder);
+  closeSync(openSync(file, "w", 0o600));
   if (liveTickets(folder, name).every((other) => other === ticket)) return release;
   release();
   return undefined;
