@@ -42,6 +42,7 @@ export class Briefing {
   readonly #parts: AgentParts;
   readonly #checked = new WeakSet<Tool>();
   readonly #guide: Guide;
+  #lastTools?: Tool[];
 
   constructor(history: History, caller: Caller, parts: AgentParts) {
     this.#history = history;
@@ -59,6 +60,8 @@ export class Briefing {
     this.#guide.read();
     const tools = this.#parts.gate.available(this.#caller);
     this.#guide.update(tools);
+    if (tools === this.#lastTools && !wasCut) return;
+    this.#lastTools = tools;
     const unseen = tools.filter((tool) => !this.#checked.has(tool));
     for (const tool of unseen) this.#checked.add(tool);
     const added = unseen.filter((tool) => !this.#isOffered(tool));
@@ -90,9 +93,8 @@ export class Briefing {
   }
 
   #freeName({ name }: Tool): string {
-    const { tools } = this.#history;
-    if (!tools.some((offered) => offered.name === name)) return name;
-    const suffix = `_${digest([name, tools.length]).slice(0, 6)}`;
+    if (!this.#history.offerNamed(name)) return name;
+    const suffix = `_${digest([name, this.#history.tools.length]).slice(0, 6)}`;
     return name.slice(0, maxNameLength - suffix.length) + suffix;
   }
 }
@@ -103,7 +105,8 @@ function chooseUpFront(tools: Tool[]): Tool[] {
   const tooMany = groups.filter(
     (group) => Buffer.byteLength(JSON.stringify(group.map(declare))) > upFrontBytes,
   );
-  return tools.filter((tool) => !tooMany.some((group) => group.includes(tool)));
+  const deferred = new Set(tooMany.flat());
+  return tools.filter((tool) => !deferred.has(tool));
 }
 
 function isScript({ name }: Tool): boolean {

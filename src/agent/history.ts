@@ -13,7 +13,8 @@ export type CallBlock = Extract<Block, { type: "call" }>;
  */
 export class History implements ModelRequest {
   system = "";
-  readonly tools: OfferedTool[] = [];
+  /** Replaced when it grows, so that what is made from it can be kept until then. */
+  tools: readonly OfferedTool[] = [];
   messages: Message[] = [];
   readonly pastCallIds = new Set<string>();
   /** Whether the model has given its final answer to the latest request. */
@@ -36,6 +37,8 @@ export class History implements ModelRequest {
   readonly #starts = new Map<string, { messages: Message[]; length: number }>();
   /** Where each run ended, to go back to. */
   readonly #ends = new Map<string, { messages: Message[]; length: number }>();
+  readonly #offersByTool = new Map<string, OfferedTool>();
+  readonly #offersByName = new Map<string, OfferedTool>();
   #latestRun?: string;
   #requestAt = 0;
   #summary?: Message;
@@ -63,7 +66,12 @@ export class History implements ModelRequest {
 
   /** The latest declaration under which the model knows this tool. */
   offerOf(tool: string): OfferedTool | undefined {
-    return this.tools.findLast((offered) => offered.tool === tool);
+    return this.#offersByTool.get(tool);
+  }
+
+  /** The declaration that the model calls by this name. */
+  offerNamed(name: string): OfferedTool | undefined {
+    return this.#offersByName.get(name);
   }
 
   apply(event: RunEvent): void {
@@ -102,7 +110,11 @@ export class History implements ModelRequest {
         this.isShortOfRoom = event.isShortOfRoom === true;
         break;
       case "tools-offered":
-        this.tools.push(...event.tools);
+        this.tools = [...this.tools, ...event.tools];
+        for (const offered of event.tools) {
+          this.#offersByTool.set(offered.tool, offered);
+          this.#offersByName.set(offered.name, offered);
+        }
         this.wasCut = false;
         break;
       case "thinking-dropped":

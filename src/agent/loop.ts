@@ -83,8 +83,8 @@ async function dispatch(history: History, gate: Gate, caller: Caller): Promise<M
   const pending: Promise<Made>[] = [];
   for (const { id, name, args, fault, doubt } of history.unansweredCalls()) {
     // The provider's limits may have called for other names. The gate sees the tool's own.
-    const ownName = history.tools.find((offered) => offered.name === name)?.tool ?? name;
-    const tool = gate.available(caller).find((each) => each.name === ownName);
+    const ownName = history.offerNamed(name)?.tool ?? name;
+    const tool = gate.find(ownName, caller);
     const isReplay = findCall(caller.run.view, id) !== undefined;
     const call = {
       id,

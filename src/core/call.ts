@@ -66,6 +66,7 @@ export interface Caller {
   run: Run;
   /** Stops this caller's calls. It aborts when the run's does, and perhaps sooner. */
   signal: AbortSignal;
+  /** Always gives the same answer for a tool. */
   mayUse(tool: Tool): boolean;
   /** Why `mayUse` says no, if that can be put right. */
   whyNotUse?(tool: Tool): string | undefined;
@@ -165,7 +166,10 @@ export interface Forecast extends Pick<Call, "tool" | "args"> {
 }
 
 export interface Gate {
+  /** The same array for the same caller, until a tool or a rule changes. */
   available(caller: Caller): Tool[];
+  /** The one of those that has this name. */
+  find(name: string, caller: Caller): Tool | undefined;
   /** Whether the call would enter as a read, as things stand. */
   isRead(call: Pick<Call, "tool" | "args">, caller: Caller): boolean;
   /** Never rejects: every call gets exactly one result. */

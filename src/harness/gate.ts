@@ -94,6 +94,10 @@ export class CallGate implements Gate {
     return this.#parts.registry.available(caller, this.#parts.policy().rules);
   }
 
+  find(name: string, caller: Caller): Tool | undefined {
+    return this.#parts.registry.findFor(name, caller, this.#parts.policy().rules);
+  }
+
   isRead({ tool: name, args }: Pick<Call, "tool" | "args">, caller: Caller): boolean {
     const tool = this.#parts.registry.find(name);
     return tool !== undefined && assessCall(this.#parts, tool, args, caller).effect === "read";

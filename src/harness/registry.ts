@@ -22,6 +22,7 @@ export interface Denial {
 export class Registry {
   readonly #tools: () => Tool[];
   readonly #workers: () => WorkerStatus[];
+  readonly #available = new WeakMap<Caller, { tools: Tool[]; rules: Rule[]; available: Tool[] }>();
 
   /** `tools` gives the same array until a tool changes. */
   constructor(tools: () => Tool[], workers: () => WorkerStatus[]) {
@@ -34,8 +35,17 @@ export class Registry {
   }
 
   available(caller: Caller, rules: Rule[]): Tool[] {
+    const [tools, known] = [this.#tools(), this.#available.get(caller)];
+    if (known?.tools === tools && known.rules === rules) return known.available;
     const binding = rulesBinding(caller, rules);
-    return this.#tools().filter((tool) => mayUse(caller, tool) && !outrightDenial(binding, tool));
+    const available = tools.filter((tool) => isAvailable(tool, caller, binding));
+    this.#available.set(caller, { tools, rules, available });
+    return available;
+  }
+
+  findFor(name: string, caller: Caller, rules: Rule[]): Tool | undefined {
+    const tool = this.find(name);
+    return tool && isAvailable(tool, caller, rulesBinding(caller, rules)) ? tool : undefined;
   }
 
   admit(name: string, caller: Caller, rules: Rule[]): { tool: Tool } | Denial {
@@ -59,6 +69,10 @@ export class Registry {
       denial: `${why}\nNearest available tools: ${nearest.map((near) => near.name).join(", ") || "none"}.`,
     };
   }
+}
+
+function isAvailable(tool: Tool, caller: Caller, binding: Rule[]): boolean {
+  return mayUse(caller, tool) && !outrightDenial(binding, tool);
 }
 
 function mayUse(caller: Caller, tool: Tool): boolean {

@@ -28,6 +28,17 @@ export class Catalogue {
   readonly #memory: WorkerMemory;
   readonly #made = new WeakMap<Worker, Map<string, Tool>>();
   readonly #ownNames = new WeakMap<Tool, string>();
+  /** By worker. Each step of a run asks for the workers' statuses. */
+  readonly #described = memoize((tools: Tool[]) => {
+    const described = new Map<string | undefined, WorkerStatus["tools"]>();
+    for (const tool of tools) {
+      const { name, description, effect, worker } = tool;
+      const own = described.get(worker) ?? [];
+      own.push({ name, ownName: this.#ownNames.get(tool) ?? name, description, effect });
+      described.set(worker, own);
+    }
+    return described;
+  });
 
   constructor(memory: WorkerMemory) {
     this.#memory = memory;
@@ -46,11 +57,7 @@ export class Catalogue {
   }
 
   describe({ spec }: Worker): WorkerStatus["tools"] {
-    const own = this.tools.filter(({ worker }) => worker === spec.name);
-    return own.map((tool) => {
-      const { name, description, effect } = tool;
-      return { name, ownName: this.#ownNames.get(tool) ?? name, description, effect };
-    });
+    return this.#described(this.tools).get(spec.name) ?? [];
   }
 
   #toolsOf(worker: Worker, nameOf: (origin: Origin) => string): Tool[] {

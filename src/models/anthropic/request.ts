@@ -171,16 +171,25 @@ const toolLimits = { tools: 20, optionals: 14, unions: 8 };
 
 const reduce = schemaReducer(commonKeywords);
 
+/** Each list's declarations, by the concessions that bear on them. */
+const listsOf = memoize((_tools: readonly OfferedTool[]) => new Map<string, JsonItems>());
+
 function declareForClaude(tools: readonly OfferedTool[], terms: Terms): JsonItems[] {
-  const { strict } = chooseStrict(terms.has("noStrictTools") ? [] : tools);
-  return tools.map((tool) =>
+  const concessions = (["noStrictTools", "noDeferral", "noEagerInput"] as const).map((each) => terms.has(each));
+  const [known, key] = [listsOf(tools), concessions.join()];
+  if (known.has(key)) return [known.get(key)!];
+  const [noStrictTools, noDeferral, noEagerInput] = concessions;
+  const { strict } = chooseStrict(noStrictTools ? [] : tools);
+  const declared = tools.map((tool) =>
     declare(tool, {
       strict: strict.has(tool) || undefined,
-      defer_loading: (tool.deferred && !terms.has("noDeferral")) || undefined,
+      defer_loading: (tool.deferred && !noDeferral) || undefined,
       // Otherwise a long argument is held back until it is whole, and the silence looks like a stall.
-      eager_input_streaming: (takesLongText(tool) && !terms.has("noEagerInput")) || undefined,
+      eager_input_streaming: (takesLongText(tool) && !noEagerInput) || undefined,
     }),
   );
+  known.set(key, Buffer.concat(declared));
+  return [known.get(key)!];
 }
 
 /** Any tool of a worker may. Holdfast's own are marked only where they do, to keep the request small. */

@@ -1,4 +1,5 @@
 import type { Call, Caller, EarlierRun, Gate, Lookahead, ScriptPlan } from "../../core/call";
+import { memoize } from "../../core/memoize";
 import { errorMessage, oneLine } from "../../core/text";
 import { textResult, type Tool } from "../../core/tool";
 import { digest } from "../../system/ids";
@@ -107,6 +108,8 @@ interface DryRunState {
   declined?: number;
 }
 
+const byName = memoize((tools: Tool[]) => new Map(tools.map((tool) => [tool.name, tool])));
+
 /** Plays one script with its reads sent and its writes only listed. */
 class DryRun {
   readonly #state: DryRunState;
@@ -126,7 +129,7 @@ class DryRun {
     this.#invocation = invocation;
     this.#sandbox = new ScriptSandbox(runner.threads, script.seconds, caller.signal);
     this.#reader = { ...caller, kind: "look-ahead", script: undefined, run: { ...caller.run, emit() {} } };
-    this.#tools = new Map(gate.available(caller).map((tool) => [tool.name, tool]));
+    this.#tools = byName(gate.available(caller));
   }
 
   async run(): Promise<Ending> {

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import type { Caller, EarlierRun, Gate, Run } from "../../core/call";
 import { findTooDeep } from "../../core/json";
 import { count } from "../../core/text";
-import { textResult, type Args, type CallContext, type Tool, type ToolResult } from "../../core/tool";
+import { textResult, type Args, type CallContext, type ToolResult } from "../../core/tool";
 import { callsOf, findCall } from "../../core/view";
 import { digest, newId } from "../../system/ids";
 import { BatchTimer, defer } from "../../system/waiting";
@@ -254,9 +254,10 @@ class Execution {
   }
 
   #anyWrites(calls: CallRequest[]): boolean {
-    const names = new Set(calls.map(({ tool }) => tool));
-    const mayUse = (tool: Tool): boolean => names.has(tool.name) && mayWrite(tool);
-    return this.#group.gate.available({ ...this.invocation.caller, mayUse }).length > 0;
+    return calls.some(({ tool: name }) => {
+      const tool = this.#group.gate.find(name, this.invocation.caller);
+      return tool !== undefined && mayWrite(tool);
+    });
   }
 
   async #untilAnswered(blockedOn: number | undefined): Promise<Ending | undefined> {
