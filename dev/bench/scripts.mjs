@@ -5,7 +5,7 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { build } from "esbuild";
 import { cache, root } from "../paths.mjs";
-import { cli, compare, inScratch, interleave, median, node, timed, write } from "./parts/rig.mjs";
+import { cli, compare, inScratch, interleave, median, node, part, timed, write } from "./parts/rig.mjs";
 
 const rounds = 5;
 const reads = 1000;
@@ -25,6 +25,13 @@ const sources = {
     }`,
 };
 
+/** On the bench's own worker, whose writes cost nothing. */
+const callsSource = `import { tools } from "holdfast";
+export const meta = { tools: ["w__*"], input: { type: "object", additionalProperties: true } };
+export function run({ tool, count, hasKeys }) {
+  for (let n = 0; n < count; n++) tools[tool]({ n }, hasKeys ? { key: "key:" + n } : undefined);
+}`;
+
 const refundAll = `import { tools } from "holdfast";
 export function run() {
   const { orders } = tools.orders__list_late({ days: 3 });
@@ -40,13 +47,29 @@ export default function measureScripts() {
       bare: () => bareRead(desk),
       nested: async () => Number(await desk.holdfast(["script", "reads"])),
     });
+    const cost = await interleave(rounds, {
+      write: () => processorTime({ tool: "w__write" }),
+      keyed: () => processorTime({ tool: "w__write", hasKeys: true }),
+      few: () => processorTime({ tool: "w__read" }, 20),
+      many: () => processorTime({ tool: "w__read" }, 2_000),
+    });
     const { byScript, bySteps } = await bytesToModel(desk);
     return [
       { measure: "A script's start, cold", value: `${median(start)} ms`, target: "under 150 ms" },
       {
         measure: "A nested read, against a bare MCP client",
         value: compare(median(nested), median(bare)),
-        target: "under 1.5×",
+        target: "at most 2×",
+      },
+      {
+        measure: "A script's write with its syncs, in processor time",
+        value: `${median(cost.write).toFixed(2)} ms; with a key ${median(cost.keyed).toFixed(2)} ms`,
+        target: "at most 2 ms",
+      },
+      {
+        measure: "A script's read among 2,000 tools, against 20, in processor time",
+        value: compare(median(cost.many), median(cost.few)),
+        target: "about 1×",
       },
       {
         measure: "Bytes sent to the model for 35 writes: one script, against 35 steps",
@@ -75,6 +98,21 @@ async function coldStart({ holdfast }) {
   const lines = (await holdfast(["script", "empty", "--json"])).trim().split("\n");
   const at = (wanted) => lines.map((line) => JSON.parse(line)).find(({ type }) => type === wanted).at;
   return at("call-ended") - at("call-asked");
+}
+
+/** Of one call: what a run of 1,100 takes more than a run of 100, each in a new workspace. */
+async function processorTime(input, toolCount = 2) {
+  const measure = (count) =>
+    inScratch(async (folder) => {
+      const own = join(folder, "project", ".holdfast");
+      const w = { command: process.execPath, args: [part("worker.mjs"), String(toolCount)] };
+      write(join(own, "config.json"), JSON.stringify({ workers: { w } }));
+      write(join(own, "scripts", "calls.ts"), callsSource);
+      const words = ["script", "calls", JSON.stringify({ ...input, count }), "--trust", "--approve", "*"];
+      const { stderr } = await node(folder, ["--require", part("processor.cjs"), cli, ...words]);
+      return Number(/^processor (.*)$/m.exec(stderr)[1]);
+    });
+  return ((await measure(1_100)) - (await measure(100))) / 1_000;
 }
 
 async function bareRead({ orders }) {

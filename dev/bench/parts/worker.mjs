@@ -9,6 +9,9 @@ const tools = [
   { name: "read", description: "Reads.", inputSchema, annotations: { readOnlyHint: true } },
   { name: "write", description: "Writes.", inputSchema },
 ];
+// With a number as its argument, it has that many tools in all.
+for (let n = tools.length; n < Number(process.argv[2]); n++)
+  tools.push({ name: `other_${n}`, description: "Is never called.", inputSchema });
 const finished = [];
 
 const server = new Server({ name: "bench", version: "1.0.0" }, { capabilities: { tools: {} } });

@@ -175,7 +175,9 @@ const reduce = schemaReducer(commonKeywords);
 const listsOf = memoize((_tools: readonly OfferedTool[]) => new Map<string, JsonItems>());
 
 function declareForClaude(tools: readonly OfferedTool[], terms: Terms): JsonItems[] {
-  const concessions = (["noStrictTools", "noDeferral", "noEagerInput"] as const).map((each) => terms.has(each));
+  const concessions = (["noStrictTools", "noDeferral", "noEagerInput"] as const).map((each) =>
+    terms.has(each),
+  );
   const [known, key] = [listsOf(tools), concessions.join()];
   if (known.has(key)) return [known.get(key)!];
   const [noStrictTools, noDeferral, noEagerInput] = concessions;
