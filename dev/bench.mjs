@@ -7,6 +7,7 @@ const measures = [
   "agents",
   "serve",
   "ledger",
+  "team",
   "scripts",
   "search",
   "commands",
