@@ -271,6 +271,8 @@ export class Workspace {
   async ask(chat: Chat, text: string, options: AskOptions = {}): Promise<RunView> {
     if (!text.trim() && !options.attachments?.length) throw new UsageError("The request is empty.");
     this.#prepareRun();
+    // Built-in tools make these on first use, which is best while the workers are still starting.
+    this.tools().forEach(({ inputSchema }) => inputSchema);
     const names = this.workers.statuses().map(({ name }) => name);
     const worker = options.pin?.worker;
     if (worker !== undefined && !names.includes(worker)) {

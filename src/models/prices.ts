@@ -1,4 +1,4 @@
-import { BlockList, isIPv6 } from "node:net";
+import { BlockList } from "node:net";
 import { matchesGlob } from "../core/glob";
 import { assumedPrice, type ModelSettings, type Price, type PriceEntry, type Usage } from "../core/model";
 import { claudeRelease, isClaude } from "./claude";
@@ -57,7 +57,7 @@ for (const network of "0.0.0.0/32 127.0.0.0/8 10.0.0.0/8 100.64.0.0/10 172.16.0.
   " ",
 )) {
   const [address = "", bits] = network.split("/");
-  privateNetworks.addSubnet(address, Number(bits), isIPv6(address) ? "ipv6" : "ipv4");
+  privateNetworks.addSubnet(address, Number(bits), address.includes(":") ? "ipv6" : "ipv4");
 }
 
 /** Judged by how the address is written. No name is looked up. */
