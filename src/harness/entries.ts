@@ -90,6 +90,9 @@ export const indexing: Omit<Indexing<LedgerLine>, "open"> = {
 
 /** An entry rarely has more lines than this. */
 const linesOfEntry = 4;
+/** One search takes as long as reading so much of the file, so a topic's many lines may be quicker to read through. */
+const bytesForSearch = 4_096;
+const manyLines = 500;
 
 export abstract class Entries {
   readonly #all: Entry[] = [];
@@ -296,6 +299,8 @@ export abstract class Entries {
     const before = this.#recalled.get(topic);
     if (before && before.from <= from && before.most >= most) return;
     const lines = older.find(topic, from, most);
+    const start = lines[0]?.[1] ?? 0;
+    if (lines.length >= manyLines && older.upTo - start < lines.length * bytesForSearch) this.#recallFrom(start);
     // Noted first, since a doubt's line asks for its own topic.
     this.#recalled.set(topic, { from, most });
     try {

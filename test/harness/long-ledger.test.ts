@@ -186,6 +186,14 @@ test("holdfast ledger reports damage in the indexed part the first time", async 
   expect((await holdfast(p, "ledger")).stderr).toContain("holdfast ledger acknowledge");
 });
 
+test("a run of many writes is recalled whole and in order", () => {
+  const many = Array.from({ length: 1_200 }, (_, number) => written(`w${number}`, { run: `run${number % 2}` }));
+  const { open } = indexed(many.flat());
+  const ledger = open();
+  ledger.get("w601");
+  expect(ledger.ofRun("run1")).toEqual(open({ longestTail: Infinity }).ofRun("run1"));
+});
+
 test("a key is still found after a search for it has failed", () => {
   const { file, open } = indexed();
   const ledger = open();
