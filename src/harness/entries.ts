@@ -79,12 +79,12 @@ export const indexing: Omit<Indexing<LedgerLine>, "open"> = {
     return topics;
   },
   timeOf: (line) => (line.type === "intent" ? line.at : 0),
-  // The writes whose outcome may yet come, and after a question mark the endings whose write may be missing.
+  // The writes that have not ended, and after a question mark the endings whose write may be missing.
   watch(line, watched) {
     if (line.type === "intent") watched.add(line.id);
     if (line.type !== "outcome" && line.type !== "settled") return;
     if (!watched.has(line.id)) watched.add(`?${line.id}`);
-    else if (line.type === "outcome" && line.outcome !== "unknown") watched.delete(line.id);
+    else if (line.outcome !== "unknown") watched.delete(line.id);
   },
 };
 
@@ -124,6 +124,8 @@ export abstract class Entries {
   readonly #changes: Entry[] = [];
   #readings = 0;
   readonly #onlyKeyed: boolean;
+  /** The unkeyed writes whose outcome is still to be read. Searching the index for each would take too long. */
+  readonly #leftOut = new Set<string>();
   /** The ids of outcomes whose intent is missing. */
   readonly #orphans = new Set<string>();
   protected readonly acknowledged = new Set<string>();
@@ -231,7 +233,7 @@ export abstract class Entries {
   /** The index of the lines that were not read when the file was opened. */
   protected abstract older(): JournalIndex<LedgerLine> | undefined;
 
-  /** Recalls what must always be in memory: the writes whose outcome may yet come, and what is known of damage. */
+  /** Recalls what must always be in memory: the writes that have not ended, and what is known of damage. */
   protected recallOpen(): void {
     // Before any search, which may bring in an index that covers more.
     const watched = this.older()?.watched ?? [];
@@ -266,7 +268,7 @@ export abstract class Entries {
     this.recount();
     const indexes = [this.#byId, this.#byChat, this.#byKey, this.#byKeyDigest, this.#byHold, this.#open];
     const others = [this.#ofScripts, this.#scripts, this.#doubtsByChat, this.#ofAgents, this.#recalled];
-    for (const each of [...indexes, ...others, this.#orphans, this.#offsets]) each.clear();
+    for (const each of [...indexes, ...others, this.#orphans, this.#offsets, this.#leftOut]) each.clear();
   }
 
   /** A line from a team's ledger comes with the login that wrote it. */
@@ -278,8 +280,8 @@ export abstract class Entries {
       const times = this.#scriptTimes(line.script);
       return void (times.finishedAt = Math.max(times.finishedAt, line.at));
     }
-    // Looking for each write that was left out would take too long. One whose outcome had not come is in memory.
-    const entry = this.#onlyKeyed && line.type === "outcome" ? this.#byId.get(line.id) : this.get(line.id);
+    if (line.type === "outcome" && this.#leftOut.delete(line.id)) return;
+    const entry = this.get(line.id);
     const isEnding = line.type === "outcome" || line.type === "settled";
     if (!entry && isEnding && !this.#onlyKeyed && login === undefined) this.#orphans.add(line.id);
     this.#applyToKnown(line, entry, login !== undefined);
@@ -358,7 +360,10 @@ export abstract class Entries {
   }
 
   #add(intent: Intent, login?: string, offset?: number): Entry | undefined {
-    if (this.#onlyKeyed && intent.key === undefined) return undefined;
+    if (this.#onlyKeyed && intent.key === undefined) {
+      if (offset === undefined) this.#leftOut.add(intent.id);
+      return undefined;
+    }
     if (intent.undoes !== undefined && !this.#onlyKeyed)
       this.apply({ type: "undoing", id: intent.undoes, at: 0 });
     const known = login === undefined ? this.#byId.get(intent.id) : this.get(intent.id);

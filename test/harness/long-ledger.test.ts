@@ -10,8 +10,11 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { Ledger } from "../../src/harness/ledger";
+import { FileStore } from "../../src/harness/store";
+import { Journal } from "../../src/system/journal";
+import { defer } from "../../src/system/waiting";
 import { holdfast } from "../support/cli";
 import { makeFolder, readLines } from "../support/folders";
 import { makeProject } from "../support/project";
@@ -75,7 +78,7 @@ const questions: ((ledger: Ledger) => unknown)[] = [
 ];
 
 test("whatever is asked, in any order, and whatever has become of the index", { timeout: 120_000 }, () => {
-  const fate = fc.constantFrom("kept", "kept", "deleted", "cut", "flipped", "unwritable");
+  const fate = fc.constantFrom("kept", "kept", "deleted", "cut", "flipped", "unwritable", "extended");
   const order = fc.shuffledSubarray(questions, { minLength: 3 });
   let withIndex = 0;
   const property = fc.property(
@@ -112,6 +115,7 @@ test("whatever is asked, in any order, and whatever has become of the index", { 
         if (fate === "flipped") bytes[place % 300]! ^= 1;
         writeFileSync(index, fate === "cut" ? bytes.subarray(0, place % bytes.length) : bytes);
         if (fate === "deleted" || fate === "unwritable") rmSync(index);
+        if (fate === "extended") new Ledger(folder, { longestTail: 0 }).close();
         if (fate === "unwritable") mkdirSync(`${index}.draft`);
         ledger.close();
       }
@@ -192,6 +196,37 @@ test("a run of many writes is recalled whole and in order", () => {
   const ledger = open();
   ledger.get("w601");
   expect(ledger.ofRun("run1")).toEqual(open({ longestTail: Infinity }).ofRun("run1"));
+});
+
+test.for([0, 1_500, 2_999])("a budget's window has write %i, after which the clock was set back", (late) => {
+  const many = Array.from({ length: 3_000 }, (_, n) => written(`w${n}`, { at: n === late ? 9_000 : n }));
+  const { entries } = indexed(many.flat()).open().recent(2_998);
+  expect(ids(entries)).toEqual([...new Set([`w${late}`, "w2998", "w2999"])].sort((a, b) => +a.slice(1) - +b.slice(1)));
+});
+
+test("writes that leave together share a sync, and none relies on one that began before its line", async () => {
+  const folder = makeFolder();
+  const syncs: { lines: number; end: () => void }[] = [];
+  const spy = vi.spyOn(Journal.prototype, "sync").mockImplementation(() => {
+    const { promise, resolve } = defer<void>();
+    syncs.push({ lines: readLines(join(folder, "ledger.jsonl")).length, end: resolve });
+    return promise;
+  });
+  onTestFinished(() => spy.mockRestore());
+  const store = new FileStore(folder, { take() {}, startOver() {} });
+  const left: string[] = [];
+  const send = (id: string) => store.transact(() => [{ type: "heard", id }]).then(() => left.push(id));
+  const together = [send("a"), send("b")];
+  await expect.poll(() => syncs).toMatchObject([{ lines: 2 }]);
+  const late = send("c");
+  await expect.poll(() => syncs).toMatchObject([{ lines: 2 }, { lines: 3 }]);
+  expect(left).toEqual([]);
+  syncs[0]!.end();
+  await Promise.all(together);
+  expect(left).toEqual(["a", "b"]);
+  syncs[1]!.end();
+  await late;
+  store.close();
 });
 
 test("a key is still found after a search for it has failed", () => {
