@@ -112,7 +112,7 @@ test("whatever is asked, in any order, and whatever has become of the index", { 
       if (existsSync(index)) {
         withIndex += 1;
         const bytes = readFileSync(index);
-        if (fate === "flipped") bytes[place % 300]! ^= 1;
+        if (fate === "flipped") for (let at = place % 30; at < 600; at += 29) bytes[at]! ^= 1;
         writeFileSync(index, fate === "cut" ? bytes.subarray(0, place % bytes.length) : bytes);
         if (fate === "deleted" || fate === "unwritable") rmSync(index);
         if (fate === "extended") new Ledger(folder, { longestTail: 0 }).close();
@@ -122,13 +122,19 @@ test("whatever is asked, in any order, and whatever has become of the index", { 
       const whole = new Ledger(folder, { longestTail: Infinity });
       for (const ask of order) expect(ask(ledger)).toEqual(ask(whole));
       expect(ledger.entries()).toEqual(whole.entries());
+      // One question may recall what another would miss.
+      for (const ask of questions) {
+        const fresh = new Ledger(folder, { longestTail: 700 });
+        expect(ask(fresh)).toEqual(ask(whole));
+        fresh.close();
+      }
       const other = new Ledger(folder, { longestTail: 700, onlyKeyed: true });
       const outcomes = (of: Ledger) => names("key").map((key) => of.sentWithKey(key).map((e) => e.outcome));
       expect(outcomes(other)).toEqual(outcomes(whole));
       for (const each of [ledger, whole, other]) each.close();
     },
   );
-  fc.assert(property, { seed: 20, numRuns: 40 });
+  fc.assert(property, { seed: 20, numRuns: 60 });
   expect(withIndex).toBeGreaterThan(25);
 });
 
