@@ -302,7 +302,8 @@ export abstract class Entries {
     if (before && before.from <= from && before.most >= most) return;
     const lines = older.find(topic, from, most);
     const start = lines[0]?.[1] ?? 0;
-    if (lines.length >= manyLines && older.upTo - start < lines.length * bytesForSearch) this.#recallFrom(start);
+    if (lines.length >= manyLines && older.upTo - start < lines.length * bytesForSearch)
+      this.#recallFrom(start);
     // Noted first, since a doubt's line asks for its own topic.
     this.#recalled.set(topic, { from, most });
     try {

@@ -197,7 +197,9 @@ test("holdfast ledger reports damage in the indexed part the first time", async 
 });
 
 test("a run of many writes is recalled whole and in order", () => {
-  const many = Array.from({ length: 1_200 }, (_, number) => written(`w${number}`, { run: `run${number % 2}` }));
+  const many = Array.from({ length: 1_200 }, (_, number) =>
+    written(`w${number}`, { run: `run${number % 2}` }),
+  );
   const { open } = indexed(many.flat());
   const ledger = open();
   ledger.get("w601");
@@ -207,7 +209,9 @@ test("a run of many writes is recalled whole and in order", () => {
 test.for([0, 1_500, 2_999])("a budget's window has write %i, after which the clock was set back", (late) => {
   const many = Array.from({ length: 3_000 }, (_, n) => written(`w${n}`, { at: n === late ? 9_000 : n }));
   const { entries } = indexed(many.flat()).open().recent(2_998);
-  expect(ids(entries)).toEqual([...new Set([`w${late}`, "w2998", "w2999"])].sort((a, b) => +a.slice(1) - +b.slice(1)));
+  expect(ids(entries)).toEqual(
+    [...new Set([`w${late}`, "w2998", "w2999"])].sort((a, b) => +a.slice(1) - +b.slice(1)),
+  );
 });
 
 test("writes that leave together share a sync, and none relies on one that began before its line", async () => {
