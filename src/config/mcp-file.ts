@@ -5,46 +5,48 @@ import { launchClause, type Clause, type Dialect, type ParsedConfigFile } from "
 import { JsonFile } from "./json-file";
 import { inputSchema, type LaunchEntry } from "./schema";
 
-const scalar = z.union([z.string(), z.number(), z.boolean()]).transform(String);
-const scalars = z
-  .record(z.string(), scalar.nullable())
-  .transform((values) =>
-    Object.fromEntries(Object.entries(values).filter((pair): pair is [string, string] => pair[1] !== null)),
-  );
-const transport = z.enum(["stdio", "http", "sse", "streamableHttp", "streamable-http"]);
-/** As VS Code, Claude Code and Cursor each spell it. Other tools put other things under the same keys. */
-const oauthClient = z
-  .object({
-    clientId: z.string().optional(),
-    CLIENT_ID: z.string().optional(),
-    clientSecret: z.string().optional(),
-    CLIENT_SECRET: z.string().optional(),
-    scopes: z.union([z.array(z.string()), z.string().transform((list) => list.split(" "))]).optional(),
-    callbackPort: z.int().min(1).max(65_535).optional(),
-  })
-  .optional()
-  .catch(undefined);
 /** A client that was registered for VS Code allows this address. */
 const vscodeRedirectUrl = "http://127.0.0.1:33418/";
 
 /** Only these keys are read, so no other tool's auto-approvals or helper commands can come along. */
-export const serverSchema = z
-  .object({
-    command: z.string().optional(),
-    args: z.array(scalar).optional(),
-    env: scalars.optional(),
-    envFile: z.string().optional(),
-    cwd: z.string().optional(),
-    url: z.string().optional(),
-    headers: scalars.optional(),
-    oauth: oauthClient,
-    auth: oauthClient,
-    type: transport.optional(),
-    transportType: transport.optional(),
-    disabled: z.boolean().optional(),
-    timeout: z.unknown().optional(),
-  })
-  .refine(({ command, url }) => command || url, 'It has neither a "command" nor a "url"');
+export const serverSchema = z.lazy(() => {
+  const scalar = z.union([z.string(), z.number(), z.boolean()]).transform(String);
+  const scalars = z
+    .record(z.string(), scalar.nullable())
+    .transform((values) =>
+      Object.fromEntries(Object.entries(values).filter((pair): pair is [string, string] => pair[1] !== null)),
+    );
+  const transport = z.enum(["stdio", "http", "sse", "streamableHttp", "streamable-http"]);
+  /** As VS Code, Claude Code and Cursor each spell it. Other tools put other things under the same keys. */
+  const oauthClient = z
+    .object({
+      clientId: z.string().optional(),
+      CLIENT_ID: z.string().optional(),
+      clientSecret: z.string().optional(),
+      CLIENT_SECRET: z.string().optional(),
+      scopes: z.union([z.array(z.string()), z.string().transform((list) => list.split(" "))]).optional(),
+      callbackPort: z.int().min(1).max(65_535).optional(),
+    })
+    .optional()
+    .catch(undefined);
+  return z
+    .object({
+      command: z.string().optional(),
+      args: z.array(scalar).optional(),
+      env: scalars.optional(),
+      envFile: z.string().optional(),
+      cwd: z.string().optional(),
+      url: z.string().optional(),
+      headers: scalars.optional(),
+      oauth: oauthClient,
+      auth: oauthClient,
+      type: transport.optional(),
+      transportType: transport.optional(),
+      disabled: z.boolean().optional(),
+      timeout: z.unknown().optional(),
+    })
+    .refine(({ command, url }) => command || url, 'It has neither a "command" nor a "url"');
+});
 
 type Server = z.output<typeof serverSchema>;
 
