@@ -14,7 +14,7 @@ export interface Limits {
   maxCostUsd: number;
 }
 
-export interface Made {
+export interface MadeCall {
   tool: string;
   args: Args;
   result: CallResult;
@@ -25,7 +25,7 @@ export class Brakes {
   #steps = 0;
   #recent: string[] = [];
 
-  noteStep(calls: Made[]): void {
+  noteStep(calls: MadeCall[]): void {
     this.#steps += 1;
     const prints = calls.map(({ tool, args, result }) =>
       digest([tool, args, result.outcome, result.content]),

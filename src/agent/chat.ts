@@ -380,7 +380,7 @@ function* settlementEvents(
   }
 }
 
-interface Letter {
+interface Posting {
   run: string;
   events: RunEventBody[];
 }
@@ -403,7 +403,7 @@ class Inbox {
   post(run: string, events: RunEventBody[]): void {
     const place = Number.parseInt(this.#names().at(-1) ?? "0") + 1;
     const name = `${String(place).padStart(9, "0")}-${newId()}.jsonl`;
-    const journal = new Journal<Letter>(join(this.#folder, name));
+    const journal = new Journal<Posting>(join(this.#folder, name));
     try {
       journal.append({ run, events });
     } finally {
@@ -414,12 +414,12 @@ class Inbox {
   /** Oldest first. A file that is still being written stays for the next time. */
   take(deliver: (run: string, event: RunEventBody) => void): void {
     for (const name of this.#names()) {
-      const journal = new Journal<Letter>(join(this.#folder, name));
-      const letters: Letter[] = [];
-      const isWhole = journal.readNew((letter) => letters.push(letter));
+      const journal = new Journal<Posting>(join(this.#folder, name));
+      const postings: Posting[] = [];
+      const isWhole = journal.readNew((posting) => postings.push(posting));
       journal.close();
       if (isWhole) rmSync(journal.file, { force: true });
-      for (const { run, events } of letters) for (const event of events) deliver(run, event);
+      for (const { run, events } of postings) for (const event of events) deliver(run, event);
     }
   }
 

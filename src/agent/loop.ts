@@ -4,7 +4,7 @@ import { resultText } from "../core/tool";
 import { findCall, textOf, typedIn } from "../core/view";
 import { newId } from "../system/ids";
 import { flawOf } from "./asking";
-import { Brakes, overBudget, type Made } from "./brakes";
+import { Brakes, overBudget, type MadeCall } from "./brakes";
 import { Briefing } from "./briefing";
 import type { Chat } from "./chat";
 import type { History } from "./history";
@@ -78,9 +78,9 @@ function haltedScript({ history }: Chat, run: Run): string | undefined {
 }
 
 /** Hands the latest reply's unanswered calls to the gate, all at once, and waits for their results. */
-async function dispatch(history: History, gate: Gate, caller: Caller): Promise<Made[]> {
+async function dispatch(history: History, gate: Gate, caller: Caller): Promise<MadeCall[]> {
   const batch = newId();
-  const pending: Promise<Made>[] = [];
+  const pending: Promise<MadeCall>[] = [];
   for (const { id, name, args, fault, doubt } of history.unansweredCalls()) {
     // The provider's limits may have called for other names. The gate sees the tool's own.
     const ownName = history.offerNamed(name)?.tool ?? name;

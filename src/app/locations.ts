@@ -1,7 +1,8 @@
 import { existsSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
-import { digest, storedName } from "../system/ids";
+import { safeStoredName } from "../core/text";
+import { digest } from "../system/ids";
 
 export function holdfastHome(env: NodeJS.ProcessEnv): string {
   return resolve(env.HOLDFAST_HOME || join(homedir(), ".holdfast"));
@@ -24,7 +25,7 @@ export function findWorkspaceRoot(from: string, env: NodeJS.ProcessEnv): string 
 
 /** Where a workspace's chats, ledger and grants are kept. Never inside the repository. */
 export function stateFolder(home: string, root: string): string {
-  const readable = storedName(basename(root)).slice(0, 40);
+  const readable = safeStoredName(basename(root)).slice(0, 40);
   return join(home, "workspaces", `${readable}-${digest(root).slice(0, 12)}`);
 }
 

@@ -2,7 +2,7 @@ import type { Chat } from "../agent/chat";
 import type { Chats } from "../agent/chats";
 import { UsageError } from "../core/errors";
 import type { LedgerEntry } from "../core/ledger";
-import { count } from "../core/text";
+import { count, listFirst } from "../core/text";
 import type { Args } from "../core/tool";
 import { describeWrite } from "../core/undoing";
 import { findCall, type RunView } from "../core/view";
@@ -110,9 +110,5 @@ export function describeLeft(left: { write: NamedWrite; why: string }[], limit =
 }
 
 export function nameWrites(writes: NamedWrite[], limit: number): string {
-  return list(writes.map(describeWrite), limit);
-}
-
-export function list(names: string[], limit: number): string {
-  return names.slice(0, limit).join(", ") + (names.length > limit ? ` and ${names.length - limit} more` : "");
+  return listFirst(writes.map(describeWrite), limit);
 }

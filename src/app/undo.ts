@@ -1,5 +1,6 @@
 import { UsageError } from "../core/errors";
 import type { LedgerEntry } from "../core/ledger";
+import { listFirst } from "../core/text";
 import type { ChangedFile } from "../core/view";
 import { isWorkers } from "../harness/entries";
 import { digest } from "../system/ids";
@@ -9,15 +10,15 @@ import {
   undoFolderName,
   type ChangesToReview,
   type Direction,
-  type Redoing,
+  type ReversalOptions,
   type Reversal,
   type RunName,
 } from "../workspace/undo/changes";
 import type { ReviewHunk, Rewrites } from "../workspace/undo/review";
-import { describeLeft, list, nameWrites } from "./undo-writes";
+import { describeLeft, nameWrites } from "./undo-writes";
 import type { Chat, Workspace } from "./workspace";
 
-export type { Diagnostic, Direction, Redoing, ChangesToReview, ReviewHunk, Rewrites, RunName };
+export type { Diagnostic, Direction, ReversalOptions, ChangesToReview, ReviewHunk, Rewrites, RunName };
 
 const editingTools = ["edit_file", "write_file"];
 const namedInFull = 10;
@@ -84,7 +85,7 @@ export async function undoRun(
   workspace: Workspace,
   run: RunName,
   direction?: Direction,
-  redoing?: Redoing,
+  options?: ReversalOptions,
 ): Promise<UndoReport> {
   const chat = chatOf(workspace, run);
   // A revert can be made during the run, so it can be redone then too.
@@ -92,8 +93,8 @@ export async function undoRun(
     throw new UsageError("That chat is still running. Stop it first.");
   const { changes, commands, workerCode } = workspace.files;
   await commands.catchUp();
-  const paths = redoing?.only ? [redoing.only.path] : changes.paths(run);
-  const reversal = await workerCode.restoring(paths, () => changes.reverse(run, direction, redoing));
+  const paths = options?.only ? [options.only.path] : changes.paths(run);
+  const reversal = await workerCode.restoring(paths, () => changes.reverse(run, direction, options));
   workspace.harness.ledger.refresh();
   const covered = changes.coveredCalls(run);
   const isCovered = ({ tool, call, args, authority }: LedgerEntry): boolean => {
@@ -135,7 +136,7 @@ export async function revertHunks(
   if (hunks.length === 0) return `Nothing is left to revert in ${label}.`;
   // Lines are named and never quoted, since the file may be a secret one.
   const lines = hunks.map(({ newStart }) => String(newStart + 1));
-  const where = `at line${lines.length > 1 ? "s" : ""} ${list(lines, namedInFull)}`;
+  const where = `at line${lines.length > 1 ? "s" : ""} ${listFirst(lines, namedInFull)}`;
   const sentences = [`Reverted by the user: changes to ${label} ${where}.`];
   if (changes.review(run, path).lines.unsaved) sentences.push(onceSaved);
   const text = sentences.join(" ");
@@ -158,7 +159,7 @@ export function describeUndo({ files }: Workspace, report: UndoReport, limit = I
     return [
       `Nothing was ${direction === "undo" ? "undone" : "redone"}: that run began on ${otherBranch.was}, and you are now on ${otherBranch.is}.`,
     ];
-  const named = (paths: string[]): string => list(files.labels(paths), limit);
+  const named = (paths: string[]): string => listFirst(files.labels(paths), limit);
   const edits = (paths: string[]): string => `the edits to ${named(paths)}`;
   const done = direction === "undo" ? "Undone" : "Redone";
   const sentences: string[] = [];

@@ -246,6 +246,11 @@ export class Workspace {
     return this.harness.records.whole(chat, result);
   }
 
+  /** A line on how much is spent of each budget that outlasts a run. */
+  describeBudgets(): Promise<string[]> {
+    return this.harness.describeBudgets();
+  }
+
   /** With nobody there to mend a faulty configuration, calls are denied and do not wait for that. */
   setAttended(isAttended: boolean): void {
     this.harness.isAttended = isAttended;

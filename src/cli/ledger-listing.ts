@@ -14,7 +14,7 @@ import { oneLine, shorten, showJson, withoutControls } from "../core/text";
 import type { Flags } from "./command";
 
 /** A write with the start of its result, or a refusal. */
-export type Row = Omit<Refusal, "outcome" | "result"> &
+export type LedgerRow = Omit<Refusal, "outcome" | "result"> &
   Partial<Pick<LedgerEntry, "authority" | "approver" | "settledAt" | "undone" | "undoes" | "overrode">> & {
     outcome: string;
     result?: string;
@@ -26,11 +26,11 @@ const unitsMs: Record<string, number> = { s: 1e3, m: 6e4, h: 36e5, d: 864e5, w: 
 export async function listRows(
   { ledger, ledgerNotes, team }: Workspace,
   { since, tool, refused }: Flags,
-): Promise<Row[]> {
+): Promise<LedgerRow[]> {
   const from = since === undefined ? -Infinity : readTime(since);
   if (tool === "") throw new UsageError("--tool needs a glob, such as orders__*.");
   await team.load({ since: Math.max(0, from) });
-  const isWanted = (row: Row): boolean => row.at >= from && (!tool || matchesGlob(tool, row.tool));
+  const isWanted = (row: LedgerRow): boolean => row.at >= from && (!tool || matchesGlob(tool, row.tool));
   const { results, refusals } = ledgerNotes.read();
   const writes = ledger
     .entries({ since: from })
@@ -78,11 +78,11 @@ const columns = [
 
 export const csvHeader = columns.join(",");
 
-export function toJson(row: Row): object {
+export function toJson(row: LedgerRow): object {
   return Object.fromEntries(columns.map((name) => [name, row[name]]));
 }
 
-export function toCsv(row: Row): string {
+export function toCsv(row: LedgerRow): string {
   const { at, args, settledAt, authority } = row;
   const cells = {
     ...row,
@@ -106,7 +106,7 @@ function toCell(given: string): string {
   return `"${text.replaceAll('"', '""')}"`;
 }
 
-export function toText(row: Row): string {
+export function toText(row: LedgerRow): string {
   const { id, at, tool, args, outcome, settledAt, authority, approver, declinedBy, run, request, result } =
     row;
   const state = outcome === "unknown" ? "UNKNOWN" : outcome;

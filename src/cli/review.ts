@@ -5,7 +5,7 @@ import { structuredPatch } from "diff";
 import type { Chat, Holds, Workspace } from "../app/workspace";
 import {
   describeGrant,
-  describeReadGrants,
+  describeSqlGrants,
   mayRepeat,
   offersOnlyReads,
   onlyReadsWarning,
@@ -131,7 +131,7 @@ export async function askOnTerminal(
       if (!holds.every(isSame)) outdated.abort();
     }, pollMs);
     const readLine = (): Promise<string> => terminal.question("> ", { signal: outdated.signal });
-    const asking: Asking = {
+    const asking: PromptOptions = {
       whyNotApprove: holds.flatMap(({ id }) => approvals.whyNotApprove(id) ?? [])[0],
       passOver: holds.some(({ askedBy }) => askedBy !== undefined) ? passOver : undefined,
     };
@@ -164,7 +164,7 @@ export async function askOnTerminal(
   return fate;
 }
 
-interface Asking {
+interface PromptOptions {
   whyNotApprove?: string;
   passOver?: (holds: Hold[]) => void;
 }
@@ -196,7 +196,7 @@ function describeRows(holds: Hold[], marks: Marks[]): string[] {
   return [`\n${count(holds.length, "call")} held:`, ...rows];
 }
 
-function describe(holds: Hold[], marks: Marks[], { whyNotApprove, passOver }: Asking): string {
+function describe(holds: Hold[], marks: Marks[], { whyNotApprove, passOver }: PromptOptions): string {
   const choices = whyNotApprove ? ["n [REASON]: decline"] : listChoices(holds, marks);
   if (passOver) choices.push("s: skip, and leave waiting");
   return [...describeRows(holds, marks), whyNotApprove ?? [], choices.join(" | ")].flat().join("\n");
@@ -213,7 +213,7 @@ function listChoices(holds: Hold[], marks: Marks[]): string[] {
   if (queries.length > 0) {
     const approves = holds.length > 1 ? `approve only ${numbered(queries, holds)}` : "approve";
     choices.push(
-      `r: Always run read-only SQL: ${approves}, and in this workspace always allow ${describeReadGrants(queries, "sql")}`,
+      `r: Always run read-only SQL: ${approves}, and in this workspace always allow ${describeSqlGrants(queries)}`,
     );
   }
   if (offersOnlyReads(holds) && !marks[0]!.args) choices.push("o: This tool only reads");

@@ -9,7 +9,7 @@ import type { ClauseOf } from "./clauses";
 import type { TeamEntry } from "./schema";
 import { fillVariables, homeOf } from "./worker-specs";
 
-interface Surroundings {
+interface LedgerContext {
   root: string;
   env: NodeJS.ProcessEnv;
 }
@@ -28,10 +28,10 @@ export function ledgerClause(entry: TeamEntry, place: ClauseOf<"ledger">["place"
 }
 
 /** No sentence quotes the address, since a mistyped one may have its password anywhere. */
-export function teamSettings(clause: ClauseOf<"ledger">, surroundings: Surroundings): TeamSettings {
+export function teamSettings(clause: ClauseOf<"ledger">, context: LedgerContext): TeamSettings {
   try {
-    const url = fill(clause.url ?? "", surroundings);
-    const project = fill(clause.value.project, surroundings).normalize();
+    const url = fill(clause.url ?? "", context);
+    const project = fill(clause.value.project, context).normalize();
     if (!scheme.test(url)) throw new Error('Its "url" does not start with postgres:// or postgresql://.');
     if (!isWellFormed(url))
       throw new Error(
@@ -71,7 +71,7 @@ export function describeWaiting(
 
 export function ledgerCredentials(
   clauses: ClauseOf<"ledger">[],
-  { root, env }: Surroundings,
+  { root, env }: LedgerContext,
 ): LedgerCredentials {
   const names = [usualVariable, ...(clauses.length > 0 ? ["PGPASSWORD"] : [])];
   const filled = clauses.map(({ url, value }) =>
@@ -120,7 +120,7 @@ function secretsIn(text: string): Secret[] {
   ];
 }
 
-function fill(text: string, { root, env }: Surroundings): string {
+function fill(text: string, { root, env }: LedgerContext): string {
   const refuse = (message: string): never => {
     throw new Error(message);
   };

@@ -6,7 +6,7 @@ import { digest } from "../system/ids";
 import type { LaunchEntry } from "./schema";
 
 /** What stands for a variable, an input or a line of an envFile. */
-export type Reading = (name: string, value: string, isPassword?: boolean) => string;
+export type ValueFiller = (name: string, value: string, isPassword?: boolean) => string;
 
 interface ReadLaunch {
   /** Filled in by `forShowing`. */
@@ -44,10 +44,10 @@ const nameOfTarget =
 /** They differ between machines, and choose no target. */
 const ofMachine = /^(PATH|TMPDIR|TEMP|TMP)$/i;
 
-export const forShowing: Reading = (name, value) =>
+export const forShowing: ValueFiller = (name, value) =>
   showAddress(value, false) ?? `\${${name.replace(/\W/g, "_")}}`;
 
-export const forDigest: Reading = (name, value, isPassword) =>
+export const forDigest: ValueFiller = (name, value, isPassword) =>
   isCredential(isPassword ? "password" : name, value) ? modeOf(value) : value;
 
 export function describeLaunch({ shown, bound, sources, folders }: ReadLaunch): string {

@@ -8,7 +8,7 @@ import { readSmallFile } from "../system/files";
 import { ofKind, type Clause, type ClauseOf, type Dialect } from "./clauses";
 import { describeInput, type Inputs } from "./inputs";
 import { defaultTimeoutSeconds, type LaunchEntry } from "./schema";
-import { describeLaunch, forDigest, forShowing, type Reading } from "./worker-address";
+import { describeLaunch, forDigest, forShowing, type ValueFiller } from "./worker-address";
 
 export interface SpecContext {
   root: string;
@@ -129,11 +129,11 @@ function addressOf(parts: FilledClause[], launch: Launch, context: SpecContext):
   // Whatever filling in finds has been noted already.
   const quiet = { ...context, found: { problems: [], inputs: [] }, uses: { envFiles: [], secrets: [] } };
   const sources = new Set<string>();
-  const readWith = (reading: Reading): LaunchEntry =>
+  const readWith = (filler: ValueFiller): LaunchEntry =>
     parts
       .map(({ clause, fromFile }): LaunchEntry => {
         const real = variablesOf(clause, quiet);
-        const read: Reading = (name, ...rest) => (sources.add(name), reading(name, ...rest));
+        const read: ValueFiller = (name, ...rest) => (sources.add(name), filler(name, ...rest));
         const isPassword = (id: string): boolean =>
           clause.value.inputs?.find((each) => each.id === id)?.password === true;
         const entry = fillClause(clause, {
@@ -144,7 +144,7 @@ function addressOf(parts: FilledClause[], launch: Launch, context: SpecContext):
           },
           input: (id) => read(id, real.input(id), isPassword(id)),
         });
-        const lines = Object.entries(fromFile).map(([name, value]) => [name, reading(name, value)] as const);
+        const lines = Object.entries(fromFile).map(([name, value]) => [name, filler(name, value)] as const);
         return { ...entry, env: { ...Object.fromEntries(lines), ...entry.env } };
       })
       .reduce(overlay);

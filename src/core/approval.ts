@@ -191,8 +191,8 @@ export function describeGrant({
   return `exactly the line ${showJson(line)}, as often as it is asked for, ${where}${hosts ? `, reaching ${hosts.join(", ")}` : ""}`;
 }
 
-export function describeReadGrants(holds: Hold[], offer: keyof ReadOffers): string {
-  const granted = holds.map(({ tool, readOffers }) => describeGrant({ tool, reads: readOffers?.[offer] }));
+export function describeSqlGrants(holds: Hold[]): string {
+  const granted = holds.map(({ tool, readOffers }) => describeGrant({ tool, reads: readOffers?.sql }));
   return [...new Set(granted)].join("; and ");
 }
 

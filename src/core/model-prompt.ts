@@ -1,5 +1,6 @@
 // What every adapter does to a chat before it puts it into its provider's shape.
 import type { Block, Message, ModelRequest, OfferedTool } from "./model";
+import { safeStoredName } from "./text";
 import { resultText, type Content } from "./tool";
 
 /** One reply and all that follows it until the next. The chat's opening has no reply. */
@@ -90,7 +91,7 @@ function toExchange(messages: Message[], reader: Reader): Exchange {
 
 /** A model can make up a name that a provider refuses in any later request. No real tool has such a name. */
 function withPortableName(block: Block): Block {
-  return block.type === "call" ? { ...block, name: block.name.replace(/[^\w-]/g, "_").slice(0, 64) } : block;
+  return block.type === "call" ? { ...block, name: safeStoredName(block.name).slice(0, 64) } : block;
 }
 
 /** What follows a reply, in the few forms that every provider understands. */

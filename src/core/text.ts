@@ -44,6 +44,16 @@ export function safeName(text: string): string {
   return text.replace(/[^\w-]/gu, "_");
 }
 
+/** As `safeName`, for names that have been stored or sent. An emoji becomes two `_` here, and that may not change. */
+export function safeStoredName(text: string): string {
+  return text.replace(/[^\w-]/g, "_");
+}
+
+/** Such as "a, b and 2 more". */
+export function listFirst(names: string[], limit: number): string {
+  return names.slice(0, limit).join(", ") + (names.length > limit ? ` and ${names.length - limit} more` : "");
+}
+
 export function count(amount: number, noun: string): string {
   // `toLocaleString` would add some 20 ms to start-up.
   const grouped = String(amount).replace(/(?<=^\d+)(?=(\d{3})+(\.|$))/g, ",");

@@ -73,8 +73,6 @@ export interface Tool extends ToolDeclaration {
   makesCalls?: boolean;
   /** The calls that follow it in a reply wait until it has ended. */
   blocksLaterCalls?: boolean;
-  /** If it was cut short, the same call made again carries on from there. */
-  isResumable?: boolean;
   /** Sends the call once. Settles promptly when the signal aborts. */
   run(args: Args, context: CallContext): Promise<ToolResult>;
 }

@@ -165,6 +165,11 @@ export function typedIn({ text, items }: RunView): string[] {
   return [text, ...items.flatMap((item) => (item.type === "steer" ? item.text : []))];
 }
 
+/** Whether a model makes the run's calls, be it Holdfast's or that of an agent behind `holdfast serve`. */
+export function isLedByModel({ kind, agent }: RunView): boolean {
+  return kind === "model" || agent !== undefined;
+}
+
 export function callsOf(run: RunView): CallView[] {
   return run.items.filter((item) => item.type === "call");
 }

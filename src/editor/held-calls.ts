@@ -14,7 +14,7 @@ import { showError, tell } from "./wiring";
 /** A process that dies or parks its run writes nothing to the holds, so that has to be looked for. */
 const lookMs = 500;
 
-type Place = Pick<ListedHold, "isInChat"> & { isRunning: boolean };
+type AskerState = Pick<ListedHold, "isInChat"> & { isRunning: boolean };
 
 export class HeldCalls {
   /** A hold has come or gone, or its asker has, or the team's ledger. */
@@ -117,7 +117,7 @@ export class HeldCalls {
     const { holds, team } = this.#workspace;
     const stored = holds.all();
     const awaited = new Set(holds.pending().map(({ id }) => id));
-    const places = new Map<string, Place>();
+    const states = new Map<string, AskerState>();
     const listed = stored.map((each): ListedHold => {
       const hold = { ...each, whyNotApprove: holds.whyNotApprove(each.id) };
       const isHere = awaited.has(hold.id) || this.#open.running.has(hold.chat);
@@ -127,9 +127,9 @@ export class HeldCalls {
         const asker = { name: nameAsker(hold), hasGone: false, next };
         return { ...hold, isInChat: false, asker };
       }
-      const place = places.get(hold.chat) ?? this.#placeOf(hold.chat);
-      places.set(hold.chat, place);
-      return { ...hold, isInChat: place.isInChat, asker: askerOf(hold, place.isRunning) };
+      const state = states.get(hold.chat) ?? this.#askerStateOf(hold.chat);
+      states.set(hold.chat, state);
+      return { ...hold, isInChat: state.isInChat, asker: askerOf(hold, state.isRunning) };
     });
     const summary = listed
       .map(({ id, batch, run, asker, whyNotApprove }) => [id, batch, run, asker?.next, whyNotApprove])
@@ -146,7 +146,7 @@ export class HeldCalls {
         .catch(showError);
   }
 
-  #placeOf(id: string): Place {
+  #askerStateOf(id: string): AskerState {
     const { chats, errands } = this.#workspace;
     const isInChat = chats.has(id);
     return { isInChat, isRunning: (isInChat ? chats : errands).isRunning(id) };

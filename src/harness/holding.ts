@@ -4,7 +4,7 @@ import { approvalLastsMs, mayRepeat, type Hold, type Tick } from "../core/approv
 import { leavesQuestions, type Caller, type EarlierRun, type Run } from "../core/call";
 import type { Emitter } from "../core/emitter";
 import { errorMessage } from "../core/text";
-import { findCall } from "../core/view";
+import { findCall, isLedByModel } from "../core/view";
 import { digest, newId } from "../system/ids";
 import { isAlive, thisOwner } from "../system/owner";
 import { defer, untilAborted } from "../system/waiting";
@@ -456,8 +456,8 @@ export class Questions {
     // The model is about to learn of these unknown outcomes. That is recorded, so that its retry is still
     // held in a later process, after they have been settled.
     const { run } = proposal.caller;
-    const noted = (run.view.kind === "model" || run.view.agent !== undefined ? hold.repeats : []).flatMap(
-      ({ id, outcome }) => (outcome === "unknown" ? this.#options.ledger.noteDoubt(run.chat, id) : []),
+    const noted = (isLedByModel(run.view) ? hold.repeats : []).flatMap(({ id, outcome }) =>
+      outcome === "unknown" ? this.#options.ledger.noteDoubt(run.chat, id) : [],
     );
     await untilAborted(answered, signal);
     if (this.#waiters.get(hold.id) === waiter) {

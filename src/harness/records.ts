@@ -149,7 +149,7 @@ const pageLength = 40_000;
 const glimpseLength = 2_000;
 
 /** A long text is stored whole, and only its start enters the chat. `whole` is stored too if it differs. */
-export function excerpt(result: CallResult, results: Results, chat: string, whole = result): CallResult {
+function excerpt(result: CallResult, results: Results, chat: string, whole = result): CallResult {
   const text = textOf(result);
   const isLong = text.length > maxTextLength;
   if (whole === result && !isLong && (JSON.stringify(result.structured)?.length ?? 0) <= maxTextLength)

@@ -2,6 +2,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { Repeat } from "../core/approval";
 import { hasTrait, type Caller, type EarlierRun, type Lookahead, type Run } from "../core/call";
+import { isLedByModel } from "../core/view";
 import { digest } from "../system/ids";
 import { withLock } from "../system/lock";
 import { wasSent, type Entry } from "./entries";
@@ -152,7 +153,7 @@ export class Repeats {
   /** A retry is often reworded, so these count whatever their arguments. */
   #inDoubt({ tool, caller: { run, script } }: Proposal): Entry[] {
     const unknown = this.#ledger.unsettled().filter((entry) => entry.tool === tool.name);
-    if (run.view.kind !== "model" && run.view.agent === undefined) return unknown;
+    if (!isLedByModel(run.view)) return unknown;
 
     // Settled writes count too: a model that was told "unknown" may retry before it reads the settlement.
     const ofChat = this.#ofAsker(run).filter((entry) => entry.tool === tool.name);

@@ -1,6 +1,6 @@
 import type { Hold, Tick } from "../core/approval";
 import type { Caller, Forecast, Gate, Lookahead, Run, ScriptPlan } from "../core/call";
-import { count, errorMessage, shorten, showJson } from "../core/text";
+import { count, errorMessage, listFirst, shorten, showJson } from "../core/text";
 import { resultText } from "../core/tool";
 import { callsOf, findCall } from "../core/view";
 import { newId } from "../system/ids";
@@ -227,11 +227,8 @@ export function describeUnused(ledger: Ledger, run: Run, call: string): string[]
   const made = new Set(alone.map((entry) => entry.fingerprint));
   const unused = unspent.filter(({ hold }) => !made.delete(fingerprint(hold.tool, hold.args)));
   if (unused.length === 0) return [];
-  const named = unused
-    .slice(0, unusedNamed)
-    .map(({ hold }) => `${hold.tool} ${shorten(showJson(hold.args), 200)}`);
-  const more = unused.length > named.length ? ` and ${unused.length - named.length} more` : "";
-  return [`${count(unused.length, "approved write")} not made: ${named.join(", ")}${more}.`];
+  const named = unused.map(({ hold }) => `${hold.tool} ${shorten(showJson(hold.args), 200)}`);
+  return [`${count(unused.length, "approved write")} not made: ${listFirst(named, unusedNamed)}.`];
 }
 
 /** Whether some call of a script failed or was declined, so that the user may well run the script again. */

@@ -31,7 +31,7 @@ export interface Turn {
   release(): void;
 }
 
-export interface Reader {
+export interface LedgerReader {
   take(line: LedgerLine): void;
   /** The file has been deleted or replaced, and is now read from its start. */
   startOver(): void;
@@ -45,7 +45,7 @@ interface Writing {
 
 export class FileStore implements Store<LedgerLine> {
   readonly #folder: string;
-  readonly #reader: Reader;
+  readonly #reader: LedgerReader;
   readonly #longestTail?: number;
   #journal!: Journal<LedgerLine>;
   #index?: JournalIndex<LedgerLine>;
@@ -53,7 +53,7 @@ export class FileStore implements Store<LedgerLine> {
   #sync?: Promise<void>;
 
   /** A reader is handed only the lines after those in `older`. */
-  constructor(folder: string, reader: Reader, longestTail?: number) {
+  constructor(folder: string, reader: LedgerReader, longestTail?: number) {
     this.#folder = folder;
     this.#reader = reader;
     this.#longestTail = longestTail;

@@ -24,7 +24,7 @@ const behindWaiting =
   "An earlier call is waiting for the user's approval, and this one must not overtake it, so it went no further. " +
   "Ask again with the same arguments, after that call.";
 
-export interface Request {
+export interface AgentRequest {
   /** The client's name. */
   agent: string;
   name: string;
@@ -71,7 +71,7 @@ export class ServedCalls {
     workspace.holds.changed.on(() => this.#review.start());
   }
 
-  ask(request: Request): ServedCall {
+  ask(request: AgentRequest): ServedCall {
     const call = new ServedCall();
     this.#open.set(call.id, call);
     call.tool = this.#gate.find(request.name);
@@ -112,7 +112,7 @@ export class ServedCalls {
     await this.#gate.close();
   }
 
-  async #enter(call: ServedCall, request: Request, end: (result: CallResult) => void): Promise<void> {
+  async #enter(call: ServedCall, request: AgentRequest, end: (result: CallResult) => void): Promise<void> {
     const { agent, name, args, fault } = request;
     const { id, stop } = call;
     await this.#workspace.ready(stop.signal);

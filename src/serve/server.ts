@@ -21,7 +21,7 @@ import { BatchTimer, defer, untilAborted } from "../system/waiting";
 import { ServedCalls, type ServedCall } from "./calls";
 import { listTool, toCallToolResult } from "./convert";
 import { answerForm, formFor, type Form } from "./forms";
-import { checkEnvelope, Wire, type CallRequest } from "./wire";
+import { checkEnvelope, Wire, type IncomingCall } from "./wire";
 
 const serverInfo = { name: "holdfast", version };
 const instructions =
@@ -43,7 +43,7 @@ export interface ServeOptions {
 
 /** Resolves once the client has gone, and every write that had left has its result. */
 export async function serve(workspace: Workspace, gate: ServedGate, options: ServeOptions): Promise<void> {
-  const connection = new Connection(workspace, gate, options);
+  const connection = new ClientConnection(workspace, gate, options);
   const wire = new Wire((request) => connection.call(request));
   const { transport } = wire;
   const stdio = serveStdio(({ era }) => connection.newServer(era === "modern"), {
@@ -64,19 +64,19 @@ export async function serve(workspace: Workspace, gate: ServedGate, options: Ser
 }
 
 /** One request for a tool. In the newer protocol, each form ends a round, and the answer comes with the next. */
-interface Exchange {
-  request: CallRequest;
+interface CallRounds {
+  request: IncomingCall;
   call: ServedCall;
   forms: Form[];
 }
 
-class Connection {
+class ClientConnection {
   readonly #workspace: Workspace;
   readonly #gate: ServedGate;
   readonly #calls: ServedCalls;
   readonly #signal: AbortSignal;
   /** Those whose client is showing a form, by the state that it will send back. */
-  readonly #betweenRounds = new Map<string, Exchange>();
+  readonly #betweenRounds = new Map<string, CallRounds>();
   readonly #relist = new BatchTimer(relistMs, () => this.#announceTools());
   #server?: Server;
   /** Undefined while the client has sent nothing but calls, which the newer protocol allows. */
@@ -113,15 +113,15 @@ class Connection {
     return (this.#server = server);
   }
 
-  async call(request: CallRequest): Promise<object> {
+  async call(request: IncomingCall): Promise<object> {
     const { meta } = request;
     const isModern = this.#isModern ?? PROTOCOL_VERSION_META_KEY in meta;
     if (isModern) checkEnvelope(request);
     const about = isModern ? meta[CLIENT_INFO_META_KEY] : this.#server?.getClientVersion();
     const offers = isModern ? meta[CLIENT_CAPABILITIES_META_KEY] : this.#server?.getClientCapabilities();
     const name = isObject(about) && typeof about.name === "string" ? oneLine(about.name, 100) : "";
-    const exchange = this.#begin(request, name || "An unnamed agent");
-    const result = await this.#answer(exchange, request, { isModern, showsForms: showsForms(offers) });
+    const rounds = this.#begin(request, name || "An unnamed agent");
+    const result = await this.#answer(rounds, request, { isModern, showsForms: showsForms(offers) });
     return isModern
       ? { resultType: "complete", ...result, _meta: { [SERVER_INFO_META_KEY]: serverInfo } }
       : result;
@@ -145,7 +145,7 @@ class Connection {
   }
 
   /** Nothing is awaited here, so calls keep the order in which they arrived. */
-  #begin(request: CallRequest, agent: string): Exchange {
+  #begin(request: IncomingCall, agent: string): CallRounds {
     const { name, args, fault, requestState, inputResponses } = request;
     const ask = (): ServedCall => this.#calls.ask({ agent, name, args, fault });
     const state = typeof requestState === "string" ? requestState : "";
@@ -162,21 +162,21 @@ class Connection {
   }
 
   async #answer(
-    exchange: Exchange,
-    request: CallRequest,
+    rounds: CallRounds,
+    request: IncomingCall,
     client: { isModern: boolean; showsForms: boolean },
   ): Promise<CallToolResult | InputRequiredResult> {
-    const { call } = exchange;
+    const { call } = rounds;
     request.onCancel = () => this.#calls.cancel(call);
     const stopReporting = request.sendProgress && call.progress.on(request.sendProgress);
     try {
       while (client.showsForms && !call.hasEnded) {
-        const form = this.#nextForm(exchange);
+        const form = this.#nextForm(rounds);
         if (!form) await nextChange(call);
         else if (!client.isModern) await this.#show(form, call);
         else {
           const requestState = newId();
-          this.#betweenRounds.set(requestState, exchange);
+          this.#betweenRounds.set(requestState, rounds);
           return inputRequired({
             inputRequests: { approval: inputRequired.elicit(form.params) },
             requestState,
@@ -190,7 +190,7 @@ class Connection {
   }
 
   /** No hold is shown twice, so a form that was cancelled leaves it to the editor and the terminal. */
-  #nextForm({ call, forms }: Exchange): Form | undefined {
+  #nextForm({ call, forms }: CallRounds): Form | undefined {
     if (forms.length >= maxForms) return undefined;
     const shown = new Set(forms.flatMap(({ holds }) => holds.map(({ id }) => id)));
     const unshown = this.#calls.holdsOf(call).filter(({ id }) => !shown.has(id));
@@ -223,7 +223,7 @@ function showsForms(capabilities: unknown): boolean {
   return isObject(offer) && (offer.form !== undefined || offer.url === undefined);
 }
 
-function isSameCall(one: CallRequest, other: CallRequest): boolean {
+function isSameCall(one: IncomingCall, other: IncomingCall): boolean {
   return one.name === other.name && isDeepStrictEqual(one.args, other.args);
 }
 

@@ -20,7 +20,7 @@ const maxMessageBytes = 10 * 2 ** 20;
 const newestVersion = "2026-07-28";
 
 /** One `tools/call`, until it is answered or cancelled. */
-export interface CallRequest {
+export interface IncomingCall {
   name: string;
   args: Args;
   /** Why the arguments could not be read exactly as they were written. */
@@ -40,8 +40,8 @@ export interface CallRequest {
 export class Wire {
   readonly #forSdk = new PassThrough();
   readonly transport = new StdioServerTransport(this.#forSdk);
-  readonly #answer: (request: CallRequest) => Promise<object>;
-  readonly #open = new Map<unknown, CallRequest>();
+  readonly #answer: (request: IncomingCall) => Promise<object>;
+  readonly #open = new Map<unknown, IncomingCall>();
   /** Resolves when the next line may be taken. */
   #turn: Promise<unknown> = Promise.resolve();
   /** The SDK has had a request that settles which version of the protocol it speaks. */
@@ -49,7 +49,7 @@ export class Wire {
   #isClosed = false;
 
   /** `answer` gets the calls in the order in which they arrived. */
-  constructor(answer: (request: CallRequest) => Promise<object>) {
+  constructor(answer: (request: IncomingCall) => Promise<object>) {
     this.#answer = answer;
     const inTurn = (step: () => unknown): void => void (this.#turn = this.#turn.then(step));
     const end = (fault?: Error): void =>
@@ -84,7 +84,7 @@ export class Wire {
   }
 
   async #call(id: string | number, params: unknown, line: string): Promise<void> {
-    let request: CallRequest | undefined;
+    let request: IncomingCall | undefined;
     let reply: Args;
     try {
       request = this.#read(params, line);
@@ -101,7 +101,7 @@ export class Wire {
   }
 
   /** Throws a `ProtocolError` if the call is malformed. */
-  #read(params: unknown, line: string): CallRequest {
+  #read(params: unknown, line: string): IncomingCall {
     if (!isObject(params) || typeof params.name !== "string") throw invalid('"name" must be a string.');
     const { name, arguments: args = {}, _meta: meta = {}, requestState, inputResponses } = params;
     if (!isObject(args)) throw invalid('"arguments" must be an object.');
@@ -150,7 +150,7 @@ function invalid(why: string): ProtocolError {
 }
 
 /** In the newer protocol, each request names its version and what its client offers. */
-export function checkEnvelope({ meta }: CallRequest): void {
+export function checkEnvelope({ meta }: IncomingCall): void {
   const version = meta[PROTOCOL_VERSION_META_KEY];
   if (typeof version !== "string" || !isObject(meta[CLIENT_CAPABILITIES_META_KEY]))
     throw invalid(

@@ -6,7 +6,7 @@ import { errorMessage } from "../core/text";
 import { orNothing, stampOf } from "../system/files";
 import { flagField, listField, parseDocument, textField } from "./front-matter";
 import { anchored, below, treeMatcher } from "./paths";
-import type { Reader, SourceFile, TextFile } from "./reader";
+import type { SetupReader, SourceFile, TextFile } from "./reader";
 
 const deepestImport = 5;
 /** For all that is given up front beside the main file, and again for all that one run touches. */
@@ -35,7 +35,7 @@ export class Instructions {
   readonly upFront: Instruction[];
   /** Rules that name no files, and say when they are wanted. The model loads one as it does a skill. */
   readonly onRequest: (SourceFile & { name: string })[] = [];
-  readonly #reader: Reader;
+  readonly #reader: SetupReader;
   readonly #scoped: ScopedFile[] = [];
   /** Real paths and texts. */
   readonly #given = new Set<string>();
@@ -43,7 +43,7 @@ export class Instructions {
   #room = mostKilobytes * 1_000;
 
   /** Throws a `UsageError` if the main file is there and cannot be used. */
-  constructor(reader: Reader, holdfastHome: string) {
+  constructor(reader: SetupReader, holdfastHome: string) {
     this.#reader = reader;
     const { root } = reader.places;
     this.#foldersSeen.add(root);

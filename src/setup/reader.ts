@@ -40,7 +40,7 @@ export interface TextFile extends SourceFile {
 }
 
 /** Every file of the set-up reaches the model through here, since none of them passes the gate. */
-export class Reader {
+export class SetupReader {
   readonly places: Places;
   readonly leftOut = new Map<string, LoadedItem>();
   #risks?: FileRisks;

@@ -9,7 +9,7 @@ import type { Tool } from "../core/tool";
 import { orNothing, readSmallFile } from "../system/files";
 import { OtherAgentsDenials } from "./denials";
 import { Instructions } from "./instructions";
-import { Reader, type Places } from "./reader";
+import { SetupReader, type Places } from "./reader";
 import { fillIn, findCommands, findSkills, skillTool, type Skill } from "./skills";
 
 export interface SetupOptions extends Omit<Places, "isRuledOut"> {
@@ -86,12 +86,12 @@ export class Setup {
     return all.length > 0 ? all : undefined;
   }
 
-  #newReader(): Reader {
+  #newReader(): SetupReader {
     const stopsReading = ({ tool, action, when }: Rule, path: string): boolean =>
       action !== "allow" && matchesGlob(tool, "read_file") && (orNothing(() => when?.({ path })) ?? true);
     const isRuledOut = (path: string): boolean =>
       this.#options.rules().some((rule) => !rule.command && !rule.isAboutMcp && stopsReading(rule, path));
-    return new Reader({ ...this.#options, isRuledOut });
+    return new SetupReader({ ...this.#options, isRuledOut });
   }
 
   /** Nothing in it changes more often than the day or the branch, since each change is sent to the model. */

@@ -8,7 +8,7 @@ import type { Tool } from "../core/tool";
 import { orNothing } from "../system/files";
 import { flagField, parseDocument, textField } from "./front-matter";
 import { below } from "./paths";
-import type { Reader, SourceFile, TextFile } from "./reader";
+import type { SetupReader, SourceFile, TextFile } from "./reader";
 
 const skillFile = "/SKILL.md";
 
@@ -39,7 +39,7 @@ export interface Skill {
 
 type Folders = typeof skillFolders | typeof commandFolders;
 
-export function findSkills(reader: Reader, more: (SourceFile & { name: string })[] = []): Skill[] {
+export function findSkills(reader: SetupReader, more: (SourceFile & { name: string })[] = []): Skill[] {
   const found = [...filesIn(reader, skillFolders), ...more].map((file) => ({
     ...file,
     name: basename(file.name),
@@ -48,7 +48,7 @@ export function findSkills(reader: Reader, more: (SourceFile & { name: string })
 }
 
 /** With `name`, only the files that could be that command are read. */
-export function findCommands(reader: Reader, name?: string): Skill[] {
+export function findCommands(reader: SetupReader, name?: string): Skill[] {
   const skills = filesIn(reader, skillFolders).map((file) => ({ ...file, name: basename(file.name) }));
   const found = [...skills, ...filesIn(reader, commandFolders)]
     .filter((file) => name === undefined || toName(file.name) === name)
@@ -56,14 +56,14 @@ export function findCommands(reader: Reader, name?: string): Skill[] {
   return firstOfEachName(readAll(reader, found).filter(({ isForUser }) => isForUser));
 }
 
-function filesIn(reader: Reader, folders: Folders): (SourceFile & { name: string })[] {
+function filesIn(reader: SetupReader, folders: Folders): (SourceFile & { name: string })[] {
   const { root, userHome } = reader.places;
   return folders.flatMap(([owner, folder, ending]) =>
     reader.find({ path: join(owner === "user" ? userHome : root, folder), owner }, ending),
   );
 }
 
-function readAll(reader: Reader, found: (SourceFile & { name: string })[]): Skill[] {
+function readAll(reader: SetupReader, found: (SourceFile & { name: string })[]): Skill[] {
   return found.flatMap(({ name, ...source }) => {
     const file = reader.read(source);
     if (!file?.text) return [];
@@ -118,7 +118,7 @@ export function fillIn({ name, body, file }: Skill, typed?: string): string {
 }
 
 /** `find` looks afresh, so that a skill which has since become secret is not given. */
-export function skillTool(newReader: () => Reader, find: (reader: Reader) => Skill[]): Tool {
+export function skillTool(newReader: () => SetupReader, find: (reader: SetupReader) => Skill[]): Tool {
   return defineTool({
     name: "skill",
     description: "Loads a skill: the user's own directions for a kind of task.",
@@ -142,7 +142,7 @@ export function skillTool(newReader: () => Reader, find: (reader: Reader) => Ski
   });
 }
 
-function readMaterial(reader: Reader, { file }: Skill, given: string): string {
+function readMaterial(reader: SetupReader, { file }: Skill, given: string): string {
   const folder = realpathSync.native(dirname(file.path));
   const path = resolve(folder, given);
   const real = below(folder, path) && orNothing(() => realpathSync.native(path));

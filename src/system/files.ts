@@ -8,7 +8,6 @@ import {
   readFileSync,
   rmSync,
   statSync,
-  type Stats,
 } from "node:fs";
 import { errorMessage } from "../core/text";
 
@@ -81,15 +80,11 @@ function decodeText(bytes: Buffer): string {
   throw new Error(`it is not text in ${decoder.encoding.toUpperCase()}. Save it as UTF-8.`);
 }
 
-export function stampFrom({ ino, size, mtimeMs, ctimeMs }: Stats): string {
-  return `${ino} ${size} ${mtimeMs} ${ctimeMs}`;
-}
-
 /** A short text that changes whenever the file does. Empty when there is no such file. */
 export function stampOf(file: string): string {
   try {
     const stats = statSync(file, { throwIfNoEntry: false });
-    return stats ? stampFrom(stats) : "";
+    return stats ? `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}` : "";
   } catch (error) {
     return errorMessage(error);
   }

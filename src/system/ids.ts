@@ -17,11 +17,6 @@ export function hashBytes(bytes: Buffer | string): string {
   return hash("sha256", bytes);
 }
 
-/** For names that are stored. An emoji becomes two `_` here and one in `safeName`, and neither may change. */
-export function storedName(text: string): string {
-  return text.replace(/[^\w-]/g, "_");
-}
-
 /** The longest name of a tool or an argument that every provider takes. */
 export const maxNameLength = 64;
 

@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { hasCode } from "./files";
 import { newId } from "./ids";
 
-interface Replacing {
+interface ReplaceOptions {
   /** Called at the last moment. If it throws, nothing is written. */
   checkUnchanged?: () => void;
   newMode?: number;
@@ -14,7 +14,7 @@ interface Replacing {
 export function replaceFile(
   path: string,
   bytes: Buffer,
-  { checkUnchanged, newMode = 0o666 }: Replacing,
+  { checkUnchanged, newMode = 0o666 }: ReplaceOptions,
 ): void {
   const stats = fs.statSync(path, { throwIfNoEntry: false });
   if (stats && !(stats.mode & 0o222)) throw new Error(`${path} is read-only.`);

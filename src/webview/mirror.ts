@@ -1,10 +1,10 @@
 import { applyEvent } from "../core/view";
-import type { Patch, Snapshot } from "./protocol";
+import type { Patch, ChatSnapshot } from "./protocol";
 
 /** After this many events a new snapshot takes the excerpt's place, so that the page stays small all day. */
 const mostGrowth = 500;
 
-export interface Mirrored extends Omit<Snapshot, "type" | "number"> {
+export interface Mirrored extends Omit<ChatSnapshot, "type" | "number"> {
   /** By run, the last patch that changed it. The view changes in place, so this says what to redraw. */
   revisions: Map<string, number>;
 }
@@ -24,7 +24,7 @@ export class Mirror {
     this.#mayTrim = mayTrim;
   }
 
-  take(message: Snapshot | Patch): void {
+  take(message: ChatSnapshot | Patch): void {
     if (message.type === "snapshot") {
       this.state = { ...message, revisions: new Map() };
       this.#expected = message.number + 1;

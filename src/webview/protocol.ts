@@ -46,7 +46,7 @@ export interface Surroundings {
   /** What will go with the next message. */
   attached: { id: string; label: string; isInText?: boolean }[];
   /** The editor's open file. It goes with a message only once the user has attached it. */
-  offered?: Offer;
+  offered?: OfferedMention;
   panel?: Panel;
 }
 
@@ -72,7 +72,7 @@ export interface Excerpt {
   otherSpend: Spend;
 }
 
-export interface Snapshot {
+export interface ChatSnapshot {
   type: "snapshot";
   number: number;
   excerpt: Excerpt;
@@ -100,7 +100,7 @@ export interface Patch {
 export type Landmark = "holds" | "panel" | "input";
 
 export type ToPage =
-  | Snapshot
+  | ChatSnapshot
   | Patch
   /** All that the tab of one review is sent. `holds` is absent while they stay the same. */
   | { type: "review"; holds?: ListedHold[]; waiting: Waiting; isFaulty: boolean }
@@ -110,7 +110,7 @@ export type ToPage =
   | { type: "text-returned"; text: string }
   | { type: "handled"; request: number; error?: string; value?: unknown };
 
-export interface Offer {
+export interface OfferedMention {
   label: string;
   mention: Mention;
 }
@@ -131,7 +131,7 @@ export interface ChatListing extends ChatSummary {
 
 export type PagingDirection = "earlier" | "later" | "latest";
 
-export type Opening =
+export type OpenTarget =
   | "api-key"
   | "configuration"
   | "connection"
@@ -177,7 +177,7 @@ export type UserIntent =
   | { type: "remedy"; worker: string; remedy: NonNullable<WorkerStatus["remedy"]> }
   | { type: "choose-provider"; provider: Provider }
   | { type: "show-panel"; panel?: Panel }
-  | { type: "open"; what: Opening };
+  | { type: "open"; what: OpenTarget };
 
 /** What the page can look up. Each takes one string and changes nothing. */
 export interface Lookups {

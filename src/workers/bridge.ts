@@ -150,13 +150,8 @@ export class Bridge {
   }
 
   /** The messages' roles are dropped: a worker's text must never pass for something that the model said. */
-  async getPrompt(
-    worker: string,
-    name: string,
-    args: Record<string, string>,
-    signal?: AbortSignal,
-  ): Promise<Content[]> {
-    const { messages } = await this.#read(worker, "prompts/get", { name, arguments: args }, signal);
+  async getPrompt(worker: string, name: string, args: Record<string, string>): Promise<Content[]> {
+    const { messages } = await this.#read(worker, "prompts/get", { name, arguments: args });
     const listed = [messages].flat().filter(isObject);
     return convertContent(listed.flatMap(({ content }) => content ?? []));
   }
@@ -175,8 +170,8 @@ export class Bridge {
     return lists.flat();
   }
 
-  async readResource(worker: string, uri: string, signal?: AbortSignal): Promise<Content[]> {
-    const { contents } = await this.#read(worker, "resources/read", { uri }, signal);
+  async readResource(worker: string, uri: string): Promise<Content[]> {
+    const { contents } = await this.#read(worker, "resources/read", { uri });
     const resources = [contents].flat().filter(isObject);
     return convertContent(resources.map((resource) => ({ type: "resource", resource })));
   }
@@ -188,8 +183,8 @@ export class Bridge {
     await this.#host.memory.close();
   }
 
-  async #read(worker: string, method: string, params: Args, signal?: AbortSignal): Promise<Args> {
-    const outcome = await this.#named(worker).send({ method, params, signal, isRead: true });
+  async #read(worker: string, method: string, params: Args): Promise<Args> {
+    const outcome = await this.#named(worker).send({ method, params, isRead: true });
     if (outcome.kind !== "answered") throw new Error(`Worker "${worker}": ${outcome.reason}`);
     return outcome.result;
   }

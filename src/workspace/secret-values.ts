@@ -53,7 +53,7 @@ export class SecretValues extends Masker implements Secrets {
   #otherConfiguration: string[] = [];
   /** The stamp of each file when it was last read. */
   readonly #stamps = new Map<string, string>();
-  readonly #tops = new Map<string, Top>();
+  readonly #tops = new Map<string, ProjectTop>();
   readonly #userConfiguration: string;
   #workers?: WorkerSpec[];
   #search?: Promise<void>;
@@ -197,7 +197,7 @@ export class SecretValues extends Masker implements Secrets {
   }
 
   /** The folder is listed each time. What its names mean is worked out again only if they have changed. */
-  #topOf(folder: string): Top {
+  #topOf(folder: string): ProjectTop {
     const names = namesIn(folder);
     const known = this.#tops.get(folder);
     if (known?.names === names.join("/")) return known;
@@ -225,7 +225,7 @@ export class SecretValues extends Masker implements Secrets {
 }
 
 /** What the names at the top of a project tell. They spare looking, before every result, for files that cannot be there. */
-interface Top {
+interface ProjectTop {
   names: string;
   /** The files that may be secret. */
   telling: string[];
@@ -233,7 +233,7 @@ interface Top {
   repository?: string;
 }
 
-function topOf(project: string, names: string[]): Top {
+function topOf(project: string, names: string[]): ProjectTop {
   const present = new Set(names.map((name) => name.toLowerCase()));
   const inProject = (name: string): string => join(project, name);
   return {
@@ -244,7 +244,7 @@ function topOf(project: string, names: string[]): Top {
   };
 }
 
-function configurationIn({ configuration, repository }: Top): string[] {
+function configurationIn({ configuration, repository }: ProjectTop): string[] {
   return repository === undefined ? configuration : [...configuration, gitConfiguration(repository)];
 }
 

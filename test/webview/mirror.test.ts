@@ -5,7 +5,7 @@ import { applyEvent, callsOf, type ChatView, type RunView } from "../../src/core
 import { Feed } from "../../src/editor/chat/feed";
 import { chatSpend } from "../../src/webview/spend-summary";
 import { Mirror } from "../../src/webview/mirror";
-import type { Patch, Snapshot } from "../../src/webview/protocol";
+import type { Patch, ChatSnapshot } from "../../src/webview/protocol";
 
 const surroundings = {
   model: { provider: "anthropic", address: "" } as const,
@@ -20,7 +20,7 @@ const surroundings = {
 
 function connect() {
   const view: ChatView = { runs: [] };
-  const line: (Snapshot | Patch)[] = [];
+  const line: (ChatSnapshot | Patch)[] = [];
   const source = {
     chat: () => ({ view, isRunningHere: true }),
     surroundings: () => surroundings,

@@ -6,7 +6,7 @@ import { UsageError } from "../../core/errors";
 import { describeDamage, type LedgerEntry } from "../../core/ledger";
 import { count, errorMessage } from "../../core/text";
 import type { Subcommand } from "../command";
-import { csvHeader, listRows, toCsv, toJson, toText, type Row } from "../ledger-listing";
+import { csvHeader, listRows, toCsv, toJson, toText, type LedgerRow } from "../ledger-listing";
 import { exitStatus, hasTerminal, indent, print, printJson, report } from "../output";
 import { initTeam, reportIncomplete, reportTeamFailure } from "../team";
 import { undoWrites } from "../undo-writes";
@@ -40,7 +40,8 @@ export const ledger: Subcommand = {
     if (forUndo) throw new UsageError(`--${forUndo} is only for "ledger undo".`);
     if (action === "init") return initTeam(workspace, words, flags);
     if (json && csv) throw new UsageError("Choose one of --json and --csv.");
-    const show = (row: Row): void => (json ? printJson(toJson(row)) : print(csv ? toCsv(row) : toText(row)));
+    const show = (row: LedgerRow): void =>
+      json ? printJson(toJson(row)) : print(csv ? toCsv(row) : toText(row));
     if (action === undefined) {
       const rows = await listRows(workspace, flags);
       if (csv) print(csvHeader);
@@ -49,7 +50,7 @@ export const ledger: Subcommand = {
       const failure = reportIncomplete(workspace, "Teammates' writes are missing from this list.");
       if (rows.length === 0 && !failure)
         report((flags.since ?? flags.tool) ? "No entry matches." : "Nothing has been written yet.");
-      for (const line of await workspace.harness.describeBudgets()) report(line);
+      for (const line of await workspace.describeBudgets()) report(line);
       if (unknown > 0)
         report(`${count(unknown, "unknown outcome")} to settle: holdfast ledger settle ID done|not-run`);
       // Only now, since the listing may have met some in the part that the index covers.

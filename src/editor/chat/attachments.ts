@@ -10,7 +10,7 @@ import { count, errorMessage, oneLine } from "../../core/text";
 import { resultText, type Content } from "../../core/tool";
 import { orNothing } from "../../system/files";
 import { fitImage } from "../../system/images";
-import type { Offer } from "../../webview/protocol";
+import type { OfferedMention } from "../../webview/protocol";
 import { EditorFiles } from "../files/editor-files";
 import type { MessageDraft, Source } from "./state";
 
@@ -63,7 +63,7 @@ export function readMention(workspace: Workspace, label: string, mention: Mentio
 }
 
 /** The file in the active editor, unless it is attached already or `@` would refuse it as secret or outside. */
-export function offerOpenFile({ files }: Workspace, draft: MessageDraft): Offer | undefined {
+export function offerOpenFile({ files }: Workspace, draft: MessageDraft): OfferedMention | undefined {
   const uri = vscode.window.activeTextEditor?.document.uri;
   if (uri?.scheme !== "file" && uri?.scheme !== "untitled") return undefined;
   const location = orNothing(() => files.locate(uri.fsPath));

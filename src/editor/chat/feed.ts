@@ -8,7 +8,7 @@ import type {
   ListedHold,
   PagingDirection,
   Patch,
-  Snapshot,
+  ChatSnapshot,
   Surroundings,
   Waiting,
 } from "../../webview/protocol";
@@ -33,7 +33,7 @@ export interface FeedSource {
 /** Keeps one page up to date: a snapshot when it asks, then numbered patches. */
 export class Feed {
   readonly #source: FeedSource;
-  readonly #post: (message: Snapshot | Patch) => void;
+  readonly #post: (message: ChatSnapshot | Patch) => void;
   /** Where each excerpt that the user has turned back to ends. Empty while the latest is shown. */
   readonly #ends: number[] = [];
   #from = 0;
@@ -42,7 +42,7 @@ export class Feed {
   readonly #changed = new Set<FeedSection>();
   readonly #timer = new BatchTimer(gatherMs, () => this.#sendPatch());
 
-  constructor(source: FeedSource, post: (message: Snapshot | Patch) => void) {
+  constructor(source: FeedSource, post: (message: ChatSnapshot | Patch) => void) {
     this.#source = source;
     this.#post = post;
   }

@@ -8,7 +8,7 @@ import { carryOutRequest, openPlan } from "../../core/plan-mode";
 import { oneLine } from "../../core/text";
 import type { WorkerPrompt } from "../../core/worker";
 import { orNothing } from "../../system/files";
-import type { Opening, UserIntent } from "../../webview/protocol";
+import type { OpenTarget, UserIntent } from "../../webview/protocol";
 import { typeValue } from "../field-prompt";
 import { forNotification, forPicker } from "../neutral";
 import { attachImage, readMention, readWithinLimit, workspaceFiles } from "./attachments";
@@ -17,7 +17,7 @@ import { followText } from "./mentions";
 import { branch, sendMessage, stopRun, takeBack } from "./messages";
 import type { ChatParts } from "./state";
 
-const openers: Record<Opening, string> = {
+const openers: Record<OpenTarget, string> = {
   "api-key": "holdfast.setApiKey",
   configuration: "holdfast.openConfiguration",
   connection: "holdfast.checkConnection",

@@ -5,7 +5,7 @@ import type { Workspace } from "../../app/workspace";
 import { isMentioned, wordsMentioned, type Mention } from "../../core/mention";
 import { orNothing } from "../../system/files";
 import { untilAborted } from "../../system/waiting";
-import type { Offer, Suggestion } from "../../webview/protocol";
+import type { OfferedMention, Suggestion } from "../../webview/protocol";
 import { workspaceFiles } from "./attachments";
 import type { MessageDraft } from "./state";
 
@@ -69,7 +69,7 @@ export function mentionsIn(
   workspace: Workspace,
   text: string,
   picked: readonly { label: string; mention?: Mention }[],
-): Offer[] {
+): OfferedMention[] {
   const listed = (resources?.known ?? []).map(({ text, mention }) => ({ label: text.slice(1), mention }));
   const found = new Map<string, Mention>();
   for (const { label, mention } of [...picked, ...listed])
@@ -91,7 +91,7 @@ export async function learnResources(workspace: Workspace, text: string): Promis
 
 /** Keeps the draft's attachments in step with its text. What will be refused as secret is not shown as attached. */
 export function followText(workspace: Workspace, draft: MessageDraft): void {
-  const isRefused = ({ mention }: Offer): boolean =>
+  const isRefused = ({ mention }: OfferedMention): boolean =>
     mention.kind === "file" && Boolean(orNothing(() => workspace.files.locate(mention.path).readRisk));
   draft.setMentioned(mentionsIn(workspace, draft.text, draft.attached).filter((each) => !isRefused(each)));
 }

@@ -8,7 +8,7 @@ import type { Mention } from "../../core/mention";
 import type { Content } from "../../core/tool";
 import { makePrivateFolder } from "../../system/files";
 import { newId } from "../../system/ids";
-import type { Offer, Panel } from "../../webview/protocol";
+import type { OfferedMention, Panel } from "../../webview/protocol";
 import type { HeldCalls } from "../held-calls";
 import type { ModelAccess } from "../model-access";
 import type { OpenChat } from "./open-chat";
@@ -82,7 +82,7 @@ export class MessageDraft {
   }
 
   /** All that the text now mentions. Too many are refused only at sending, so that typing never fails. */
-  setMentioned(mentioned: Offer[]): void {
+  setMentioned(mentioned: OfferedMention[]): void {
     const kept = this.#attached.filter(
       ({ label, isInText }) => !isInText || mentioned.some((each) => each.label === label),
     );

@@ -7,7 +7,7 @@ import {
   revertHunks,
   undoRun,
   type Direction,
-  type Redoing,
+  type ReversalOptions,
   type Rewrites,
   type RunName,
 } from "../../app/undo";
@@ -36,14 +36,14 @@ export function reviewChanges(
   async function reverse(
     direction: Direction,
     run = latestEditingRun(workspace),
-    redoing?: Redoing,
+    options?: ReversalOptions,
     withWrites = false,
   ): Promise<void> {
     if (!run) return tell("No run has changed a file yet.");
-    const report = await undoRun(workspace, run, direction, redoing);
+    const report = await undoRun(workspace, run, direction, options);
     if (report.otherBranch) {
       if (await askAboutBranch(direction, report.otherBranch))
-        await reverse(direction, run, { ...redoing, isOnAnyBranch: true }, withWrites);
+        await reverse(direction, run, { ...options, isOnAnyBranch: true }, withWrites);
       return;
     }
     await diff.refresh(run);
@@ -53,7 +53,7 @@ export function reviewChanges(
     if (direction === "undo" && isDone) takenBack.push(run);
     if (direction === "redo" && (isDone || !conflict) && place >= 0) takenBack.splice(place, 1);
     // Redoing a revert in one file shows in its diff, so it needs no notification.
-    if (redoing?.only && isDone && !conflict) return;
+    if (options?.only && isDone && !conflict) return;
     const offers: Offer[] = [];
     const undoWrites = async (): Promise<void> => {
       await vscode.commands.executeCommand("holdfast.undoWrite", run, true);
@@ -64,8 +64,8 @@ export function reviewChanges(
       if (conflict)
         offers.push({ title: "Show Conflict", run: () => diff.open({ run, path: conflict.path }) });
       if (isDone) offers.push({ title: "Redo", run: () => reverse("redo", run) });
-    } else if (conflict && !redoing?.isForced) {
-      const only = redoing?.only ?? { path: conflict.path };
+    } else if (conflict && !options?.isForced) {
+      const only = options?.only ?? { path: conflict.path };
       offers.push({
         title: "Redo Beside My Text",
         run: () => reverse("redo", run, { only, isForced: true }),

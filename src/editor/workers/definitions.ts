@@ -129,12 +129,12 @@ export interface Import extends NewWorker, Pick<ImportableWorker, "isForWorkspac
   formerName?: string;
 }
 
-interface Taken {
+interface TakenNames {
   names: string[];
   inputIds: string[];
 }
 
-export function planImports(found: ImportableWorker[], taken: Taken): Import[] {
+export function planImports(found: ImportableWorker[], taken: TakenNames): Import[] {
   const imports = new Map<string, Import>();
   const names = new Set(taken.names);
   const ownInputs = inputRenamer(taken.inputIds);

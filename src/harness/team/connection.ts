@@ -17,7 +17,7 @@ let loaded: typeof import("pg") | undefined;
 const pg = (): typeof import("pg") => (loaded ??= require("pg"));
 
 /** One connection to PostgreSQL, made when it is first needed and again after it has failed. */
-export class Connection {
+export class TeamConnection {
   readonly #url: string;
   #client?: Client;
   #isConnected = false;

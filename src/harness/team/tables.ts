@@ -1,7 +1,7 @@
 // The tables of a team's ledger. Members may read them, but write only through these functions, which stamp each
 // line with its login. Membership is the right to use the schema.
 import { UsageError } from "../../core/errors";
-import { Connection } from "./connection";
+import { TeamConnection } from "./connection";
 
 export const tablesVersion = 1;
 /** Lines that are read or written at a time, so that nobody keeps the project's lock for long. */
@@ -220,7 +220,7 @@ export function refuseNewerTables(version: number): void {
 
 /** Makes the tables unless they exist, and lets these logins or roles in. It does all of that or nothing. */
 export async function setUpTables(url: string, members: string[]): Promise<TeamSetUp> {
-  const connection = new Connection(url);
+  const connection = new TeamConnection(url);
   try {
     const [, , state] = await connection.run<[unknown, unknown, { exists: boolean; encoding: string }]>(
       "begin",

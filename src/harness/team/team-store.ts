@@ -7,7 +7,7 @@ import type { TeamStatus, Wanted } from "../../core/ledger";
 import { digest, newId } from "../../system/ids";
 import { unlessAborted } from "../../system/waiting";
 import type { Store, Turn } from "../store";
-import { Connection, describeFailure } from "./connection";
+import { TeamConnection, describeFailure } from "./connection";
 import { fromRow, toRow, type Row, type TeamLine } from "./lines";
 import { pageLines, refuseNewerTables } from "./tables";
 
@@ -94,7 +94,7 @@ export class TeamStore implements Store<TeamLine> {
   windowsLoaded = 0;
   readonly #project: string;
   readonly #reader: TeamReader;
-  readonly #connection: Connection;
+  readonly #connection: TeamConnection;
   /** Lines that need no check. They stay here through an outage. */
   #outbox: TeamLine[] = [];
   #work = noWork();
@@ -119,7 +119,7 @@ export class TeamStore implements Store<TeamLine> {
   constructor(url: string, project: string, reader: TeamReader) {
     this.#project = project;
     this.#reader = reader;
-    this.#connection = new Connection(url);
+    this.#connection = new TeamConnection(url);
     this.status = { state: "connecting", project };
   }
 

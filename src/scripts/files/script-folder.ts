@@ -1,8 +1,9 @@
 import { readdirSync } from "node:fs";
 import { join, posix } from "node:path";
 import * as z from "zod";
+import { safeStoredName } from "../../core/text";
 import { inputSchema } from "../../schema/user-schemas";
-import { digest, storedName } from "../../system/ids";
+import { digest } from "../../system/ids";
 import { limits } from "../limits";
 import type { Script } from "../running/script";
 import type { Compiled } from "./compiler";
@@ -123,7 +124,7 @@ export class ScriptFolder<Meta extends ScriptMeta | GuardMeta> {
   #load(file: string): { sources: SourceFiles; entry?: ScriptFile<Meta> } {
     const { main, others = [], schema, seconds } = this.#kind;
     const sources = new SourceFiles(this.#root);
-    const name = storedName(posix.parse(file).name);
+    const name = safeStoredName(posix.parse(file).name);
     const found: Pick<ScriptFile<Meta>, "exports" | "meta" | "script" | "fault"> = {};
     try {
       const text = sources.read(file);

@@ -26,7 +26,6 @@ export const scriptTraits = {
   effect: "read",
   makesCalls: true,
   blocksLaterCalls: true,
-  isResumable: true,
 } as const;
 
 /** One call of a script, with the caller that its own calls are made as. */

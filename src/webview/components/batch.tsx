@@ -15,7 +15,7 @@ import {
   useAnswering,
   useRows,
   type ReviewProps,
-  type Row,
+  type HoldRow,
 } from "./held-card";
 import { SqlOffer } from "./read-grants";
 
@@ -56,13 +56,13 @@ export interface Batch {
   enders: Set<Hold>;
   eachEndsScript: boolean;
   /** Whether Approve would send it. */
-  isSent: (row: Row) => boolean;
+  isSent: (row: HoldRow) => boolean;
 }
 
 /** `rows` are all of one review, in the order in which they would be sent. */
-export function readBatch(rows: Row[]): Batch {
+export function readBatch(rows: HoldRow[]): Batch {
   const { planned, reasons } = rows[0]!;
-  const cutOff = unreached(rows, (row) => (row as Row).marks.isTicked);
+  const cutOff = unreached(rows, (row) => (row as HoldRow).marks.isTicked);
   const enders = new Set(scriptEnders(rows));
   return {
     title: `${count(rows.length, planned ? "write" : "call")} to review`,
@@ -99,7 +99,7 @@ export function BatchNotes(props: BatchProps): JSX.Element {
 }
 
 /** What is true of one row alone. */
-export function RowNotes({ row, batch }: { row: Row; batch: Batch }): JSX.Element {
+export function RowNotes({ row, batch }: { row: HoldRow; batch: Batch }): JSX.Element {
   const { id, planned, change, marks } = row;
   const { isTicked, isLate, reason, isOwnReason, fault } = marks;
   const ownReasons = row.reasons.filter((one) => !batch.sharedReasons.includes(one));
@@ -158,7 +158,7 @@ export function Verdict(props: VerdictProps): JSX.Element {
   const Bar = isPinned ? AnswerBar : Fragment;
   const { error, decide } = useAnswering();
   // Approve passes over a ticked row that this login may not approve, which goes on waiting.
-  const isLeft = (row: Row): boolean => row.whyNotApprove !== undefined && batch.isSent(row);
+  const isLeft = (row: HoldRow): boolean => row.whyNotApprove !== undefined && batch.isSent(row);
   const [left, answered] = [rows.filter(isLeft), rows.filter((row) => !isLeft(row))];
   const sent = answered.filter(batch.isSent);
   const [approved, declined] = [sent.length, answered.length - sent.length].map((n) =>
@@ -169,7 +169,7 @@ export function Verdict(props: VerdictProps): JSX.Element {
   const sharing = rows.filter(({ marks }) => !marks.isOwnReason);
   const reason = sharing.find(({ marks }) => marks.reason)?.marks.reason ?? "";
   // A row that joined after the reason was typed is declined for it too.
-  const withReason = (row: Row): Row =>
+  const withReason = (row: HoldRow): HoldRow =>
     row.marks.isOwnReason ? row : { ...row, marks: { ...row.marks, reason } };
   const queries = hidesSent ? [] : sent.filter(({ readOffers, marks }) => readOffers?.sql && !marks.args);
   return (

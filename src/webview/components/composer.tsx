@@ -8,7 +8,7 @@ import type { Content } from "../../core/tool";
 import { typedIn, type RunView } from "../../core/view";
 import { lookUp, send } from "../host";
 import { closePanel, openPanel, reveal, setFollowing } from "../navigation";
-import type { ModelStatus, Offer, Opening, Suggestion, Surroundings } from "../protocol";
+import type { ModelStatus, OfferedMention, OpenTarget, Suggestion, Surroundings } from "../protocol";
 import { Button, Icon, isComposing, isPlainEnter, OpenLink, Pictures, Refusal, useSender } from "./controls";
 
 /** Changes to the draft that come from outside the input. */
@@ -259,7 +259,7 @@ function nameModel({ lacks, name = "VS Code's model", effort, address, isChatsOw
   return oneLine([host, name, effort].filter(Boolean).join(" · "), 100);
 }
 
-function modelLinkTarget({ lacks, isChatsOwn }: ModelStatus): Opening {
+function modelLinkTarget({ lacks, isChatsOwn }: ModelStatus): OpenTarget {
   if (lacks === "key" && isChatsOwn) return "api-key";
   return lacks === "key" || lacks === "address" ? "provider" : "model";
 }
@@ -296,7 +296,7 @@ function DraftChip({ id, ...chip }: ChipProps & { id: string }): JSX.Element {
   return <AttachedChip {...chip} pictures={pictures} />;
 }
 
-function OfferedFile({ label, onAttach }: Offer & { onAttach: () => void }): JSX.Element {
+function OfferedFile({ label, onAttach }: OfferedMention & { onAttach: () => void }): JSX.Element {
   const name = `Attach ${oneLine(label, 300)}`;
   return (
     <button type="button" class="offered" aria-label={name} title={name} onClick={onAttach}>

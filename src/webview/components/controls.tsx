@@ -6,7 +6,7 @@ import { withoutControls } from "../../core/text";
 import type { Content } from "../../core/tool";
 import { send } from "../host";
 import { setFollowing } from "../navigation";
-import type { Opening, UserIntent } from "../protocol";
+import type { OpenTarget, UserIntent } from "../protocol";
 
 export function Icon({ name }: { name: string }): JSX.Element {
   return <span class={`codicon codicon-${name}`} aria-hidden="true" />;
@@ -48,7 +48,7 @@ export function Button(props: ButtonProps): JSX.Element {
 }
 
 /** A link to something that the editor itself shows. */
-export function OpenLink({ what, children }: { what: Opening; children: string }): JSX.Element {
+export function OpenLink({ what, children }: { what: OpenTarget; children: string }): JSX.Element {
   return (
     <Button look="link" onPress={() => send({ type: "open", what })}>
       {children}

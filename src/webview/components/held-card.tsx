@@ -28,7 +28,7 @@ import { Code, DiffLines, Exact, Fields } from "./fields";
 import { OnlyReadsChoice, SqlOffer } from "./read-grants";
 
 interface HeldProps extends ReviewProps {
-  row: Row;
+  row: HoldRow;
 }
 
 interface GrantProps {
@@ -158,14 +158,14 @@ export function HeldCall({ row, rows, byHand, isPaused, mark }: HeldProps): JSX.
   );
 }
 
-function Proposed({ row: { id, tool, args, change }, isRaw }: { row: Row; isRaw: boolean }): JSX.Element {
+function Proposed({ row: { id, tool, args, change }, isRaw }: { row: HoldRow; isRaw: boolean }): JSX.Element {
   if (isRaw) return <Code text={showJson(args, 2)} language="json" />;
   if (change) return <ChangeDiff hold={id} change={change} />;
   return Object.keys(args).length > 0 ? <Fields args={args} tool={tool} /> : <p>It has no arguments.</p>;
 }
 
 /** It is about the proposed arguments, so it is hidden once they are edited. */
-export function Description({ description, marks }: Row): JSX.Element | null {
+export function Description({ description, marks }: HoldRow): JSX.Element | null {
   if (!description || marks.args) return null;
   return <p class="description">{withoutControls(description)}</p>;
 }
@@ -209,7 +209,7 @@ function GrantChoice({ hold, hasOthers, isPaused, onGrant }: GrantProps): JSX.El
 
 export interface ReviewProps {
   /** All of one review. */
-  rows: Row[];
+  rows: HoldRow[];
   /** A call made by hand has no model to give a reason to. */
   byHand: boolean;
   /** It is in the list of all held calls, and not in its chat. */
@@ -266,12 +266,12 @@ function showMoment(at: number): string {
 
 interface Answering extends Omit<IntentSender, "attempt"> {
   /** Answers exactly these rows, as they are drawn. */
-  decide: (rows: Row[], decision: Decision) => Promise<void>;
+  decide: (rows: HoldRow[], decision: Decision) => Promise<void>;
 }
 
 export function useAnswering(): Answering {
   const { error, setError, attempt } = useSender();
-  async function decide(rows: Row[], decision: Decision): Promise<void> {
+  async function decide(rows: HoldRow[], decision: Decision): Promise<void> {
     try {
       const shown = rows.map((row) => asShown(row, decision));
       if (!(await attempt({ type: "decide", shown, decision }))) return;
@@ -286,7 +286,7 @@ export function useAnswering(): Answering {
 }
 
 /** Throws if a row is to be sent and its edit is not JSON. */
-function asShown({ id, marks: { isTicked, draft, args, reason } }: Row, { kind }: Decision): ShownHold {
+function asShown({ id, marks: { isTicked, draft, args, reason } }: HoldRow, { kind }: Decision): ShownHold {
   const isSent = isTicked && kind === "approve";
   return { id, isTicked, reason, args: isSent && draft !== undefined ? parseArgs(draft) : args };
 }
@@ -324,7 +324,7 @@ const settlements = { done: "said that it happened", "not-run": "said that it di
 
 const undoings = { begun: "and is partly undone", wholly: "and has been undone" };
 
-export function Repeats({ repeats, askedBy }: Row): JSX.Element[] {
+export function Repeats({ repeats, askedBy }: HoldRow): JSX.Element[] {
   const settler = askedBy === undefined ? "you" : "somebody on the team";
   return repeats.map(({ id, at, args, outcome, settledAt, undone, sameArgs, workspace }) => {
     const settled = settledAt && (outcome === "done" || outcome === "not-run") ? outcome : undefined;
@@ -348,16 +348,16 @@ export function Repeats({ repeats, askedBy }: Row): JSX.Element[] {
 // The extension keeps the ticks, edits and reasons. The page shows a change early, until it is confirmed.
 
 /** A held call with the user's tick, edit and reason. */
-export type Row = ListedHold & { marks: Marks };
+export type HoldRow = ListedHold & { marks: Marks };
 
 type MarkChange = Extract<UserIntent, { type: "mark" }>["change"];
-type Mark = (rows: Row[], change: MarkChange) => void;
+type Mark = (rows: HoldRow[], change: MarkChange) => void;
 
-export function useRows(holds: ListedHold[], waiting: Waiting): { rows: Row[]; mark: Mark } {
+export function useRows(holds: ListedHold[], waiting: Waiting): { rows: HoldRow[]; mark: Mark } {
   const unconfirmed = useRef(new Set<{ ids: Set<string>; change: MarkChange }>()).current;
   const [, redraw] = useState({});
 
-  function mark(rows: Row[], change: MarkChange): void {
+  function mark(rows: HoldRow[], change: MarkChange): void {
     const ids = rows.map(({ id }) => id);
     const sent = { ids: new Set(ids), change };
     unconfirmed.add(sent);

@@ -4,6 +4,7 @@ import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { spellOutUnseen } from "../../core/approval";
 import { describeCost, noSpend, type Spend } from "../../core/model";
 import { awaitsAcceptance, describeChangedCode, type AcceptanceItem } from "../../core/policy";
+import type { LoadedItem } from "../../core/setup";
 import { count, oneLine } from "../../core/text";
 import { countWorkers, type WorkerStatus } from "../../core/worker";
 import { lookUp, send } from "../host";
@@ -14,7 +15,6 @@ import { chatSpend, describeContext, showShare, tokensSent } from "../spend-summ
 import { suggest } from "./composer";
 import { AnswerBar } from "./answer-bar";
 import { Button, Icon, isComposing, isPlainEnter, OpenLink, Refusal, useSender } from "./controls";
-import { LoadedList } from "./loaded-list";
 import { DiffLines } from "./fields";
 
 function Panel({ title, children }: { title: string; children: ComponentChildren }): JSX.Element {
@@ -385,4 +385,41 @@ export function UsagePanel(excerpt: Excerpt): JSX.Element {
       <LoadedList items={loaded} />
     </Panel>
   );
+}
+
+/** What the model has of the user's set-up, and what was kept from it. */
+function LoadedList({ items }: { items: LoadedItem[] }): JSX.Element | null {
+  if (items.length === 0) return null;
+  return (
+    <table class="usage loaded">
+      <thead>
+        <tr>
+          <th scope="col">From your set-up</th>
+          <th scope="col">Size</th>
+        </tr>
+      </thead>
+      <tbody>
+        {items.map((item, index) => (
+          <tr key={index}>
+            <th scope="row">
+              {oneLine(item.label, 200)} <span class="muted">{oneLine(describeLoaded(item), 300)}</span>
+            </th>
+            <td>{showSize(item)}</td>
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}
+
+function describeLoaded({ kind, detail = "" }: LoadedItem): string {
+  if (kind === "scoped") return `for ${detail}`;
+  if (kind === "left-out") return `left out: ${detail}`;
+  if (kind === "worker") return "a worker's instructions";
+  return kind === "skills" ? "names and descriptions" : detail;
+}
+
+function showSize({ bytes }: LoadedItem): string {
+  if (bytes === undefined) return "none";
+  return bytes < 1_000 ? `${bytes} B` : `${(bytes / 1_000).toFixed(1)} KB`;
 }

@@ -1,7 +1,7 @@
 // The two answers that make calls like a held one reads from now on.
 import type { JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";
-import { describeReadGrants, onlyReadsWarning, type GrantRequest, type Hold } from "../../core/approval";
+import { describeSqlGrants, onlyReadsWarning, type GrantRequest, type Hold } from "../../core/approval";
 import { count } from "../../core/text";
 import { Button } from "./controls";
 
@@ -25,7 +25,7 @@ export function SqlOffer({ holds, isPaused, onGrant }: OfferProps & { holds: Hol
         </Button>
       </div>
       <p class="muted">
-        Approves {these}, and in this workspace always allows {describeReadGrants(holds, "sql")}.
+        Approves {these}, and in this workspace always allows {describeSqlGrants(holds)}.
       </p>
     </div>
   );

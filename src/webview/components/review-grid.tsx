@@ -6,7 +6,7 @@ import { shorten } from "../../core/text";
 import type { Column, Sorting } from "../review-table";
 import { Icon } from "./controls";
 import { Exact } from "./fields";
-import type { ReviewProps, Row } from "./held-card";
+import type { ReviewProps, HoldRow } from "./held-card";
 
 const rowHeight = 26;
 /** Drawn beyond each edge, so that quick scrolling shows no gap. */
@@ -16,7 +16,7 @@ const narrowest = 14;
 const widest = 60;
 
 /** Rows by their position in the review, which neither sorting nor a filter changes. */
-export interface Selection {
+export interface RowSelection {
   current: number;
   /** The other end of the range. */
   anchor: number;
@@ -26,13 +26,13 @@ interface GridProps extends Pick<ReviewProps, "rows" | "isPaused" | "mark"> {
   columns: Column[];
   /** The positions of the rows that pass the filter, as they are sorted. */
   shown: number[];
-  isSent: (row: Row) => boolean;
+  isSent: (row: HoldRow) => boolean;
   sorting: Sorting;
   onSort: (column: Column) => void;
   /** Changes when the user sorts or filters, which leads back to the first row. */
   arrangement: string;
-  selection: Selection;
-  onSelect: (selection: Selection) => void;
+  selection: RowSelection;
+  onSelect: (selection: RowSelection) => void;
 }
 
 export function ReviewGrid(props: GridProps): JSX.Element {

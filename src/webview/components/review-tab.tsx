@@ -8,8 +8,8 @@ import { columnsOf, matcher, sorted, totalsOf, type Column, type Total } from ".
 import { BatchNotes, CutOffWarning, readBatch, RowNotes, useReviews, Verdict, type Batch } from "./batch";
 import { Button, isComposing, IsConfigFaulty } from "./controls";
 import { Fields } from "./fields";
-import type { ReviewProps, Row } from "./held-card";
-import { ReviewGrid, type Selection } from "./review-grid";
+import type { ReviewProps, HoldRow } from "./held-card";
+import { ReviewGrid, type RowSelection } from "./review-grid";
 
 const mostTotals = 12;
 
@@ -37,7 +37,7 @@ function Review(props: ReviewProps & Pick<TabProps, "holds">): JSX.Element {
   const { rows, holds, isPaused, mark } = props;
   const [filter, setFilter] = useState("");
   const [order, setOrder] = useState({ kind: "position", title: "#", isDescending: false });
-  const [chosen, setChosen] = useState<Selection>({ current: -1, anchor: -1 });
+  const [chosen, setChosen] = useState<RowSelection>({ current: -1, anchor: -1 });
   const filterBox = useRef<HTMLInputElement>(null);
   const batch = useMemo(() => readBatch(rows), [rows]);
 
@@ -182,7 +182,7 @@ function Totals({ totals, sent }: { totals: Total[]; sent: number }): JSX.Elemen
 }
 
 /** The current row, with nothing cut. */
-function Details({ row, position, batch }: { row?: Row; position: number; batch: Batch }): JSX.Element {
+function Details({ row, position, batch }: { row?: HoldRow; position: number; batch: Batch }): JSX.Element {
   return (
     <section key={row?.id} class="details stack" aria-label="Details" tabIndex={0}>
       {row ? (

@@ -10,7 +10,7 @@ import { closePanel, setFollowing } from "../navigation";
 import type { ListedHold, Surroundings, Waiting } from "../protocol";
 import { BatchNotes, CutOffWarning, readBatch, RowNotes, useReviews, Verdict, type Batch } from "./batch";
 import { Button, Icon, isComposing } from "./controls";
-import { HeldCall, HeldCard, rowKey, type ReviewProps, type Row } from "./held-card";
+import { HeldCall, HeldCard, rowKey, type ReviewProps, type HoldRow } from "./held-card";
 
 /** A longer review is read in its tab, which draws only the rows in sight. */
 const mostOnCard = 200;
@@ -162,7 +162,7 @@ function sharedColumns(holds: Hold[]): string[] | undefined {
 }
 
 interface RowProps extends ReviewProps {
-  row: Row;
+  row: HoldRow;
   columns: string[] | undefined;
   batch: Batch;
   isOpen: boolean;

@@ -42,7 +42,7 @@ const closeInherited = "for fd in /proc/self/fd/*; do fd=${fd##*/}; ((fd < 4)) |
 const stopping = new AbortController();
 
 /** All that belongs to one command. */
-interface Turn {
+interface CommandScope {
   /** Aborts once it has been tidied up after. */
   over: AbortSignal;
   /** What the model must know of how the sandbox affected it. */
@@ -56,10 +56,10 @@ interface Turn {
 const tidyingFault = (error: unknown): string =>
   `Holdfast could not tidy up after the command: ${errorMessage(error)}`;
 
-async function run(request: ConfineRequest, pathPolicy: PathPolicy, turn: Turn): Promise<number> {
-  const { notes, over } = turn;
+async function run(request: ConfineRequest, pathPolicy: PathPolicy, scope: CommandScope): Promise<number> {
+  const { notes, over } = scope;
   const base = realpathSync(mkdtempSync(join(tmpdir(), "holdfast-")));
-  removeWhenOver(base, turn);
+  removeWhenOver(base, scope);
   const { network } = request;
   const onLookup = (name: string): void => {
     // At once, since a job's output is read while it runs.
@@ -104,7 +104,7 @@ async function run(request: ConfineRequest, pathPolicy: PathPolicy, turn: Turn):
       // The command may have read an exposed file before it could be ended.
       if (watch?.exposed().length) return;
       tail = Buffer.concat([tail, chunk.subarray(-explainedBytes)]).subarray(-explainedBytes);
-      turn.printed += chunk.length;
+      scope.printed += chunk.length;
       if (!process.stdout.write(chunk, () => stream.resume())) stream.pause();
     });
   }
@@ -132,7 +132,7 @@ async function run(request: ConfineRequest, pathPolicy: PathPolicy, turn: Turn):
     return 128 + constants.signals.SIGKILL;
   }
   // On macOS, what the command started may live on in this process group.
-  turn.isClean = mounts !== undefined && isClosed;
+  scope.isClean = mounts !== undefined && isClosed;
   const ending = {
     line: request.line,
     hasFailed: code !== 0,
@@ -146,24 +146,24 @@ async function run(request: ConfineRequest, pathPolicy: PathPolicy, turn: Turn):
 }
 
 /** Runs one command, and tidies up after it. */
-async function confine(request: ConfineRequest): Promise<Turn & { status: number }> {
+async function confine(request: ConfineRequest): Promise<CommandScope & { status: number }> {
   const { access, before, git, workspace, linux, network } = request;
   const { folder } = workspace;
   process.chdir(workspace.root);
   const pathPolicy = pathPolicyOf(workspace, process.env);
   const over = new AbortController();
-  const turn: Turn = { over: over.signal, notes: [], printed: 0, isClean: false };
-  const { notes } = turn;
+  const scope: CommandScope = { over: over.signal, notes: [], printed: 0, isClean: false };
+  const { notes } = scope;
   const end = (): void => over.abort();
   process.once("exit", end);
   // Holdfast may have been killed by then.
-  if (network && "relayFolder" in network) removeWhenOver(network.relayFolder, turn);
+  if (network && "relayFolder" in network) removeWhenOver(network.relayFolder, scope);
   const tidy = async (step?: () => Promise<string[] | void> | void): Promise<void> => {
     try {
       notes.push(...((await step?.()) ?? []));
     } catch (error) {
       notes.push(tidyingFault(error));
-      turn.isClean = false;
+      scope.isClean = false;
     }
   };
   let setAside: (() => Promise<string[]>) | undefined;
@@ -174,7 +174,7 @@ async function confine(request: ConfineRequest): Promise<Turn & { status: number
     const unwritable =
       linux && before ? await makePlaceholders(folder, request.unwritable) : request.unwritable;
     setAside = before && watchProtected(pathPolicy, { ...request, before, unwritable }, refs);
-    status = await run({ ...request, unwritable }, pathPolicy, turn);
+    status = await run({ ...request, unwritable }, pathPolicy, scope);
   } finally {
     await tidy(setAside);
     if (linux) await tidy(() => releasePlaceholders(folder));
@@ -184,10 +184,10 @@ async function confine(request: ConfineRequest): Promise<Turn & { status: number
   }
   process.off("exit", end);
   end();
-  return { ...turn, status };
+  return { ...scope, status };
 }
 
-function removeWhenOver(folder: string, { over }: Turn): void {
+function removeWhenOver(folder: string, { over }: CommandScope): void {
   over.addEventListener("abort", () => orNothing(() => rmSync(folder, { recursive: true, force: true })));
 }
 

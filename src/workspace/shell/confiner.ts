@@ -19,7 +19,7 @@ export type ConfineReport = { told: string } | { status: number; printed: number
 
 export type RunningCommand = Pick<Supervised, "stdout" | "stderr" | "exited" | "stop">;
 
-interface Turn {
+interface CurrentCommand {
   stdout: PassThrough;
   stderr: PassThrough;
   received: number;
@@ -31,20 +31,20 @@ interface Turn {
 
 export class Confiner {
   readonly #process: Supervised;
-  #turn?: Turn;
+  #current?: CurrentCommand;
   #hasExited = false;
 
   private constructor(child: Supervised) {
     this.#process = child;
     child.stdout.on("data", (chunk: Buffer) => this.#takeOutput(chunk));
-    child.stdout.once("end", () => this.#turn?.stdout.end());
+    child.stdout.once("end", () => this.#current?.stdout.end());
     createInterface({ input: child.stderr })
       .on("error", () => {})
       .on("line", (line) => this.#takeReport(line))
-      .once("close", () => this.#turn?.stderr.end());
+      .once("close", () => this.#current?.stderr.end());
     void child.exited.then((exit) => {
       this.#hasExited = true;
-      this.#turn?.onExit(exit);
+      this.#current?.onExit(exit);
     });
   }
 
@@ -63,7 +63,7 @@ export class Confiner {
   run(request: ConfineRequest, endRecord: EndRecord | undefined, onFree: () => void): RunningCommand {
     const [stdout, stderr] = [new PassThrough(), new PassThrough()];
     const { promise: exited, resolve: onExit } = defer<Exit>();
-    const turn: Turn = (this.#turn = { stdout, stderr, received: 0, onExit, onFree });
+    const current: CurrentCommand = (this.#current = { stdout, stderr, received: 0, onExit, onFree });
     const resume = (): void => void this.#process.stdout.resume();
     stdout.on("drain", resume).once("close", resume);
     if (this.#hasExited) void this.#process.exited.then(onExit);
@@ -71,7 +71,7 @@ export class Confiner {
     this.#process.stdin.write(asLine(request));
     // On Linux it ends all that the command started, and then tidies up. Elsewhere that is left to the supervisor.
     const stop = async (): Promise<void> => {
-      if (this.#turn === turn) await (request.linux ? this.close() : this.#process.stop());
+      if (this.#current === current) await (request.linux ? this.close() : this.#process.stop());
     };
     return { stdout, stderr, exited, stop };
   }
@@ -84,32 +84,32 @@ export class Confiner {
   }
 
   #takeOutput(chunk: Buffer): void {
-    const turn = this.#turn;
-    if (!turn) return;
-    turn.received += chunk.length;
-    if (turn.stdout.writable && !turn.stdout.write(chunk)) this.#process.stdout.pause();
-    this.#freeIfOver(turn);
+    const current = this.#current;
+    if (!current) return;
+    current.received += chunk.length;
+    if (current.stdout.writable && !current.stdout.write(chunk)) this.#process.stdout.pause();
+    this.#freeIfOver(current);
   }
 
   #takeReport(line: string): void {
-    const turn = this.#turn;
-    if (!turn) return;
+    const current = this.#current;
+    if (!current) return;
     // Any other line is Node's own, as after a crash.
     const report = (line.startsWith("{") && (parseOrNothing(line) as ConfineReport)) || { told: `${line}\n` };
-    if ("status" in report) turn.end = report;
-    else if (turn.stderr.writable) turn.stderr.write(report.told);
-    this.#freeIfOver(turn);
+    if ("status" in report) current.end = report;
+    else if (current.stderr.writable) current.stderr.write(report.told);
+    this.#freeIfOver(current);
   }
 
-  #freeIfOver(turn: Turn): void {
+  #freeIfOver(current: CurrentCommand): void {
     // One that is being stopped ends with its process.
-    if (turn.end?.printed !== turn.received || !this.isUsable) return;
-    this.#turn = undefined;
+    if (current.end?.printed !== current.received || !this.isUsable) return;
+    this.#current = undefined;
     this.#process.recordEnd(undefined);
     this.#process.stdout.resume();
-    turn.stdout.end();
-    turn.stderr.end();
-    turn.onFree();
-    turn.onExit({ code: turn.end.status, signal: null });
+    current.stdout.end();
+    current.stderr.end();
+    current.onFree();
+    current.onExit({ code: current.end.status, signal: null });
   }
 }

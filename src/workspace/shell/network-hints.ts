@@ -11,7 +11,7 @@ const isSurelyOffline =
 const namedHost =
   /(?:resolve host(?:name)?:? |EAI_AGAIN |ENOTFOUND |lookup |unknown ?host(?:Exception:)? |host='|https?:\/\/)((?:[\w-]+\.)+[a-z]{2,})\b/gi;
 
-interface Ending {
+interface CommandEnding {
   output: string;
   /** A line such as `npm install | tail` succeeds though its download failed. */
   hasFailed: boolean;
@@ -24,7 +24,7 @@ export function refusedHosts(hosts: string[]): string {
   return `The sandbox refused to connect to ${nameSome(hosts)}. Add what is needed to \`hosts\`.`;
 }
 
-export function networkHint({ output, hasFailed, mirrors, failedJobs }: Ending): string | undefined {
+export function networkHint({ output, hasFailed, mirrors, failedJobs }: CommandEnding): string | undefined {
   const lines = output.slice(-24_000).split("\n");
   const complaints = lines.filter((line) => (hasFailed ? soundsOffline : isSurelyOffline).test(line));
   if (complaints.length > 0) {

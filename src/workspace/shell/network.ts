@@ -83,7 +83,7 @@ export class Networks {
   }
 }
 
-interface Neighbours {
+interface OtherNetworks {
   jobPorts(): Map<number, string>;
   portsChanged(): void;
   closed(): void;
@@ -93,7 +93,7 @@ export class CommandNetwork {
   readonly isJob: boolean;
   access: NetworkAccess = { ports: [], mayListen: false };
   readonly #request: NetworkRequest;
-  readonly #neighbours: Neighbours;
+  readonly #others: OtherNetworks;
   readonly #listeners: Listener[] = [];
   /** By the job's port, the one that stands for it on the user's machine. */
   readonly #published = new Map<number, Listener>();
@@ -105,10 +105,10 @@ export class CommandNetwork {
   #control?: Socket;
   #isClosed = false;
 
-  constructor(request: NetworkRequest, neighbours: Neighbours) {
+  constructor(request: NetworkRequest, others: OtherNetworks) {
     this.isJob = request.isJob;
     this.#request = request;
-    this.#neighbours = neighbours;
+    this.#others = others;
     this.#orders = { turn: 0, forward: {}, isJob: request.isJob };
   }
 
@@ -180,7 +180,7 @@ export class CommandNetwork {
   async refresh(): Promise<void> {
     if (!this.#control?.writable) return;
     const turn = ++this.#orders.turn;
-    const ofJobs = this.#request.reachesJobs ? [...this.#neighbours.jobPorts()] : [];
+    const ofJobs = this.#request.reachesJobs ? [...this.#others.jobPorts()] : [];
     const ofOthers = Object.fromEntries(ofJobs.filter(([port]) => !this.#published.has(port)));
     const orders: RelayOrders = { ...this.#orders, forward: { ...ofOthers, ...this.#orders.forward } };
     this.#control.write(`${JSON.stringify(orders)}\n`);
@@ -199,8 +199,8 @@ export class CommandNetwork {
     this.#published.clear();
     if (this.#folder) rmSync(this.#folder, { recursive: true, force: true });
     this.#reported.fire(Infinity);
-    this.#neighbours.closed();
-    if (this.isJob) this.#neighbours.portsChanged();
+    this.#others.closed();
+    if (this.isJob) this.#others.portsChanged();
   }
 
   #attend(control: Socket): void {
@@ -233,7 +233,7 @@ export class CommandNetwork {
       if (this.#isClosed) return listener.close();
       this.#published.set(port, listener);
     }
-    if (gone.length + added.length > 0) this.#neighbours.portsChanged();
+    if (gone.length + added.length > 0) this.#others.portsChanged();
     this.#reported.fire(turn);
   }
 

@@ -3,6 +3,7 @@ import { StringDecoder } from "node:string_decoder";
 import { stripVTControlCharacters } from "node:util";
 import { count } from "../../core/text";
 import { dataResult, type ToolResult } from "../../core/tool";
+import { BatchTimer } from "../../system/waiting";
 
 const headBytes = 8_000;
 const tailBytes = 16_000;
@@ -17,7 +18,7 @@ const longestWord = 2_000;
 /** Keeps a command's output, or its start and its end, and passes it on at a rate that a card can follow. */
 export class Output {
   readonly #log: (text: string) => void;
-  readonly #timer = setInterval(() => this.#flush(), logEveryMs);
+  readonly #timer = new BatchTimer(logEveryMs, () => this.#flush());
   readonly #decoder = new StringDecoder();
   /** All of it, until there is too much. */
   #chunks?: Buffer[] = [];
@@ -38,11 +39,11 @@ export class Output {
     this.#size += chunk.length;
     if (this.#size > maxWholeBytes) this.#chunks = undefined;
     this.#chunks?.push(chunk);
+    this.#timer.start();
   }
 
   finish(isWholeWanted: boolean): ToolResult {
-    clearInterval(this.#timer);
-    this.#flush();
+    this.#timer.flush();
     if (this.#unended) this.#log(this.#unended);
     if (isWholeWanted && this.#chunks) {
       const bytes = Buffer.concat(this.#chunks);

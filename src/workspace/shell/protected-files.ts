@@ -3,7 +3,7 @@
 import * as fs from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { parseOrNothing } from "../../core/json";
-import { count, errorMessage } from "../../core/text";
+import { count, errorMessage, listFirst } from "../../core/text";
 import { hasCode, makePrivateFolder, orNothing, readText } from "../../system/files";
 import { newId } from "../../system/ids";
 import { withLock } from "../../system/lock";
@@ -269,6 +269,5 @@ export function makeAccessible(folder: string): void {
 }
 
 export function listSome(labels: string[]): string {
-  const more = labels.length > maxNamed ? ` and ${labels.length - maxNamed} more` : "";
-  return labels.toSorted().slice(0, maxNamed).join(", ") + more;
+  return listFirst(labels.toSorted(), maxNamed);
 }

@@ -8,7 +8,7 @@ import type { Confinement } from "./confinement";
 import { listSome } from "./protected-files";
 import { gitFoldersOf } from "./repositories";
 
-export interface Ending {
+export interface CommandEnding {
   line: string;
   hasFailed: boolean;
   /** The end of the output. */
@@ -24,7 +24,11 @@ const refused =
   /read-only file system|permission denied|not permitted|resource busy|EROFS|EACCES|EPERM|EBUSY/i;
 const missing = /no such file|not found|cannot find|does not exist|ENOENT|not permitted/i;
 
-export function explainRefusals(confinement: Confinement, pathPolicy: PathPolicy, ending: Ending): string[] {
+export function explainRefusals(
+  confinement: Confinement,
+  pathPolicy: PathPolicy,
+  ending: CommandEnding,
+): string[] {
   const { access, git, unreadable, unwritable } = confinement;
   const { line, hasFailed, output } = ending;
   const list = (paths: string[]): string =>

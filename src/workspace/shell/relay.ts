@@ -21,7 +21,7 @@ import {
   type RelayOrders,
   type RelayReport,
 } from "./sockets";
-import { isLost, type Guard } from "./watch-mounts";
+import { isLost, type GuardedPath } from "./watch-mounts";
 
 const countEveryMs = 100;
 const lookEveryMs = 3_000;
@@ -29,7 +29,7 @@ const mostPorts = 32;
 
 const [folder = "", descriptors = "", program = "", ...args] = process.argv.slice(2);
 const control = connect(controlSocket(folder)).on("error", () => {});
-const secrets = JSON.parse(readFileSync(secretsList(folder), "utf8")) as Guard[];
+const secrets = JSON.parse(readFileSync(secretsList(folder), "utf8")) as GuardedPath[];
 const forwarded = new Map<number, { path: string; listener: Listener }>();
 const offered = new Map<number, Listener>();
 let orders: RelayOrders | undefined;

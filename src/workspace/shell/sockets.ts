@@ -26,7 +26,7 @@ export interface RelayReport {
 export const proxyPort = 63_128;
 
 export const controlSocket = (folder: string): string => `${folder}/control`;
-/** Lists the secret files that the command is kept from, each as a `Guard`. */
+/** Lists the secret files that the command is kept from, each as a `GuardedPath`. */
 export const secretsList = (folder: string): string => `${folder}/secrets`;
 /** Leads to a port that a job listens on. */
 export const offeredSocket = (folder: string, port: number): string => `${folder}/in-${port}`;

@@ -10,14 +10,14 @@ const lookEveryMs = 100;
 const clockSlackMs = 20;
 
 /** A guarded path, and its `fileIdentity` before the command. */
-export interface Guard {
+export interface GuardedPath {
   path: string;
   identity?: string;
   /** Its removal counts too: a secret that is gone may be a new one, which the command has renamed. */
   mustStay: boolean;
 }
 
-export function isLost({ path, identity, mustStay }: Guard): boolean {
+export function isLost({ path, identity, mustStay }: GuardedPath): boolean {
   const now = fileIdentity(path);
   return now !== identity && (mustStay || now !== undefined);
 }
@@ -31,7 +31,7 @@ interface MountWatch {
 
 /** Calls `onExposed` with the first guarded path that is replaced, or socket that is opened where the command can reach it. */
 export function watchMounts(
-  guards: Guard[],
+  guards: GuardedPath[],
   shows: (path: string) => boolean,
   onExposed: (path: string) => void,
   until: AbortSignal,

@@ -18,7 +18,7 @@ import {
 } from "../contents";
 import type { FilesEditor } from "../options";
 import { foldersAbove, isWithin, namesIn, pathsIn } from "../paths";
-import { hasLinkAbove, isRaw, isSameEntry, readEntry, writeEntry, type Entry } from "./entries";
+import { hasLinkAbove, isRaw, isSameEntry, readEntry, writeEntry, type PathEntry } from "./entries";
 import { hasChanged } from "./regenerated";
 import { FileReview, type Redoable, type ReviewHunk, type ReviewResult, type Rewrites } from "./review";
 import {
@@ -63,7 +63,7 @@ export interface Reversal {
   otherBranch?: { was: string; is: string };
 }
 
-export interface Redoing {
+export interface ReversalOptions {
   /** One file alone, and perhaps one of its reverts. */
   only?: { path: string; action?: number };
   /** Puts lines back even where the file has changed since. */
@@ -179,8 +179,8 @@ export class Changes {
    * Undo takes back all of the run's edits that the files still hold. Redo puts back the latest Undo or Revert.
    * With no direction, a run that an Undo has wholly taken back is redone.
    */
-  reverse(run: RunName, asked?: Direction, redoing: Redoing = {}): Promise<Reversal> {
-    const { only, isForced = false, ticked = [], isOnAnyBranch } = redoing;
+  reverse(run: RunName, asked?: Direction, options: ReversalOptions = {}): Promise<Reversal> {
+    const { only, isForced = false, ticked = [], isOnAnyBranch } = options;
     return this.#writing(run, only && [only.path], async (changes) => {
       const reversal: Reversal = {
         direction: asked ?? "undo",
@@ -472,7 +472,7 @@ export class Changes {
     changes: RunChanges,
     by: Replacement["by"],
     path: string,
-    was: Entry | undefined,
+    was: PathEntry | undefined,
     { entry: is, moved, hunks }: WholeResult,
   ): void {
     if (was?.kind === "folder" && is?.kind !== "folder" && namesIn(path).length > 0)

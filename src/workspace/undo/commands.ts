@@ -15,7 +15,7 @@ import { finishWatch } from "../shell/protected-files";
 import { isUsersOwn, type WorkerCode } from "../worker-code/worker-code";
 import { maxListedFiles, type Changes, type RunName } from "./changes";
 import type { CommandCovers, Cover } from "./cover";
-import { hashFile, hasLinkAbove, readEntry, type Entry } from "./entries";
+import { hashFile, hasLinkAbove, readEntry, type PathEntry } from "./entries";
 import { OpenCommand } from "./open-commands";
 import { hasChanged } from "./regenerated";
 import type { RunChanges } from "./run-changes";
@@ -474,7 +474,7 @@ function guardedTest(pathPolicy: PathPolicy): (difference: Difference) => boolea
 /** Takes in a protected file or folder that the sandbox has moved out of the workspace. */
 function setAside(changes: RunChanges, path: string, moved: string): void {
   const inside = isFolder(moved) && !isLink(moved) ? [...walk([moved], () => true)] : [];
-  const entries = [moved, ...inside.map((each) => each.path)].flatMap((each): [string, Entry][] => {
+  const entries = [moved, ...inside.map((each) => each.path)].flatMap((each): [string, PathEntry][] => {
     const entry = readEntry(each);
     if (entry?.kind === "file" && entry.hash) changes.saved.addFile(each);
     return entry ? [[join(path, relative(moved, each)), entry]] : [];

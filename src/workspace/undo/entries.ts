@@ -9,7 +9,7 @@ import { replaceFile } from "../../system/replace-file";
 import { followLinks } from "../paths";
 
 /** What is at a path. An edit records no `mode`, and a file that was not read has no `hash`. */
-export type Entry =
+export type PathEntry =
   | { kind: "file"; mode?: number; size: number; hash?: string; shared?: string }
   | { kind: "link"; target: string }
   | { kind: "folder"; mode?: number };
@@ -49,11 +49,11 @@ export function sharedOf({ nlink, ino, birthtimeMs }: fs.Stats): { shared?: stri
   return nlink > 1 ? { shared: `${ino} ${birthtimeMs}` } : {};
 }
 
-export function entryOf(bytes: Buffer | undefined): Entry | undefined {
+export function entryOf(bytes: Buffer | undefined): PathEntry | undefined {
   return bytes && { kind: "file", size: bytes.length, hash: hashBytes(bytes) };
 }
 
-export function isSameEntry(a: Entry | undefined, b: Entry | undefined): boolean {
+export function isSameEntry(a: PathEntry | undefined, b: PathEntry | undefined): boolean {
   if (!a || !b) return a === b;
   if (a.kind === "link" || b.kind === "link")
     return a.kind === "link" && b.kind === "link" && a.target === b.target;
@@ -62,7 +62,7 @@ export function isSameEntry(a: Entry | undefined, b: Entry | undefined): boolean
 }
 
 /** Follows no link: what lies behind one is not at this path. Pipes and sockets hold nothing, and count as nothing. */
-export function readEntry(path: string): Entry | undefined {
+export function readEntry(path: string): PathEntry | undefined {
   const stats = hasLinkAbove(path) ? undefined : unlessMissing(() => fs.lstatSync(onDisk(path)));
   if (stats?.isSymbolicLink()) return { kind: "link", target: readLink(path) };
   if (stats?.isDirectory()) return { kind: "folder", mode: modeOf(stats) };
@@ -171,8 +171,8 @@ export class SavedFiles {
  */
 export function writeEntry(
   path: string,
-  now: Entry | undefined,
-  entry: Entry | undefined,
+  now: PathEntry | undefined,
+  entry: PathEntry | undefined,
   saved: SavedFiles,
 ): void {
   if (hasLinkAbove(path)) throw new Error("A folder above it is now a link.");
@@ -205,7 +205,7 @@ export function writeEntry(
   });
 }
 
-function make(path: string, entry: Entry, saved: SavedFiles, { uid, gid }: fs.Stats): void {
+function make(path: string, entry: PathEntry, saved: SavedFiles, { uid, gid }: fs.Stats): void {
   if (entry.kind === "link") fs.symlinkSync(onDisk(entry.target), path);
   else if (entry.kind === "folder") fs.mkdirSync(path);
   else {
@@ -220,7 +220,7 @@ function make(path: string, entry: Entry, saved: SavedFiles, { uid, gid }: fs.St
   setMode(path, entry);
 }
 
-function setMode(path: string, entry: Entry): void {
+function setMode(path: string, entry: PathEntry): void {
   if (entry.kind !== "link" && entry.mode !== undefined) fs.chmodSync(path, entry.mode);
 }
 

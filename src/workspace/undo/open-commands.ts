@@ -34,7 +34,7 @@ export interface CommandFacts {
 }
 
 /** Whether a command made a change. */
-export type Verdict = "yes" | "perhaps" | "no";
+export type Attribution = "yes" | "perhaps" | "no";
 
 export class OpenCommand {
   readonly id: string;
@@ -107,7 +107,7 @@ export class OpenCommand {
   }
 
   /** For a difference that has arisen since the command began. */
-  made({ path, was, is }: Difference): Verdict {
+  made({ path, was, is }: Difference): Attribution {
     const end = this.#end;
     if (!end) return this.#isChangedAfterEnd(is) ? "perhaps" : "yes";
     if (end === "unknown") return "perhaps";

@@ -1,7 +1,7 @@
 import { hashBytes } from "../../system/ids";
 import { Journal, unchanged } from "../../system/journal";
 import { sameBytes } from "../contents";
-import { isSameEntry, SavedFiles, type Entry } from "./entries";
+import { isSameEntry, SavedFiles, type PathEntry } from "./entries";
 import { sharedEnds } from "./hunks";
 
 /** A file as it was just before a write or a review. */
@@ -47,8 +47,8 @@ export interface Replacement extends Pick<FileWrite, "moved" | "hunks" | "window
   type: "replaced";
   /** An `unsure` one was made while only a job ran, or may be somebody else's for another reason. */
   by: "run" | "unsure" | "undo" | "revert" | "redo";
-  was?: Entry;
-  is?: Entry;
+  was?: PathEntry;
+  is?: PathEntry;
 }
 
 export type PathStep = UndoStep | ((Replacement | KeptWhole) & { action: number });
@@ -66,7 +66,7 @@ type RunFact =
   /** A folder that is not saved has changed. `until` is the end of the command that changed it. */
   | { type: "regenerated"; path: string; isMade?: boolean; until?: number }
   /** A protected file or folder that a command made, with all that was in it. No entries once it is put back. */
-  | { type: "aside"; path: string; entries?: [string, Entry][] }
+  | { type: "aside"; path: string; entries?: [string, PathEntry][] }
   /** The user has said that the unsure changes so far are the run's. */
   | { type: "ticked"; path: string };
 
@@ -103,7 +103,7 @@ export class RunChanges {
   readonly movedFolder: string;
   readonly files = new Map<string, PathStep[]>();
   readonly regenerated = new Map<string, { isMade?: boolean; until?: number }>();
-  readonly aside = new Map<string, [string, Entry][]>();
+  readonly aside = new Map<string, [string, PathEntry][]>();
   readonly coveredCalls = new Map<string, boolean>();
   began?: { branch?: string };
   readonly #journal: Journal<UndoRecord>;

@@ -16,10 +16,10 @@ import {
   SavedFiles,
   spell,
   sharedOf,
-  type Entry,
+  type PathEntry,
 } from "./entries";
 import { isChangedSince, racyMs, regeneratedTest } from "./regenerated";
-import { hasStamp, mayBeMissing, StampChecker, type Batch, type Stamp } from "./stamps";
+import { hasStamp, mayBeMissing, StampChecker, type StampBatch, type Stamp } from "./stamps";
 
 const megabyte = 2 ** 20;
 const maxFileBytes = 100 * megabyte;
@@ -34,7 +34,7 @@ const filesInABatch = 500;
 export const snapshotKeptForMs = 30 * 24 * 60 * 60 * 1000;
 
 interface Known {
-  entry: Entry;
+  entry: PathEntry;
   stamp?: Stamp;
   /** Where its bytes are in the pack. */
   at?: number;
@@ -84,7 +84,7 @@ export class Snapshot {
   /** Each stored content, with its place if it is in the pack. */
   readonly #stored = new Map<string, number | undefined>();
   /** Each folder's children again, sorted for a quick scan. */
-  readonly #batches = new Map<string, { batches: Batch[]; others: string[] }>();
+  readonly #batches = new Map<string, { batches: StampBatch[]; others: string[] }>();
   readonly #checker: StampChecker;
   #totals = { stored: 0, live: 0, lines: 0 };
   #packing?: { descriptor: number; size: number };
@@ -212,7 +212,7 @@ export class Snapshot {
     this.#checker.close();
   }
 
-  #batchesIn(folder: string): { batches: Batch[]; others: string[] } {
+  #batchesIn(folder: string): { batches: StampBatch[]; others: string[] } {
     let made = this.#batches.get(folder);
     if (made) return made;
     this.#batches.set(folder, (made = { batches: [], others: [] }));
@@ -233,7 +233,7 @@ export class Snapshot {
   }
 
   /** In the order in which a scan comes to them. */
-  #batchesBelow(tops: string[]): Batch[] {
+  #batchesBelow(tops: string[]): StampBatch[] {
     const folders = [...tops];
     for (const folder of folders)
       for (const path of this.#batchesIn(folder).others) if (this.#children.has(path)) folders.push(path);
@@ -263,9 +263,9 @@ export class Snapshot {
     for (const [folder, children] of areDependencies && !only ? this.#children : [])
       if (!this.#known.has(folder)) children.forEach(forgetUnlessTop);
 
-    const lookAtFolder = (path: string, stats: fs.Stats, old?: Known): (string | Batch)[] => {
+    const lookAtFolder = (path: string, stats: fs.Stats, old?: Known): (string | StampBatch)[] => {
       const children = this.#children.get(path) ?? new Set<string>();
-      const entry: Entry = { kind: "folder", mode: modeOf(stats) };
+      const entry: PathEntry = { kind: "folder", mode: modeOf(stats) };
       const isKnown = old?.entry.kind === "folder";
       const isLeft = isKnown && !mayReclassify ? old.left === "regenerated" : isRegenerated(path);
       if (isLeft && !tops.has(path)) {
@@ -294,7 +294,7 @@ export class Snapshot {
     };
 
     /** Gives the paths inside it that are to be looked at. */
-    const look = (path: string): (string | Batch)[] | undefined => {
+    const look = (path: string): (string | StampBatch)[] | undefined => {
       const old = this.#known.get(path);
       let stats: fs.Stats | undefined;
       try {
@@ -347,7 +347,7 @@ export class Snapshot {
       return !left;
     };
 
-    const queue: (string | Batch)[][] = [
+    const queue: (string | StampBatch)[][] = [
       only?.filter((path) => isInside(path) && isReachable(path)) ?? folders,
     ];
     let [seen, pauseAt] = [0, performance.now() + 20];
@@ -377,7 +377,7 @@ export class Snapshot {
       return target === undefined ? undefined : { entry: { kind: "link", target } };
     }
     if (!stats.isFile()) return undefined;
-    const entry: Entry = { kind: "file", mode: modeOf(stats), size: stats.size, ...sharedOf(stats) };
+    const entry: PathEntry = { kind: "file", mode: modeOf(stats), size: stats.size, ...sharedOf(stats) };
     if (scope.isSecret(path)) return { entry, left: "secret" };
     if (stats.size > maxFileBytes) return { entry, left: "large" };
     if (this.#totals.stored + stats.size > maxStoredBytes) return { entry, left: "no-room" };

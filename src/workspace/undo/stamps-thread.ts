@@ -1,7 +1,7 @@
 import { parentPort } from "node:worker_threads";
-import { isUnchanged, verdict, type Batch, type StampsRequest } from "./stamps";
+import { isUnchanged, verdict, type StampBatch, type StampsRequest } from "./stamps";
 
-let known: Batch[] = [];
+let known: StampBatch[] = [];
 
 parentPort?.on("message", ({ batches, verdicts }: StampsRequest) => {
   known = batches.map((each) => (typeof each === "number" ? known[each]! : each));

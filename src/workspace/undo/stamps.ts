@@ -6,7 +6,7 @@ import { Worker } from "node:worker_threads";
 export type Stamp = [number, number, number, number];
 
 /** The files of one folder that need no look while they have their stamps. */
-export interface Batch {
+export interface StampBatch {
   files: string[];
   /** Four numbers for each file. */
   stamps: Float64Array;
@@ -15,7 +15,7 @@ export interface Batch {
 /** What `stamps-thread.ts` is sent for each scan. */
 export interface StampsRequest {
   /** A number stands for the batch at that place in the last request. */
-  batches: (Batch | number)[];
+  batches: (StampBatch | number)[];
   /** Shared, with a verdict for each batch. */
   verdicts: Uint8Array;
 }
@@ -34,7 +34,7 @@ export function hasStamp(stats: Stats, stamps: ArrayLike<number> | undefined, at
   );
 }
 
-export function isUnchanged({ files, stamps }: Batch): boolean {
+export function isUnchanged({ files, stamps }: StampBatch): boolean {
   try {
     return files.every((file, at) => hasStamp(lstatSync(file), stamps, 4 * at));
   } catch {
@@ -50,14 +50,14 @@ export class StampChecker {
   readonly #threadFile: string;
   #thread?: Worker;
   /** The batches that the thread has, and their places. */
-  #sent = new Map<Batch, number>();
+  #sent = new Map<StampBatch, number>();
 
   constructor(threadFile: string) {
     this.#threadFile = threadFile;
   }
 
   /** Gives the test for one scan, which trusts nothing that was seen before this call. */
-  begin(batches: Batch[]): (batch: Batch) => boolean {
+  begin(batches: StampBatch[]): (batch: StampBatch) => boolean {
     if (batches.reduce((sum, { files }) => sum + files.length, 0) < filesForAThread) return isUnchanged;
     if (!this.#thread) {
       this.#thread = new Worker(this.#threadFile, { env: {}, execArgv: [] }).on("error", () => {});

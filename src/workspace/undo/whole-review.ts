@@ -3,7 +3,7 @@ import type { ChangedFile } from "../../core/view";
 import { decode } from "../../system/encoding";
 import { orNothing } from "../../system/files";
 import { digest } from "../../system/ids";
-import { entryOf, isSameEntry, type Entry, type SavedFiles } from "./entries";
+import { entryOf, isSameEntry, type PathEntry, type SavedFiles } from "./entries";
 import { FileReview, type Redoable, type ReviewHunk, type ReviewResult, type Rewrites } from "./review";
 import type { FoundFile, PathStep, Replacement, UndoStep } from "./run-changes";
 
@@ -12,7 +12,7 @@ const maxTextBytes = 10 * 2 ** 20;
 /** What is to be at the path. With no `entry`, nothing. */
 export interface WholeResult extends Pick<ReviewResult, "moved" | "hunks"> {
   isWhole: true;
-  entry?: Entry;
+  entry?: PathEntry;
   /** Why this takes back only a part. */
   conflict?: string;
 }
@@ -29,14 +29,14 @@ type Change = Pick<Replacement, "by" | "was" | "is"> & {
  * back exactly what was there, whatever it is. After that a text is reviewed by its lines, and the rest is a conflict.
  */
 export class WholeReview {
-  readonly now?: Entry;
+  readonly now?: PathEntry;
   readonly #path: string;
   readonly #saved: SavedFiles;
   readonly #steps: PathStep[];
   readonly #changes: Change[] = [];
   /** The step that began the run's work, or began it again after an Undo. */
   readonly #first?: Change;
-  readonly #origin?: Entry;
+  readonly #origin?: PathEntry;
   readonly #isUntouched: boolean;
   /** The run's step that replaced somebody else's version, if only the run and its review have been here since. */
   readonly #resumed?: Change;
@@ -48,7 +48,7 @@ export class WholeReview {
     path: string,
     steps: PathStep[],
     saved: SavedFiles,
-    now: Entry | undefined,
+    now: PathEntry | undefined,
     found: () => FoundFile,
   ) {
     [this.#path, this.#steps, this.#saved, this.now, this.#found] = [path, steps, saved, now, found];
@@ -84,7 +84,7 @@ export class WholeReview {
     if (!this.#first || (isSameEntry(this.now, this.#origin) && !this.#resumed)) return false;
     if (this.#isUntouched) return true;
     const text = this.#lines();
-    const mode = this.now && this.#modeAfter(this.#lastBy("run")?.is, this.#origin);
+    const mode = this.now && this.#modeAfter(this.#lastOfRun()?.is, this.#origin);
     if (text) return text.hasWork() || mode !== modeOf(this.now);
     const { by, is } = this.#changes.at(-1)!;
     return by !== "undo" && by !== "revert" && !isSameEntry(is, this.#origin);
@@ -135,7 +135,7 @@ export class WholeReview {
     const text = this.#isUntouched ? undefined : this.#lines();
     const resumed = this.#resumed;
     try {
-      if (text) return this.#fromLines(text.undo(), this.#lastBy("run")?.is, this.#origin);
+      if (text) return this.#fromLines(text.undo(), this.#lastOfRun()?.is, this.#origin);
     } catch (error) {
       // The user's version may now be nowhere else, so a conflict must not keep it from them.
       if (!resumed?.was || isSameEntry(this.now, resumed.was)) throw error;
@@ -189,31 +189,31 @@ export class WholeReview {
     return last?.type === "kept" || last?.type === "marked";
   }
 
-  #lastBy(by: Change["by"]): Change | undefined {
-    return this.#changes.findLast((change) => change.by === by);
+  #lastOfRun(): Change | undefined {
+    return this.#changes.findLast(({ by }) => by === "run");
   }
 
-  #restoring(entry: Entry | undefined, bytes?: Buffer): WholeResult {
+  #restoring(entry: PathEntry | undefined, bytes?: Buffer): WholeResult {
     if (bytes) this.#saved.addBytes(bytes);
     if (entry?.kind !== "file") return { isWhole: true, entry };
     if (!this.#saved.has(entry.hash)) throw new Error("It was secret or too large, so Holdfast has no copy.");
     return { isWhole: true, entry: { ...entry, mode: entry.mode ?? modeOf(this.now) } };
   }
 
-  #fromLines({ after, moved, hunks }: ReviewResult, from?: Entry, to?: Entry): WholeResult {
+  #fromLines({ after, moved, hunks }: ReviewResult, from?: PathEntry, to?: PathEntry): WholeResult {
     const entry = entryOf(after);
     const withMode = entry?.kind === "file" ? { ...entry, mode: this.#modeAfter(from, to) } : undefined;
     return { ...this.#restoring(withMode, after), moved, hunks };
   }
 
   /** A mode that the user has set since stays. */
-  #modeAfter(from: Entry | undefined, to: Entry | undefined): number | undefined {
+  #modeAfter(from: PathEntry | undefined, to: PathEntry | undefined): number | undefined {
     const now = modeOf(this.now);
     return !this.now || now === modeOf(from) ? (modeOf(to) ?? now) : now;
   }
 }
 
-function modeOf(entry: Entry | undefined): number | undefined {
+function modeOf(entry: PathEntry | undefined): number | undefined {
   return entry?.kind === "link" ? undefined : entry?.mode;
 }
 
@@ -233,7 +233,7 @@ function changeOf(step: PathStep): Change | undefined {
 
 /** The steps as changes of a text. Throws if one of them is anything else. */
 export function textSteps(steps: PathStep[], saved: SavedFiles): UndoStep[] {
-  const bytesOf = (entry: Entry | undefined): Buffer | undefined => {
+  const bytesOf = (entry: PathEntry | undefined): Buffer | undefined => {
     if (!entry) return undefined;
     if (entry.kind !== "file" || entry.size > maxTextBytes || !saved.has(entry.hash))
       throw new Error("It is not a text that Holdfast can compare.");
@@ -252,7 +252,7 @@ export function textSteps(steps: PathStep[], saved: SavedFiles): UndoStep[] {
 }
 
 /** For a diff: what kind of thing it is and, given `saved`, its text. */
-export function describe(entry: Entry | undefined, saved?: SavedFiles): string {
+export function describe(entry: PathEntry | undefined, saved?: SavedFiles): string {
   if (!entry) return "";
   if (entry.kind === "link") return `A link to ${entry.target}\n`;
   const mode = entry.mode === undefined ? "" : `, mode ${entry.mode.toString(8)}`;
