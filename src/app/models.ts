@@ -14,6 +14,7 @@ import {
 } from "../core/model";
 import { parseHeaders } from "../core/model-headers";
 import { connectModel, type ModelContext } from "../models/connect";
+import { holdsPassword } from "../models/http/endpoint";
 import { digest } from "../system/ids";
 
 export interface ModelAddress {
@@ -123,7 +124,7 @@ export class Models {
     }
     const choice = { provider, baseUrl, model, effort };
     // These are about to be refused. They must not bind the chat, nor a password be stored with it.
-    const isUnusable = provider !== "vscode" && (baseUrl === "" || /^[^/]*\/\/[^/]*@/.test(baseUrl ?? ""));
+    const isUnusable = provider !== "vscode" && (baseUrl === "" || holdsPassword(baseUrl ?? ""));
     if (run && !isUnusable && digest(choice) !== digest(run.view.model))
       run.emit({ type: "model-chosen", choice });
     return (

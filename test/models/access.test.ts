@@ -107,6 +107,23 @@ test.each(["corp.test", "*"])(
   },
 );
 
+test("a stopped command does not wait for a proxy that never answers", async () => {
+  const p = await makeProject();
+  let tunnels = 0;
+  const proxy = createServer().on("connect", (_request, socket) => {
+    tunnels++;
+    socket.on("error", () => {}).on("end", () => socket.destroy());
+    socket.resume();
+  });
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void proxy.close());
+  const env = { ...p.env, HTTP_PROXY: `127.0.0.1:${(proxy.address() as AddressInfo).port}`, NO_PROXY: "" };
+  const running = holdfast({ ...p, env }, "run", "Go");
+  await vi.waitUntil(() => tunnels > 0, 20_000);
+  running.child.kill("SIGINT");
+  expect((await running).stderr).toContain("The run was stopped.");
+});
+
 test("a key that needs a workspace says which variable names one", async () => {
   const p = await makeProject();
   p.model.reply({ status: 400, message: "anthropic-workspace-id is required" });

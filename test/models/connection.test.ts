@@ -2,6 +2,7 @@ import { once } from "node:events";
 import type { ServerResponse } from "node:http";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
+import { brotliCompressSync, deflateSync, gzipSync } from "node:zlib";
 import { Agent } from "undici";
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import type { ModelSettings } from "../../src/core/model";
@@ -50,6 +51,80 @@ describe.each([
     expect((await ask(await connect(server.url))).blocks).toEqual([{ type: "text", text: "Hé€" }]);
   });
 
+  test.each([1, 2])("reads a last event that lacks %i of its line ends", async (lacking) => {
+    const server = await streaming((response) => response.end(hello.join("").slice(0, -lacking)));
+    expect((await ask(await connect(server.url))).stop).toBe("finished");
+  });
+
+  test("uses nothing of a reply that ends inside an event", async () => {
+    const server = await streaming((response) => response.end(hello.join("") + hello[0]!.slice(0, -5)));
+    await expect(ask(await connect(server.url))).rejects.toThrow("broke off");
+  });
+
+  test.each([
+    ["gzip", gzipSync],
+    ["deflate", deflateSync],
+    ["br", brotliCompressSync],
+  ])("reads a reply in %s, and does not ask again for one that only claims to be", async (coding, pack) => {
+    const bodies = [pack(hello.join("")), hello.join("")];
+    const server = await bareServer((_request, response) =>
+      response.writeHead(200, { "content-encoding": coding }).end(bodies.shift()),
+    );
+    const model = await connect(server.url);
+    expect((await ask(model)).blocks).toEqual([{ type: "text", text: "Hé€" }]);
+    await expect(ask(model)).rejects.toMatchObject({ failure: "refused-request" });
+  });
+
+  test.each([
+    ['{\n  "content": []\n}', "in one piece"],
+    ['{"done":false}\n{"done":true}\n', "cannot be read"],
+    ['{"error":{"code":404,"message":"No such model"}}', "No such model"],
+  ])("does not take %j for a stream that broke off", async (json, words) => {
+    const server = await streaming((response) => response.end(json));
+    await expect(ask(await connect(server.url))).rejects.toMatchObject({
+      failure: "refused-request",
+      message: expect.stringContaining(words),
+    });
+  });
+
+  test.each<[string, (response: ServerResponse) => unknown]>([
+    ["is endless", (response) => response.on("drain", () => response.write(words)).write(words)],
+    ["breaks off", (response) => response.write('{"err', () => response.destroy())],
+  ])("goes by the status of a failure whose body %s", async (_name, write) => {
+    const server = await bareServer((_request, response) => write(response.writeHead(401)));
+    await expect(ask(await connect(server.url))).rejects.toMatchObject({ failure: "no-key" });
+  });
+
+  test("takes a date for retry-after, but no time in the past", async () => {
+    const waits = [new Date(Date.now() + 3_600_000).toUTCString(), new Date(0).toUTCString(), "-5"];
+    const server = await bareServer((_request, response) =>
+      response.writeHead(429, { "retry-after": waits.shift() }).end(),
+    );
+    const model = await connect(server.url);
+    const wait = () => ask(model).catch(({ retryAfterMs }) => retryAfterMs);
+    expect(await wait()).toBeGreaterThan(3_000_000);
+    expect([await wait(), await wait()]).toEqual([undefined, undefined]);
+  });
+
+  test("fails when the server switches to another protocol", async () => {
+    const server = await bareServer(({ socket }) =>
+      socket.write("HTTP/1.1 101 Switching Protocols\r\nconnection: upgrade\r\nupgrade: other\r\n\r\n"),
+    );
+    await expect(ask(await connect(server.url))).rejects.toMatchObject({ failure: "unreachable" });
+  });
+
+  test("keeps the address's query after the path", async () => {
+    const server = await answering(403);
+    const model = await connect(`${server.url}/at/?version=1#part`);
+    await expect(ask(model)).rejects.toThrow("(403)");
+    await expect(model.list()).rejects.toThrow("(403)");
+    expect(server.requests.map(({ url }) => url)).toEqual(
+      provider === "openai"
+        ? ["/at/chat/completions?version=1", "/at/models?version=1"]
+        : ["/at/v1/messages?version=1", "/at/v1/models?version=1&limit=1000"],
+    );
+  });
+
   test("keeps its connections for later requests", async () => {
     const server = await streaming((response) => response.end(hello.join("")));
     const model = await connect(server.url);
@@ -60,7 +135,7 @@ describe.each([
 
   test("uses nothing of a reply whose connection breaks", async () => {
     const server = await streaming((response) => response.write(hello.join(""), () => response.destroy()));
-    await expect(ask(await connect(server.url))).rejects.toMatchObject({ failure: "unreachable" });
+    await expect(ask(await connect(server.url))).rejects.toThrow("broke off");
   });
 
   test("takes no address, key or header from the environment", async () => {
@@ -191,8 +266,18 @@ test.each<[ModelSettings, string]>([
   [{ provider: "openai" }, "No address is set"],
   [{ provider: "openai", baseUrl: "127.0.0.1/v1" }, "is not an http or https address"],
   [{ provider: "openai", baseUrl: "http://me:word@127.0.0.1/v1" }, "may not hold a name or a password"],
+  [{ provider: "openai", baseUrl: "me:word@127.0.0.1/v1" }, "may not hold a name or a password"],
+  [{ provider: "openai", baseUrl: "http://me:wo/rd@127.0.0.1/v1" }, "may not hold a name or a password"],
 ])("the settings %j are refused before anything is sent", async (settings, message) => {
   await expect(ask(await connectModel(settings))).rejects.toThrow(message);
+});
+
+test("says why none of a name's addresses could be reached", async () => {
+  const cause = new AggregateError([new Error("connect ECONNREFUSED ::1"), new Error("And the next")]);
+  vi.stubGlobal("fetch", () => Promise.reject(new TypeError("fetch failed", { cause })));
+  onTestFinished(() => void vi.unstubAllGlobals());
+  const model = await connectModel({ provider: "openai", baseUrl: "http://localhost/v1" });
+  await expect(ask(model)).rejects.toThrow("ECONNREFUSED");
 });
 
 test("outlasts the time limits of a dispatcher that the editor puts in place of its own", async () => {

@@ -101,10 +101,7 @@ interface PartialBlock {
   json: string;
 }
 
-/**
- * Gathers a stream into a reply. The SDK's own helper is not used, because it completes a call's
- * cut-off JSON into arguments that look whole.
- */
+/** Gathers a stream into a reply. A call's JSON stays as it came, so cut-off arguments never look whole. */
 async function readReply(
   events: AsyncIterable<Anthropic.RawMessageStreamEvent>,
   listener: ReplyListener,

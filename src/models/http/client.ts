@@ -11,6 +11,7 @@ import { reportedFailure } from "./failures";
 /** A stream spends a few hundred bytes on each word, so these are far above the limit on a reply's text. */
 const maxBodyMegabytes = 128;
 const maxEventMegabytes = 16;
+const maxFailureCharacters = 1_000_000;
 /** A connection that closes later than this was open when the request came, and the model may have had it. */
 const foundClosedMs = 1000;
 
@@ -48,29 +49,40 @@ export class Client {
   /** The data of each server-sent event. Leaving the loop early closes the connection. */
   async *stream<Event>(path: string, body: Buffer, signal: AbortSignal): AsyncGenerator<Event> {
     const events: EventSourceMessage[] = [];
+    /** What is no part of a reply. It is all that a server has to say if it sends none. */
+    let stray = "";
+    const keepStray = (line = ""): void => {
+      if (stray.length < maxFailureCharacters) stray += `${line}\n`;
+    };
     const parser = createParser({
       maxBufferSize: maxEventMegabytes * 2 ** 20,
       onEvent: (event) => events.push(event),
-      onError({ type }) {
+      onError({ type, line }) {
         if (type === "max-buffer-size-exceeded") throw pastLimit(`${maxEventMegabytes} MB in one piece`);
+        keepStray(line);
       },
     });
-    let [isDone, wasReturn] = [false, false];
-    for await (const piece of this.#request(path, body, signal)) {
-      // The parser keeps a last carriage return until it sees what follows, which at the end is nothing.
+    let [hasBegun, isDone, wasReturn] = [false, false, false];
+    for await (const piece of withLastBlankLine(this.#request(path, body, signal))) {
+      // The parser keeps a last carriage return until it sees what follows, which may be long in coming.
       const text = wasReturn ? piece.replace(/^\n/, "") : piece;
       wasReturn = piece.endsWith("\r");
       parser.feed(wasReturn ? `${text}\n` : text);
       for (const { event, data } of events.splice(0)) {
-        if (this.#namesEvents && !event) continue;
+        if (this.#namesEvents && !event) {
+          keepStray(data);
+          continue;
+        }
         isDone ||= data.startsWith("[DONE]");
         if (isDone || event === "ping" || (!data && event !== "error")) continue;
         const value: unknown = event === "error" ? (parseOrNothing(data) ?? data) : JSON.parse(data);
         const failure = isObject(value) && value.error;
         if (failure || event === "error") throw reportedFailure(failure || value);
+        hasBegun = true;
         yield value as Event;
       }
     }
+    if (!hasBegun && /^\s*\{/.test(stray)) throw notStreamed(stray);
   }
 
   /**
@@ -79,7 +91,7 @@ export class Client {
    */
   async *#request(path: string, body: Buffer | undefined, signal: AbortSignal): AsyncGenerator<string> {
     const { baseUrl, stallMs } = this.#endpoint;
-    const url = new URL(baseUrl.replace(/\/$/, "") + path);
+    const url = addressOf(path, baseUrl);
     const connection = await (this.#connection ??= openConnection(this.#route, url));
     signal.throwIfAborted();
     let exchange: Exchange | undefined;
@@ -111,20 +123,34 @@ export class Client {
       silence.refresh();
       const pieces = textOf(answer, () => silence.refresh());
       if (mayBeFailure(answer, body !== undefined)) {
-        const text = await whole(pieces);
+        const text = await (answer.status < 300 ? whole(pieces) : startOf(pieces));
         throwIfCutOff();
         yield unlessFailure(answer, text, body !== undefined);
       } else yield* pieces;
       throwIfCutOff();
     } catch (error) {
       throwIfCutOff();
-      throw answer && hasCode(error, "ECONNRESET") ? brokenOff() : error;
+      throw answer && foundClosed(error) ? brokenOff() : error;
     } finally {
       clearTimeout(silence);
       signal.removeEventListener("abort", hangUp);
       hangUp();
     }
   }
+}
+
+/** A query in the base address, such as Azure's `api-version`, goes with every request. */
+function addressOf(path: string, baseUrl: string): URL {
+  const base = new URL(baseUrl);
+  const url = new URL(base.origin + base.pathname.replace(/\/$/, "") + path);
+  if (base.search) url.search = base.search + url.search.replace("?", "&");
+  return url;
+}
+
+/** Some servers do not end their last event. One that was cut short is no JSON, so it cannot pass for whole. */
+async function* withLastBlankLine(pieces: AsyncIterable<string>): AsyncGenerator<string> {
+  yield* pieces;
+  yield "\n\n";
 }
 
 async function* textOf({ body }: Answer, onBytes: () => void): AsyncGenerator<string> {
@@ -147,6 +173,17 @@ async function whole(pieces: AsyncIterable<string>): Promise<string> {
   return text;
 }
 
+/** A failure's status holds, even if its body is endless or breaks off. */
+async function startOf(pieces: AsyncIterable<string>): Promise<string> {
+  let text = "";
+  try {
+    for await (const piece of pieces) if ((text += piece).length > maxFailureCharacters) break;
+  } catch {
+    // What came is all that the server said.
+  }
+  return text;
+}
+
 function hasType({ headers }: Answer, type: string): boolean {
   return String(headers["content-type"]).includes(type);
 }
@@ -165,12 +202,20 @@ function unlessFailure(answer: Answer, text: string, wantsStream: boolean): stri
     const status = isOk ? (isWrongPath ? 404 : 400) : answer.status;
     throw reportedFailure(body, { status, headers: answer.headers });
   }
-  if (wantsStream && isObject(body))
-    throw new ModelError(
-      "refused-request",
-      "The model's server answered in one piece. It must stream its replies.",
-    );
+  if (wantsStream && isObject(body)) throw notStreamed(text);
   return text;
+}
+
+/** For JSON that came in place of a reply's events. Asking again would only pay for it again. */
+function notStreamed(json: string): Error {
+  const body = parseOrNothing(json);
+  if (isObject(body) && body.error) return reportedFailure(body);
+  return new ModelError(
+    "refused-request",
+    isObject(body)
+      ? "The model's server answered in one piece. It must stream its replies."
+      : "The model's server sent a reply that cannot be read. Check that the provider is the right one for it.",
+  );
 }
 
 /** llama.cpp closes a connection that it has offered to keep, and the next request may already be on it. */

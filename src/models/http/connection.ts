@@ -2,6 +2,7 @@
 // request, but only `fetch` goes through a proxy or uses the editor's settings.
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import type { IncomingMessage } from "node:http";
+import { pipeline } from "node:stream";
 import type { Dispatcher } from "undici";
 import { ModelError } from "../../core/model";
 
@@ -56,6 +57,8 @@ async function connectDirectly({ protocol }: URL): Promise<Connection> {
       headers: { accept: "*/*", "user-agent": "node", ...headers, "accept-encoding": "identity" },
     });
     sent.setSocketKeepAlive(true, probeMs);
+    // Node does this by itself only without TLS. A request's last bytes would wait for the server to confirm the rest.
+    sent.setNoDelay(true);
     sent.once("socket", (socket) => {
       if (!socket.connecting) return;
       const giveUp = (): void => void sent.destroy(new Error(`No connection in ${connectMs / 1000} s.`));
@@ -67,7 +70,12 @@ async function connectDirectly({ protocol }: URL): Promise<Connection> {
       sent.on("error", reject).once("response", (response: IncomingMessage) => {
         const { statusCode: status = 0 } = response;
         if (redirects.has(status)) reject(new Error("unexpected redirect"));
-        else resolve({ status, headers: response.headers, body: response });
+        else resolve({ status, headers: response.headers, body: unpacked(response) });
+      });
+      // Without a listener, Node would end the request with neither an answer nor an error.
+      sent.once("upgrade", (_response, socket) => {
+        socket.destroy();
+        reject(new Error("It switched to another protocol."));
       });
     });
     sent.end(body);
@@ -75,11 +83,35 @@ async function connectDirectly({ protocol }: URL): Promise<Connection> {
   };
 }
 
+/** Some gateways compress an answer although they were asked not to. */
+function unpacked(response: IncomingMessage): Answer["body"] {
+  const coding = response.headers["content-encoding"]?.toLowerCase() ?? "";
+  return /^((x-)?gzip|deflate|br)$/.test(coding) ? decompress(response, coding) : response;
+}
+
+async function* decompress(response: IncomingMessage, coding: string): AsyncGenerator<Uint8Array> {
+  const { createBrotliDecompress, createUnzip } = await import("node:zlib");
+  // A failure of either stream reaches the reader of the last.
+  yield* pipeline(response, coding === "br" ? createBrotliDecompress() : createUnzip(), () => {});
+}
+
 async function connectByFetch(env: NodeJS.ProcessEnv, { hostname }: URL): Promise<Connection> {
-  const dispatcher = await openDispatcher(env, hostname);
+  const { proxyAgent } = await import("../../system/proxy");
+  let dispatcher: Dispatcher | undefined;
+  const inUse = new Set<AbortController>();
+  let hasLeftovers = false;
+  // A proxy that has yet to open a tunnel hears no signal, and its connection would keep the process for minutes.
+  const release = (stop: AbortController): void => {
+    inUse.delete(stop);
+    if (inUse.size > 0 || !hasLeftovers) return;
+    void dispatcher?.destroy().catch(() => {});
+    [dispatcher, hasLeftovers] = [undefined, false];
+  };
   return ({ url, headers, body }) => {
+    dispatcher ??= openDispatcher(proxyAgent, env, hostname);
     const stop = new AbortController();
     const { signal } = stop;
+    inUse.add(stop);
     const init = { method: body ? "POST" : "GET", headers, body, redirect: "error", dispatcher, signal };
     let reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
     const answer = fetchPatiently(url.href, init as RequestInit).then((response): Answer => {
@@ -87,8 +119,17 @@ async function connectByFetch(env: NodeJS.ProcessEnv, { hostname }: URL): Promis
       const { status } = response;
       return { status, headers: Object.fromEntries(response.headers), body: reader ? chunksOf(reader) : [] };
     });
-    // With `redirect: "error"`, Node's `fetch` stops hearing its signal if garbage is collected after the headers.
-    return { answer, hangUp: () => void (reader ? reader.cancel().catch(() => {}) : stop.abort()) };
+    answer.catch(() => {
+      hasLeftovers = true;
+      release(stop);
+    });
+    const hangUp = (): void => {
+      // With `redirect: "error"`, Node's `fetch` stops hearing its signal if garbage is collected after the headers.
+      if (reader) reader.cancel().catch(() => {});
+      else stop.abort();
+      release(stop);
+    };
+    return { answer, hangUp };
   };
 }
 
@@ -96,8 +137,11 @@ async function* chunksOf(reader: ReadableStreamDefaultReader<Uint8Array>): Async
   for (let { value } = await reader.read(); value; { value } = await reader.read()) yield value;
 }
 
-async function openDispatcher(env: NodeJS.ProcessEnv, hostname: string): Promise<Dispatcher> {
-  const { proxyAgent } = await import("../../system/proxy");
+function openDispatcher(
+  proxyAgent: (env: NodeJS.ProcessEnv) => Dispatcher,
+  env: NodeJS.ProcessEnv,
+  hostname: string,
+): Dispatcher {
   try {
     return proxyAgent(env);
   } catch {

@@ -20,11 +20,10 @@ export function checkEndpoint(settings: ModelSettings): Endpoint {
   if (!/^[\x21-\x7E]*$/.test(apiKey.trim()))
     throw new ModelError("bad-key", "The API key has characters that no key has.");
   if (!baseUrl) throw new ModelError("refused-request", "No address is set for the model's server.");
+  if (holdsPassword(baseUrl))
+    throw new ModelError("refused-request", "The model's address may not hold a name or a password.");
   if (!/^https?:\/\//i.test(baseUrl) || !URL.canParse(baseUrl))
     throw new ModelError("refused-request", `"${baseUrl}" is not an http or https address.`);
-  const { username, password } = new URL(baseUrl);
-  if (username || password)
-    throw new ModelError("refused-request", "The model's address may not hold a name or a password.");
   const [key, own] = [apiKey.trim(), parseHeaders(settings.headers)];
   const values = Object.values(own).map((value) => value.replace(/^(Bearer|Basic) /i, ""));
   return {
@@ -37,9 +36,16 @@ export function checkEndpoint(settings: ModelSettings): Endpoint {
   };
 }
 
+/** Also in an address that is faulty in other ways, which would otherwise be repeated and stored. */
+export function holdsPassword(address: string): boolean {
+  const url = URL.canParse(address) ? new URL(address) : undefined;
+  return url?.host ? Boolean(url.username || url.password) : address.includes("@");
+}
+
 function advisePath({ provider = "anthropic", baseUrl = "" }: ModelSettings): string {
-  const stem = baseUrl.replace(/\/(chat\/completions|responses|messages)$/, "");
+  const [, path = "", query = ""] = /^([^?#]*)(.*)$/s.exec(baseUrl) ?? [];
+  const stem = path.replace(/\/(chat\/completions|responses|messages)$/, "");
   const hasVersion = /\/v\d/.test(new URL(stem).pathname);
   const likely = provider === "anthropic" ? stem.replace(/\/v1$/, "") : hasVersion ? stem : `${stem}/v1`;
-  return likely === baseUrl ? "" : ` Try ${likely}.`;
+  return likely === path ? "" : ` Try ${likely}${query}.`;
 }

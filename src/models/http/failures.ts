@@ -125,7 +125,7 @@ function explainSilence(cause: unknown, address: string, tidy: (text: string) =>
   if (cause instanceof SyntaxError) return brokenOff();
   const said = tidy(errorMessage(cause));
   // A fault of the network has a code. This one is in the reply, which would be paid for again.
-  if (cause instanceof TypeError && !("code" in cause))
+  if ((cause instanceof TypeError && !("code" in cause)) || isBadlyCompressed(cause))
     return new ModelError("refused-request", `${address} sent a reply that cannot be read: ${said}`);
   if (/^(Body|Headers) Timeout/.test(said)) return stalled(`${address} sent nothing for too long.`);
   return said === "unexpected redirect"
@@ -133,10 +133,20 @@ function explainSilence(cause: unknown, address: string, tidy: (text: string) =>
     : new ModelError("unreachable", `Could not reach ${address}: ${said}`);
 }
 
+/** The codes of zlib and of Brotli, but for an early end. */
+function isBadlyCompressed(cause: unknown): boolean {
+  return cause instanceof Error && "code" in cause && /^(Z_DATA_ERROR|ERR__ERROR_)/.test(String(cause.code));
+}
+
 function retryAfterMs(headers: Answer["headers"]): number | undefined {
-  return Number(headers["retry-after-ms"]) || Number(headers["retry-after"]) * 1000 || undefined;
+  const after = String(headers["retry-after"]);
+  const untilDate = after.endsWith("GMT") ? Math.ceil((Date.parse(after) - Date.now()) / 1000) : 0;
+  return [Number(headers["retry-after-ms"]), Number(after) * 1000, untilDate * 1000].find((ms) => ms > 0);
 }
 
 function rootCause(error: unknown): unknown {
-  return error instanceof Error && error.cause ? rootCause(error.cause) : error;
+  // A name with several addresses fails with one error for each, and no words of its own.
+  const cause: unknown =
+    error instanceof AggregateError ? error.errors[0] : error instanceof Error && error.cause;
+  return cause ? rootCause(cause) : error;
 }
