@@ -67,17 +67,20 @@ test.each(seriesOf(Number(process.env.SOAK_KILLS ?? 8)))(
       await workspace.close();
     }
 
-    const moments = fc.sample(
-      fc.noBias(fc.record({ isWhileStarting: fc.nat(4).map((n) => n === 0), delayMs: fc.nat(150) })),
-      { seed, numRuns: kills },
-    );
-    for (const [round, { isWhileStarting, delayMs }] of moments.entries()) {
-      const before = requests;
+    // A moment is counted in writes, so that on a slow or busy machine the kills still fall among them.
+    const moment = fc.record({
+      isWhileStarting: fc.nat(4).map((n) => n === 0),
+      afterWrites: fc.nat(6),
+      delayMs: fc.nat(30),
+    });
+    const moments = fc.sample(fc.noBias(moment), { seed, numRuns: kills });
+    for (const [round, { isWhileStarting, afterWrites, delayMs }] of moments.entries()) {
+      const [asked, sent] = [requests, p.arrivals().length];
       const running = holdfast(p, "run", round === 0 ? "Write" : "--continue", ...allowed);
       const isEarly = isWhileStarting && round > 0;
       if (round === 0) await until(() => p.arrivedIds().includes(slowWrite));
-      else if (!isEarly) await until(() => requests > before);
-      await sleep(isEarly ? delayMs * 4 : delayMs);
+      else if (!isEarly) await until(() => requests > asked && p.arrivals().length >= sent + afterWrites);
+      await sleep(isEarly ? delayMs * 12 : delayMs);
       running.child.kill("SIGKILL");
       expect(await running).toMatchObject({ status: null });
       await untilWorkersHaveGone(p);
