@@ -1,7 +1,17 @@
 // Loads a built bundle with the code that V8 compiled for it before, since compiling is most of what starting costs.
 // That code is kept in a folder beside the bundle, so that only what could change the bundle itself can change it.
 import { createHash } from "node:crypto";
-import { accessSync, constants, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import {
+  accessSync,
+  constants,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { createRequire } from "node:module";
 import { basename, dirname, join } from "node:path";
 import { cachedDataVersionTag } from "node:v8";
@@ -34,16 +44,29 @@ export function loadBundle(file: string, use: string): unknown {
 
 function compile(file: string, use: string): Script {
   const source = readFileSync(file);
-  const engine = `${process.versions.v8}-${process.arch}-${cachedDataVersionTag()}`;
+  const wrapped = `(function (exports, require, module, __filename, __dirname) {\n${source.toString()}\n})`;
+  const origin = { filename: file, lineOffset: -1 };
+  if (isProjectsDependency(file)) return new Script(wrapped, origin);
+  const engine = [process.versions.v8, process.platform, process.arch, cachedDataVersionTag()].join("-");
   const keptIn = join(dirname(file), "compiled", `${basename(file, ".js")}-${engine}`);
   // V8 checks neither that the code is whole nor that it is this source's.
   const sumOf = (body: Buffer): Buffer => createHash("sha256").update(source).update(body).digest();
   const kept = readKept(keptIn, sumOf);
-  const wrapped = `(function (exports, require, module, __filename, __dirname) {\n${source.toString()}\n})`;
-  const script = new Script(wrapped, { filename: file, lineOffset: -1, cachedData: kept?.code });
+  const script = new Script(wrapped, { ...origin, cachedData: kept?.code });
   const uses = kept && !script.cachedDataRejected ? kept.uses : [];
-  if (!uses.includes(use)) keepLater(() => keep(keptIn, sumOf, [...uses, use], script));
+  if (!uses.includes(use) && isOwn(file)) keepLater(() => keep(keptIn, sumOf, [...uses, use], script));
   return script;
+}
+
+/** Whatever is written there while a command runs counts as the model's change, and stops the project's workers. */
+function isProjectsDependency(file: string): boolean {
+  const project = /^(.*?[\\/])node_modules[\\/]/.exec(file)?.[1];
+  return project !== undefined && existsSync(join(project, "package.json"));
+}
+
+/** What `sudo` left in a user's installation, that user could not remove to upgrade it. */
+function isOwn(file: string): boolean {
+  return !process.getuid || statSync(file, { throwIfNoEntry: false })?.uid === process.getuid();
 }
 
 /** The file holds a checksum, a line of the uses that it covers, and the code. */

@@ -3,11 +3,10 @@ import { cpSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } fr
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { cli, launch } from "../support/cli";
-import { makeFolder } from "../support/folders";
+import { makeFolder, write } from "../support/folders";
 
 /** The built loader, before a bundle that prints a word. */
-function install() {
-  const root = makeFolder();
+function install(root = makeFolder()) {
   cpSync(cli, join(root, "cli.js"));
   const build = (word: string) =>
     writeFileSync(join(root, "cli-main.js"), `console.log("${word}"); process.exitCode = +process.argv[3];`);
@@ -47,4 +46,32 @@ test("code that is damaged, is another bundle's or cannot be kept changes nothin
   rmSync(folder, { recursive: true });
   writeFileSync(folder, "");
   expect(await start()).toBe("grape");
+});
+
+test("nothing is kept among a project's dependencies, where it would pass for a command's change", async () => {
+  const prefix = makeFolder();
+  const { root, folder, start } = install(
+    join(prefix, "node_modules/.pnpm/holdfast/node_modules/holdfast/dist"),
+  );
+  // With no package.json around it, this is a global installation.
+  await start();
+  expect(readdirSync(root)).toContain("compiled");
+  rmSync(folder, { recursive: true });
+  write(join(prefix, "package.json"), {});
+  expect(await start()).toBe("apple");
+  expect(readdirSync(root)).not.toContain("compiled");
+});
+
+test("nothing is kept in another user's installation", async () => {
+  const { root } = install();
+  write(join(root, "other-user.js"), "process.getuid = () => 54321;");
+  const ended = await launch({ root, env: {} }, process.execPath, [
+    "-r",
+    "./other-user.js",
+    "cli.js",
+    "run",
+    "0",
+  ]);
+  expect(ended).toMatchObject({ status: 0, stdout: "apple\n" });
+  expect(readdirSync(root)).not.toContain("compiled");
 });
