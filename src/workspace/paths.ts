@@ -83,6 +83,11 @@ export function subpathOf(folder: string, path: string): string | undefined {
   return path[folder.length] === sep ? path.slice(folder.length + 1) : undefined;
 }
 
+/** Whether the path is one of these folders or inside one. All must be normal, as for `subpathOf`. */
+export function isInAny(folders: string[], path: string): boolean {
+  return folders.some((folder) => subpathOf(folder, path) !== undefined);
+}
+
 /** For comparing paths as disks do that ignore case and the Unicode form of accents. */
 export function foldCase(path: string): string {
   return path.normalize("NFC").toLowerCase();

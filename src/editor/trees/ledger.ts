@@ -1,4 +1,5 @@
 import * as vscode from "vscode";
+import { describeLeft } from "../../app/undo-writes";
 import type { Workspace } from "../../app/workspace";
 import { describeDamage, type LedgerEntry, type Settlement } from "../../core/ledger";
 import { describeTeamProblem, nameTeamProblem, teamConnecting } from "../../core/team-wording";
@@ -7,8 +8,7 @@ import { resultData } from "../../core/tool";
 import { callsOf, type RunView } from "../../core/view";
 import type { OpenChat } from "../chat/open-chat";
 import { forPicker, forTree } from "../neutral";
-import { undoWriteCommands } from "../undo-writes";
-import { command, listen, showError, showTime } from "../wiring";
+import { command, listen, showError, showTime, tell, warn } from "../wiring";
 import { ledgerPage, pageCommands, type ShownResult } from "./ledger-page";
 import { describeState, ledgerRows, nameEach, type LedgerLookups } from "./ledger-rows";
 import { Tree, type TreeRow } from "./tree";
@@ -16,6 +16,7 @@ import { Tree, type TreeRow } from "./tree";
 const pageSize = 100;
 /** How the results of some thousands of the latest writes began. An older one's is in its chat. */
 const notesBytes = 2_000_000;
+const namedInNotification = 3;
 
 export function showLedger(workspace: Workspace, open: OpenChat): vscode.Disposable[] {
   const { ledger, ledgerNotes, otherLedgers, holds, writes, config, chats, team } = workspace;
@@ -197,5 +198,25 @@ export function showLedger(workspace: Workspace, open: OpenChat): vscode.Disposa
       shown += pageSize;
       update();
     }),
+  ];
+}
+
+/** The commands that undo workers' writes. The review shows in the open chat. */
+function undoWriteCommands({ writes, ledger }: Workspace, open: OpenChat): vscode.Disposable[] {
+  /** Takes an entry's id or a run's. */
+  async function undo(id: string, isLeftTold = false): Promise<void> {
+    const plan = writes.plan(id);
+    if (plan.writes.length > 0) {
+      await open.begin((chat) => writes.undo(chat, plan));
+      await vscode.commands.executeCommand("holdfast.openChat");
+    } else if (plan.left.length === 0) tell("That has been undone already.");
+    if (plan.left.length > 0 && !isLeftTold) warn(describeLeft(plan.left, namedInNotification).join(" "));
+  }
+
+  return [
+    command("holdfast.undoWrite", ({ id }: { id: string }, isLeftTold?: unknown) =>
+      undo(id, isLeftTold === true),
+    ),
+    command("holdfast.undoWritesOfRun", ({ id }: { id: string }) => undo(ledger.get(id)?.run ?? id)),
   ];
 }

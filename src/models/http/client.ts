@@ -4,7 +4,13 @@ import { isObject, parseOrNothing } from "../../core/json";
 import { ModelError } from "../../core/model";
 import { brokenOff, pastLimit, stalled } from "../../core/model-reply";
 import { hasCode } from "../../system/files";
-import { openConnection, type Answer, type Connection, type Exchange, type Route } from "./connection";
+import {
+  openConnection,
+  type HttpAnswer,
+  type HttpConnection,
+  type HttpExchange,
+  type Route,
+} from "./connection";
 import type { Endpoint } from "./endpoint";
 import { reportedFailure } from "./failures";
 
@@ -26,7 +32,7 @@ export class Client {
   readonly #route: Route;
   readonly #headers: Record<string, string>;
   readonly #namesEvents: boolean;
-  #connection?: Promise<Connection>;
+  #connection?: Promise<HttpConnection>;
 
   constructor(endpoint: Endpoint, route: Route, { headers, namesEvents = false }: Dialect = {}) {
     this.#endpoint = endpoint;
@@ -94,10 +100,11 @@ export class Client {
     const url = addressOf(path, baseUrl);
     const connection = await (this.#connection ??= openConnection(this.#route, url));
     signal.throwIfAborted();
-    let exchange: Exchange | undefined;
-    let answer: Answer | undefined;
+    let exchange: HttpExchange | undefined;
+    let answer: HttpAnswer | undefined;
     let hasStalled = false;
-    const send = (): Promise<Answer> => (exchange = connection({ url, headers: this.#headers, body })).answer;
+    const send = (): Promise<HttpAnswer> =>
+      (exchange = connection({ url, headers: this.#headers, body })).answer;
     const hangUp = (): void => exchange?.hangUp();
     const throwIfCutOff = (): void => {
       signal.throwIfAborted();
@@ -153,7 +160,7 @@ async function* withLastBlankLine(pieces: AsyncIterable<string>): AsyncGenerator
   yield "\n\n";
 }
 
-async function* textOf({ body }: Answer, onBytes: () => void): AsyncGenerator<string> {
+async function* textOf({ body }: HttpAnswer, onBytes: () => void): AsyncGenerator<string> {
   const decoder = new TextDecoder();
   let size = 0;
   for await (const bytes of body) {
@@ -184,16 +191,16 @@ async function startOf(pieces: AsyncIterable<string>): Promise<string> {
   return text;
 }
 
-function hasType({ headers }: Answer, type: string): boolean {
+function hasType({ headers }: HttpAnswer, type: string): boolean {
   return String(headers["content-type"]).includes(type);
 }
 
-function mayBeFailure(answer: Answer, wantsStream: boolean): boolean {
+function mayBeFailure(answer: HttpAnswer, wantsStream: boolean): boolean {
   return answer.status >= 300 || hasType(answer, "json") || (wantsStream && hasType(answer, "html"));
 }
 
 /** Also finds the failures that come with a 200. */
-function unlessFailure(answer: Answer, text: string, wantsStream: boolean): string {
+function unlessFailure(answer: HttpAnswer, text: string, wantsStream: boolean): string {
   const [isOk, isPage] = [answer.status < 300, hasType(answer, "html")];
   const body = isPage ? "It answered with a web page." : (parseOrNothing(text) ?? text);
   if (!isOk || isPage || (isObject(body) && body.error)) {

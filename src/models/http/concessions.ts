@@ -2,7 +2,7 @@
 import { parseOrNothing } from "../../core/json";
 import type { Message, ModelRequest } from "../../core/model";
 import type { Content } from "../../core/tool";
-import { isTooLong, isWrongPath, type Refusal } from "./failures";
+import { isTooLong, isWrongPath, type ServerRefusal } from "./failures";
 
 /** Each way in which a request can give in, and the words that call for it. The first that changes it is tried. */
 const callsFor = {
@@ -94,7 +94,7 @@ export class Negotiation implements Terms {
   }
 
   /** Changes `body` to meet the refusal. False if there is nothing left to try. */
-  giveIn(refusal: Refusal): boolean {
+  giveIn(refusal: ServerRefusal): boolean {
     const { status = 0, clues } = refusal;
     if (this.#made.has("useResponses") && isWrongPath(refusal)) return this.#concede("noReasoning");
     if (![400, 404, 415, 422, 500].includes(status) || isTooLong(refusal)) return false;
@@ -135,7 +135,7 @@ export class Negotiation implements Terms {
     return this.#changesBody();
   }
 
-  #leaveOutImages({ clues, said }: Refusal): boolean {
+  #leaveOutImages({ clues, said }: ServerRefusal): boolean {
     if (!/image|multi-?modal|\bvision|media_processing|content must be a string/i.test(clues)) return false;
     const sent = this.#images.filter((image) => !this.#lessons.refusedImages.has(image));
     const named = imagesNamed(clues, this.body, sent);

@@ -20,20 +20,20 @@ export interface Outgoing {
   body?: Buffer;
 }
 
-export interface Answer {
+export interface HttpAnswer {
   status: number;
   headers: Record<string, string | string[] | undefined>;
   body: AsyncIterable<Uint8Array> | Uint8Array[];
 }
 
-export interface Exchange {
-  answer: Promise<Answer>;
+export interface HttpExchange {
+  answer: Promise<HttpAnswer>;
   /** Ends whatever is being waited for. Once the body has been read to its end, the connection is kept. */
   hangUp(): void;
 }
 
 /** Follows no redirect, and sets no limit on how long an answer may take. */
-export type Connection = (request: Outgoing) => Exchange;
+export type HttpConnection = (request: Outgoing) => HttpExchange;
 
 const connectMs = 10_000;
 /** A server may close an idle connection after five seconds, or vanish. */
@@ -42,12 +42,12 @@ const idleMs = 4000;
 const probeMs = 15_000;
 const redirects = new Set([301, 302, 303, 307, 308]);
 
-export function openConnection({ env, isOutsideEditor }: Route, url: URL): Promise<Connection> {
+export function openConnection({ env, isOutsideEditor }: Route, url: URL): Promise<HttpConnection> {
   const hasProxy = ["http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY"].some((name) => env[name]);
   return isOutsideEditor && !hasProxy ? connectDirectly(url) : connectByFetch(env, url);
 }
 
-async function connectDirectly({ protocol }: URL): Promise<Connection> {
+async function connectDirectly({ protocol }: URL): Promise<HttpConnection> {
   const { Agent, request } = protocol === "https:" ? await import("node:https") : await import("node:http");
   const agent = new Agent({ keepAlive: true, timeout: idleMs });
   return ({ url, headers, body }) => {
@@ -66,7 +66,7 @@ async function connectDirectly({ protocol }: URL): Promise<Connection> {
       for (const event of ["close", protocol === "https:" ? "secureConnect" : "connect"])
         socket.once(event, () => clearTimeout(timer));
     });
-    const answer = new Promise<Answer>((resolve, reject) => {
+    const answer = new Promise<HttpAnswer>((resolve, reject) => {
       sent.on("error", reject).once("response", (response: IncomingMessage) => {
         const { statusCode: status = 0 } = response;
         if (redirects.has(status)) reject(new Error("unexpected redirect"));
@@ -84,7 +84,7 @@ async function connectDirectly({ protocol }: URL): Promise<Connection> {
 }
 
 /** Some gateways compress an answer although they were asked not to. */
-function unpacked(response: IncomingMessage): Answer["body"] {
+function unpacked(response: IncomingMessage): HttpAnswer["body"] {
   const coding = response.headers["content-encoding"]?.toLowerCase() ?? "";
   return /^((x-)?gzip|deflate|br)$/.test(coding) ? decompress(response, coding) : response;
 }
@@ -95,7 +95,7 @@ async function* decompress(response: IncomingMessage, coding: string): AsyncGene
   yield* pipeline(response, coding === "br" ? createBrotliDecompress() : createUnzip(), () => {});
 }
 
-async function connectByFetch(env: NodeJS.ProcessEnv, { hostname }: URL): Promise<Connection> {
+async function connectByFetch(env: NodeJS.ProcessEnv, { hostname }: URL): Promise<HttpConnection> {
   const { proxyAgent } = await import("../../system/proxy");
   let dispatcher: Dispatcher | undefined;
   const inUse = new Set<AbortController>();
@@ -114,7 +114,7 @@ async function connectByFetch(env: NodeJS.ProcessEnv, { hostname }: URL): Promis
     inUse.add(stop);
     const init = { method: body ? "POST" : "GET", headers, body, redirect: "error", dispatcher, signal };
     let reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
-    const answer = fetchPatiently(url.href, init as RequestInit).then((response): Answer => {
+    const answer = fetchPatiently(url.href, init as RequestInit).then((response): HttpAnswer => {
       reader = response.body?.getReader();
       const { status } = response;
       return { status, headers: Object.fromEntries(response.headers), body: reader ? chunksOf(reader) : [] };

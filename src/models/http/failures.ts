@@ -3,14 +3,14 @@ import { isObject, parseOrNothing } from "../../core/json";
 import { ModelError } from "../../core/model";
 import { brokenOff, saysTooLong, stalled } from "../../core/model-reply";
 import { errorMessage, oneLine } from "../../core/text";
-import type { Answer } from "./connection";
+import type { HttpAnswer } from "./connection";
 import type { Endpoint } from "./endpoint";
 
 /** A failure that the server itself reported. */
-export interface Refusal {
+export interface ServerRefusal {
   /** Absent when it came in the middle of a stream and named none. */
   status?: number;
-  headers: Answer["headers"];
+  headers: HttpAnswer["headers"];
   /** Its words, for the user. */
   said: string;
   /** Its words with its codes and the fields that it blames, to recognise it by. */
@@ -21,15 +21,15 @@ const longestClues = 8000;
 
 class ReportedFailure extends Error {
   body: unknown;
-  answer?: Omit<Answer, "body">;
+  answer?: Omit<HttpAnswer, "body">;
 }
 
 /** What the server said of a failure. One inside a stream has no `answer`. */
-export function reportedFailure(body: unknown, answer?: Omit<Answer, "body">): Error {
+export function reportedFailure(body: unknown, answer?: Omit<HttpAnswer, "body">): Error {
   return Object.assign(new ReportedFailure("The reply failed."), { body, answer });
 }
 
-export function asRefusal(thrown: unknown): Refusal | undefined {
+export function asRefusal(thrown: unknown): ServerRefusal | undefined {
   if (!(thrown instanceof ReportedFailure)) return undefined;
   const { body: error, answer: { status, headers = {} } = {} } = thrown;
   const said = gather(error, ["error", "errors", "message", "detail", "msg", "metadata", "raw"]).join(": ");
@@ -68,15 +68,15 @@ function statusIn(error: unknown): number | undefined {
 }
 
 /** llama.cpp and Groq report a garbled call as their own failure, which the same request would only repeat. */
-export function isGarbledReply({ clues }: Refusal): boolean {
+export function isGarbledReply({ clues }: ServerRefusal): boolean {
   return /^Failed to parse input at|tool_use_failed|output_parse_failed|error parsing tool call/.test(clues);
 }
 
-export function isTooLong({ status, clues }: Refusal): boolean {
+export function isTooLong({ status, clues }: ServerRefusal): boolean {
   return status === 413 || (status !== 429 && saysTooLong(clues));
 }
 
-export function isWrongPath({ status }: Refusal): boolean {
+export function isWrongPath({ status }: ServerRefusal): boolean {
   return status === 404 || status === 405 || status === 501;
 }
 
@@ -138,7 +138,7 @@ function isBadlyCompressed(cause: unknown): boolean {
   return cause instanceof Error && "code" in cause && /^(Z_DATA_ERROR|ERR__ERROR_)/.test(String(cause.code));
 }
 
-function retryAfterMs(headers: Answer["headers"]): number | undefined {
+function retryAfterMs(headers: HttpAnswer["headers"]): number | undefined {
   const after = String(headers["retry-after"]);
   const untilDate = after.endsWith("GMT") ? Math.ceil((Date.parse(after) - Date.now()) / 1000) : 0;
   return [Number(headers["retry-after-ms"]), Number(after) * 1000, untilDate * 1000].find((ms) => ms > 0);

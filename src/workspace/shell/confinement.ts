@@ -11,6 +11,7 @@ import {
   followLinks,
   isFile,
   isFolder,
+  isInAny,
   isLink,
   isWithin,
   linksOnTheWay,
@@ -171,7 +172,7 @@ export async function confinementFor(
       ),
       closed: closedFolders(survey),
       sockets,
-      listings: listingsOf((path) => folders.some((top) => subpathOf(top, path) !== undefined)),
+      listings: listingsOf((path) => isInAny(folders, path)),
     },
   };
 }
@@ -268,9 +269,7 @@ function systemAndToolchains(
       existsSync(path) && !pathPolicy.contains(path) && !pathPolicy.globs.readable.matches(anythingIn(path)),
   );
   const isSystem = (path: string): boolean =>
-    system.some((folder) => subpathOf(folder, path) !== undefined) &&
-    !unreadable.some((folder) => subpathOf(folder, path) !== undefined) &&
-    !(userHome !== "/" && subpathOf(userHome, path));
+    isInAny(system, path) && !isInAny(unreadable, path) && !(userHome !== "/" && subpathOf(userHome, path));
   const toolchains = toolchainsOf(pathPolicy, env, isSystem);
   const shown = [...(isMac ? [] : system.filter((path) => !unreadable.includes(path))), ...toolchains];
   return { readable: shown, unreadable: [...unreadable, ...secretsAmong(toolchains, pathPolicy, isSystem)] };

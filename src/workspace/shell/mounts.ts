@@ -1,7 +1,7 @@
 // A command's view of the disk on Linux. It starts empty, so whatever is not named is not there.
 import { existsSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
-import { foldersAbove, isFolder, subpathOf, upwardsFrom } from "../paths";
+import { foldersAbove, isFolder, isInAny, subpathOf, upwardsFrom } from "../paths";
 import type { Confinement } from "./confinement";
 import { nscdSocket } from "./lookups";
 
@@ -106,7 +106,7 @@ export function mountsFor(view: View): Mounts {
     mounted.set(path, kind);
   }
   // Where the system's own /var is shown, there is no making a place for it.
-  const isFree = !shows(nscdSocket) && !links.some((link) => subpathOf(link, nscdSocket) !== undefined);
+  const isFree = !shows(nscdSocket) && !isInAny(links, nscdSocket);
   if (view.lookups && isFree) args.push("--ro-bind", view.lookups, nscdSocket);
   return {
     args: [...args, ...emptied.flatMap((path) => ["--remount-ro", path])],

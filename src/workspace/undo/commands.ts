@@ -9,7 +9,7 @@ import { orNothing } from "../../system/files";
 import { awaitLock, isLocked } from "../../system/lock";
 import type { FilesOptions } from "../options";
 import { PathPolicy } from "../path-policy";
-import { isFolder, isLink, outermost, pathsIn, subpathOf, walk, withSlashes } from "../paths";
+import { isFolder, isInAny, isLink, outermost, pathsIn, subpathOf, walk, withSlashes } from "../paths";
 import { hasProtectedName, isInDependencies } from "../sensitive-names";
 import { finishWatch } from "../shell/protected-files";
 import { isUsersOwn, type WorkerCode } from "../worker-code/worker-code";
@@ -273,7 +273,7 @@ export class CommandUndo implements CommandCovers {
         const { path, was, is } = difference;
         const suspects = saved.filter(
           (command) =>
-            command.facts.folders.some((folder) => subpathOf(folder, path) !== undefined) &&
+            isInAny(command.facts.folders, path) &&
             !(command.facts.isConfined && isGuarded(difference)) &&
             command.made(difference) !== "no",
         );
@@ -304,7 +304,7 @@ export class CommandUndo implements CommandCovers {
 
     for (const command of over) {
       const { run, folders, isSaved, isSeen, isJob } = command.facts;
-      const inside = (path: string): boolean => folders.some((top) => subpathOf(top, path) !== undefined);
+      const inside = (path: string): boolean => isInAny(folders, path);
       const regenerated = isSaved ? this.#snapshot.leftAs("regenerated").filter(inside) : [];
       for (const path of regenerated) {
         if (!(await hasChanged(path, command.startedAt))) continue;
@@ -372,7 +372,7 @@ export class CommandUndo implements CommandCovers {
   #usersTest(others: string[]): (path: string) => boolean {
     for (const [path, since] of this.#saving) if (Date.now() - since > savingMs) this.#saving.delete(path);
     const paths = [...others, ...this.#saving.keys()];
-    return (path) => paths.some((each) => subpathOf(each, path) !== undefined);
+    return (path) => isInAny(paths, path);
   }
 
   #show({ run }: CallContext, paths: string[]): void {

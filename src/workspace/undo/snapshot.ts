@@ -4,7 +4,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { hasCode, makePrivateFolder, orNothing } from "../../system/files";
 import { hashBytes } from "../../system/ids";
 import { Journal } from "../../system/journal";
-import { foldersAbove, subpathOf, walk } from "../paths";
+import { foldersAbove, isInAny, subpathOf, walk } from "../paths";
 import {
   hashFile,
   isRaw,
@@ -324,7 +324,7 @@ export class Snapshot {
       if (entry) found.set(path, { entry, left: "unreadable", isUnlisted });
     };
 
-    const isInside = (path: string): boolean => folders.some((top) => subpathOf(top, path) !== undefined);
+    const isInside = (path: string): boolean => isInAny(folders, path);
     const entered = new Map<string, boolean>();
     const wayTo = (path: string): string[] => {
       const above = foldersAbove(path);
