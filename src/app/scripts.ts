@@ -51,7 +51,7 @@ export async function previewScript(
     mayUse: () => true,
     typedByUser: () => stringsIn(input),
   };
-  await workspace.ready(signal);
+  await workspace.readyFor({ tool, args: input }, signal);
   const [start] = await gate.forecast({ writes: [{ tool, args: input }] }, caller);
   if (start?.verdict === "DENY" || start?.verdict === "REJECT") throw new UsageError(start.reasons.join(" "));
   const plan = await workspace.scripts.plan(tool, start?.args ?? input, gate, caller);

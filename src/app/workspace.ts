@@ -12,6 +12,7 @@ import type { Call, CallResult, Gate, Run } from "../core/call";
 import { Emitter } from "../core/emitter";
 import { UsageError } from "../core/errors";
 import type { Attachment, Pin, RunEnding } from "../core/events";
+import { mayMatchToolOf } from "../core/glob";
 import { stringsIn } from "../core/json";
 import { joined } from "../core/memoize";
 import type { ModelChoice } from "../core/model";
@@ -32,7 +33,7 @@ import { noteTools } from "../notes/tools";
 import { Scripts } from "../scripts/scripts";
 import type { Setup } from "../setup/setup";
 import { newId } from "../system/ids";
-import { untilAborted } from "../system/waiting";
+import { defer, untilAborted } from "../system/waiting";
 import { Bridge } from "../workers/bridge";
 import { Files } from "../workspace/files";
 import type { FilesEditor } from "../workspace/options";
@@ -134,6 +135,7 @@ export class Workspace {
   readonly #agentParts: AgentParts;
   readonly #models: Models;
   #timer?: NodeJS.Timeout;
+  #isClosing = false;
 
   /** Starts no process. Throws a `UsageError` if what is stored was written by a newer Holdfast. */
   constructor(options: WorkspaceOptions) {
@@ -229,7 +231,8 @@ export class Workspace {
     this.files.workerCode.changed.on(() => this.config.changed.fire());
     for (const { changed } of [this.workers, this.scripts]) {
       changed.on(() => {
-        if (this.#options.isTrusted()) this.scripts.writeTypes(this.tools());
+        // Closing takes the workers' tools away, but the editor still needs their types.
+        if (this.#options.isTrusted() && !this.#isClosing) this.scripts.writeTypes(this.tools());
         this.problemsChanged.fire();
       });
     }
@@ -270,6 +273,33 @@ export class Workspace {
       await this.files.secrets.firstSearch;
     };
     return untilAborted(inOrder(), signal);
+  }
+
+  /**
+   * As `ready`, and then waits for the workers that this call or its script may need, until each has started or failed.
+   * Unlike a model, it cannot go on without them, and a second command would only start them anew.
+   */
+  async readyFor({ tool, args }: Pick<Call, "tool" | "args">, signal: AbortSignal): Promise<void> {
+    await this.ready(signal);
+    if (this.startingWorkers().length > 0)
+      await this.workersStarted([tool, ...this.scripts.calledBy(tool, args)], signal);
+  }
+
+  /** The names of those that may have a tool which one of the globs matches. */
+  startingWorkers(globs = ["*"]): string[] {
+    return this.workers
+      .statuses()
+      .filter(({ name, state }) => state === "starting" && globs.some((glob) => mayMatchToolOf(glob, name)))
+      .map(({ name }) => name);
+  }
+
+  async workersStarted(globs: string[], signal: AbortSignal): Promise<void> {
+    while (!signal.aborted && this.startingWorkers(globs).length > 0) {
+      const change = defer();
+      const stopListening = this.workers.changed.on(change.resolve);
+      await untilAborted(change.promise, signal);
+      stopListening();
+    }
   }
 
   /** One run of the model. Rejects with a `UsageError` if it cannot start; otherwise resolves when it ends. */
@@ -331,6 +361,7 @@ export class Workspace {
 
   /** Runs in progress end as `interrupted`, so they can be resumed. */
   async close(): Promise<void> {
+    this.#isClosing = true;
     clearInterval(this.#timer);
     await Promise.all([this.chats.close(), this.errands.close()]);
     await Promise.all([this.workers.close(), this.scripts.close(), this.files.close()]);
@@ -344,7 +375,7 @@ export class Workspace {
   }
 
   async #callByHand(run: Run, call: Omit<Call, "batch">): Promise<RunEnding> {
-    await this.ready(run.signal);
+    await this.readyFor(call, run.signal);
     const ending = await callByHand(this.harness.gate, run, call);
     if (call.tool === undoWritesTool) this.writes.tellChats(stringsIn(call.args.writes));
     return ending;

@@ -30,7 +30,10 @@ export async function attend(
   // The workers' processes start on a timer. After it, they boot while the model's code loads.
   await sleep(0);
   // Said before the first call, since a misspelt rule may be about to let it through.
-  void workspace.ready(new AbortController().signal).then(() => reportProblems(workspace));
+  void workspace.ready(new AbortController().signal).then(() => {
+    reportStarting(workspace);
+    reportProblems(workspace);
+  });
   const stopShowing = chat.events.on((event) =>
     flags.json ? printEvent(workspace, chat, event) : showProgress(workspace, chat, event, flags),
   );
@@ -140,6 +143,11 @@ export function start(workspace: Workspace): void {
   }
   const code = describeChangedCode(items);
   if (code) report(`${code} "holdfast trust" shows and accepts them.`);
+}
+
+/** Says why a command may go on waiting. */
+export function reportStarting(workspace: Workspace): void {
+  for (const name of workspace.startingWorkers()) report(`The worker ${showJson(name)} is still starting.`);
 }
 
 export function reportProblems(workspace: Workspace): void {

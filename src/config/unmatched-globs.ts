@@ -1,7 +1,6 @@
 import { distance } from "fastest-levenshtein";
-import { matchesGlob } from "../core/glob";
+import { matchesGlob, mayMatchToolOf } from "../core/glob";
 import { isPermission, type Problem } from "../core/policy";
-import { safeName } from "../core/text";
 import type { JsonSchema, Tool } from "../core/tool";
 import type { WorkerStatus } from "../core/worker";
 import { declaredKeys, expand, schemasOfKey, takesAnyKey } from "../schema/walk";
@@ -56,11 +55,7 @@ function matching(glob: string, tools: Tool[]): Tool[] {
 }
 
 function mayMatchOfflineWorker(glob: string, workers: WorkerStatus[]): boolean {
-  const [start = ""] = glob.split(/[*?[{(@+!]/);
-  return workers
-    .filter(({ state }) => state !== "connected")
-    .map(({ name }) => `${safeName(name)}__`)
-    .some((prefix) => start.startsWith(prefix) || (start !== glob && prefix.startsWith(start)));
+  return workers.some(({ name, state }) => state !== "connected" && mayMatchToolOf(glob, name));
 }
 
 function ruleFlaw({ value }: ClauseOf<"rule">, tools: Tool[], workers: WorkerStatus[]): string | undefined {

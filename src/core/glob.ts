@@ -1,5 +1,6 @@
 import picomatch from "picomatch";
 import { matcherFor, remembering, type Matcher } from "./pattern";
+import { safeName } from "./text";
 
 const nameMatcher = remembering((glob) =>
   /^[\w*-]+$/.test(glob) ? starMatcher(glob) : globMatcher(glob, { bash: true, nonegate: true }),
@@ -8,6 +9,13 @@ const nameMatcher = remembering((glob) =>
 /** Matches names, not paths: `*` also crosses slashes and leading dots. */
 export function matchesGlob(glob: string, name: string): boolean {
   return nameMatcher(glob)(name);
+}
+
+/** Judges by the worker's name alone, for when its tools are not known. */
+export function mayMatchToolOf(glob: string, worker: string): boolean {
+  const [start = ""] = glob.split(/[*?[{(@+!]/);
+  const prefix = `${safeName(worker)}__`;
+  return start.startsWith(prefix) || (start !== glob && prefix.startsWith(start));
 }
 
 /** Matches relative paths that have forward slashes and no `.` or `..` among their names. */

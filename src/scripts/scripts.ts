@@ -7,6 +7,7 @@ import type { Guard, GuardFunction, Problem } from "../core/policy";
 import type { Args, CallContext, JsonSchema, Tool, ToolResult } from "../core/tool";
 import type { UndoRecords } from "../core/undoing";
 import type { CallView } from "../core/view";
+import { orNothing } from "../system/files";
 import { newId } from "../system/ids";
 import { readLine, readReason } from "./api/guard-answers";
 import { Linker, SourceFault } from "./files/linker";
@@ -140,6 +141,11 @@ export class Scripts {
   /** Whether the script of a call that was cut short is unchanged. */
   canCarryOn(chat: string, { id, tool, args }: CallView): boolean {
     return isUnchanged(this.#scriptOf(tool, args), this.#options.folder, chat, id);
+  }
+
+  /** The globs of what a call may call in its turn. None if it is no script's, or the script cannot run. */
+  calledBy(tool: string, args: Args): string[] {
+    return orNothing(() => this.#scriptOf(tool, args).tools) ?? [];
   }
 
   writeTypes(tools: Tool[]): void {

@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { existsSync, readdirSync, symlinkSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import type { Tool } from "../../src/core/tool";
@@ -78,4 +78,11 @@ test("scripts that were there from the start get their types, even with no worke
   t.workspace.scripts.tools();
   t.workspace.scripts.refresh();
   expect(existsSync(join(t.root, ".holdfast/types/holdfast.d.ts"))).toBe(true);
+});
+
+test("the workers' types outlast the command or window that wrote them", async () => {
+  const t = await openScripts({ "scripts/main.ts": script("") }, { workers: ["a"] });
+  await t.start("main");
+  await t.workspace.close();
+  expect(readFileSync(join(t.root, ".holdfast/types/holdfast.d.ts"), "utf8")).toContain('"a__write"');
 });

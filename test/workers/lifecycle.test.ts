@@ -1,9 +1,11 @@
 import { chmodSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { script, writeFiles } from "../scripts/support";
 import { filesUnder, makeFolder, write } from "../support/folders";
 import { call } from "../support/model-server";
-import { openWorkspace, until } from "../support/workspace";
+import { makeProject } from "../support/project";
+import { openWindow, openWorkspace, until } from "../support/workspace";
 import { isRunning, makeBridge, never, openBridge, read, scripted, spec, tool } from "./support";
 
 it("stops waiting for a worker that never starts, once for all runs", async () => {
@@ -27,6 +29,38 @@ it("stops waiting for a worker that never starts, once for all runs", async () =
   expect(status("hung").state).toBe("starting");
   await bridge.close();
   await until(() => !isRunning(hung.starts()[0].pid));
+});
+
+it("has a call by hand or a script wait for the slow workers that it needs, and for no others", async () => {
+  const project = await makeProject();
+  const { command, args } = project.countingWorker("slow");
+  const go = join(project.data, "go");
+  const stall = `import { existsSync } from "node:fs";
+    while (!existsSync(${JSON.stringify(go)})) await new Promise((wake) => setTimeout(wake, 10));`;
+  const slow = { command, args: ["--import", `data:text/javascript,${encodeURIComponent(stall)}`, ...args] };
+  project.configure({ workers: { slow, hung: scripted({ silent: true }).entry } });
+  writeFiles(project, { "scripts/main.ts": script("tools.slow__read({ id: 2 });", { tools: ["slow__*"] }) });
+  // The time for which every run waits is over at once.
+  const real = AbortSignal.timeout.bind(AbortSignal);
+  const timeout = vi
+    .spyOn(AbortSignal, "timeout")
+    .mockImplementation((ms) => (ms === 15_000 ? AbortSignal.abort() : real(ms)));
+  onTestFinished(() => timeout.mockRestore());
+  const t = openWindow(project);
+  const { chats } = t.workspace;
+
+  const waiting = [
+    t.call("slow__read", { id: 1 }, chats.create()),
+    t.call("script__main", {}, chats.create()),
+  ];
+  expect((await t.call("list_files")).outcome).toBe("done");
+  project.release("go");
+  expect((await Promise.all(waiting)).map(({ outcome }) => outcome)).toEqual(["done", "done"]);
+  expect(t.workspace.startingWorkers()).toEqual(["hung"]);
+
+  const stopped = t.workspace.call(t.chat, "hung__read", {});
+  t.chat.stop();
+  expect((await stopped).ending?.status).toBe("stopped");
 });
 
 it("cancels a call at its deadline or when stopped, and says that the outcome is unknown", async () => {

@@ -10,7 +10,7 @@ import {
 } from "../../core/policy";
 import { oneLine, showJson } from "../../core/text";
 import { countWorkers, type WorkerStatus } from "../../core/worker";
-import { reportProblems, start } from "../attend";
+import { reportProblems, reportStarting, start } from "../attend";
 import type { Subcommand } from "../command";
 import { exitStatus, hasTerminal, indent, print, printJson, report } from "../output";
 
@@ -20,7 +20,10 @@ export const workers: Subcommand = {
   maxWords: 0,
   async run(workspace, _words, { json }) {
     start(workspace);
-    await workspace.workers.ready(new AbortController().signal);
+    const { signal } = new AbortController();
+    await workspace.workers.ready(signal);
+    reportStarting(workspace);
+    await workspace.workersStarted(["*"], signal);
     const statuses = workspace.workers.statuses();
     if (json) statuses.forEach(printJson);
     else print([...statuses.map(describeWorker), countWorkers(statuses)].join("\n"));
