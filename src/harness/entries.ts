@@ -116,8 +116,7 @@ export abstract class Entries {
   readonly #byHold = new Map<string, Entry[]>();
   /** Served agents' recent writes, by origin. */
   readonly #ofAgents = new Map<string, Entry[]>();
-  /** Scripts' recent writes, by fingerprint. */
-  readonly #ofScripts = new Map<string, Entry[]>();
+  readonly #byPrint = new Map<string, Entry[]>();
   /** When each script last wrote, and when it last finished. */
   readonly #scripts = new Map<string, { wroteAt: number; finishedAt: number }>();
   /** Each entry as it is added, and again whenever it turns out not to have been sent, or to have been sent after all. */
@@ -193,9 +192,11 @@ export abstract class Entries {
     return [...this.#open].filter(({ outcome }) => outcome === "running");
   }
 
-  ofChat(chat: string): readonly Entry[] {
+  /** With a fingerprint, only the sends of that call, which are found without going through the others. */
+  ofChat(chat: string, print?: string): readonly Entry[] {
     this.#recall(`chat ${chat}`);
-    return this.#inOrder(this.#byChat.get(chat));
+    if (print === undefined) return this.#inOrder(this.#byChat.get(chat));
+    return this.#inOrder(this.#byPrint.get(print)).filter((entry) => entry.chat === chat && !entry.isRemote);
   }
 
   /** The other chats' entries that this chat's calls were held for while their outcome was unknown. */
@@ -224,9 +225,10 @@ export abstract class Entries {
   /** The sends of this call by scripts that have not run to their end since. */
   sentByUnfinishedScripts(print: string): Entry[] {
     this.#recall(`print ${print}`, Date.now() - unfinishedForMs);
-    return this.#inOrder(this.#ofScripts.get(print)).filter(({ at, script = "" }) => {
+    return this.#inOrder(this.#byPrint.get(print)).filter(({ at, script }) => {
+      if (script === undefined || at < Date.now() - unfinishedForMs) return false;
       this.#recall(`finished ${script}`, -Infinity, 1);
-      return at > Math.max(Date.now() - unfinishedForMs, this.#scripts.get(script)?.finishedAt ?? 0);
+      return at > (this.#scripts.get(script)?.finishedAt ?? 0);
     });
   }
 
@@ -267,7 +269,7 @@ export abstract class Entries {
     this.#recalledFrom = Infinity;
     this.recount();
     const indexes = [this.#byId, this.#byChat, this.#byKey, this.#byKeyDigest, this.#byHold, this.#open];
-    const others = [this.#ofScripts, this.#scripts, this.#doubtsByChat, this.#ofAgents, this.#recalled];
+    const others = [this.#byPrint, this.#scripts, this.#doubtsByChat, this.#ofAgents, this.#recalled];
     for (const each of [...indexes, ...others, this.#orphans, this.#offsets, this.#leftOut]) each.clear();
   }
 
@@ -382,8 +384,8 @@ export abstract class Entries {
     if (entry.keyDigest) this.#list(this.#byKeyDigest, entry.keyDigest, entry);
     else if (entry.key !== undefined) this.#list(this.#byKey, entry.key, entry);
     if (entry.hold && entry.at >= Date.now() - approvalLastsMs) this.#list(this.#byHold, entry.hold, entry);
+    this.#list(this.#byPrint, entry.fingerprint, entry);
     if (entry.script === undefined || entry.at < Date.now() - unfinishedForMs) return entry;
-    this.#list(this.#ofScripts, entry.fingerprint, entry);
     const times = this.#scriptTimes(entry.script);
     times.wroteAt = Math.max(times.wroteAt, entry.at);
     return entry;

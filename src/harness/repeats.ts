@@ -65,7 +65,7 @@ export class Repeats {
     const done = standing.find((entry) => !isOfAnother(entry)) ?? standing.find((entry) => !isSame(entry));
     if (done) return { [isSame(done) ? "duplicate" : "keyClash"]: done, repeats: [] };
 
-    const twins = mayRepeat ? [] : this.#ofAsker(caller.run).filter(isSame);
+    const twins = mayRepeat ? [] : this.#ofAsker(caller.run, print).filter(isSame);
     const last = twins.at(-1);
     if (last && !assessment.query && this.#isSlip(proposal, last)) return { duplicate: last, repeats: [] };
 
@@ -92,9 +92,9 @@ export class Repeats {
     else this.#toCarryOver.get(script)?.get(entry.fingerprint)?.delete(entry);
   }
 
-  /** The chat's writes. A served agent's go on through a reconnection, which begins a new chat. */
-  #ofAsker(run: Run): readonly Entry[] {
-    if (run.view.agent === undefined) return this.#ledger.ofChat(run.chat);
+  /** The chat's writes, or at least those of one call. A served agent's go on through a reconnection, which begins a new chat. */
+  #ofAsker(run: Run, print?: string): readonly Entry[] {
+    if (run.view.agent === undefined) return this.#ledger.ofChat(run.chat, print);
     const since = Date.now() - agentRemembersMs;
     return this.#ledger.ofAgent(originOf(run)).filter(({ chat, at }) => chat === run.chat || at > since);
   }
