@@ -244,3 +244,15 @@ test("the database keeps members to reading and appending as themselves, and new
   expect(resultText((await stateOf("bob")).result)).toMatch(/newer Holdfast \(version 2\)/);
   expect(alice.arrivedIds()).toEqual(["alice", "ci"]);
 });
+
+test("a script's outcome shares the commit of its next write, and the last one arrives by itself", async () => {
+  const team = await setUp();
+  const alice = await team.join("alice", { config: allowWrites });
+  writeFiles(alice, { "scripts/main.ts": script("for (let id = 0; id < 30; id++) tools.a__write({ id });") });
+  expect((await alice.call("script__main")).outcome).toBe("done");
+  await team.outcomes(30);
+  const commits = await team.query(
+    "select string_agg(type, ' ' order by number) as types from holdfast.lines group by xmin::text",
+  );
+  expect(commits).toContainEqual({ types: "outcome intent" });
+});

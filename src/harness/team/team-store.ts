@@ -5,7 +5,7 @@ import { UsageError } from "../../core/errors";
 import { parseOrNothing } from "../../core/json";
 import type { TeamStatus, Wanted } from "../../core/ledger";
 import { digest, newId } from "../../system/ids";
-import { unlessAborted } from "../../system/waiting";
+import { BatchTimer, defer, unlessAborted } from "../../system/waiting";
 import type { Store, Turn } from "../store";
 import { TeamConnection, describeFailure } from "./connection";
 import { fromRow, toRow, type Row, type TeamLine } from "./lines";
@@ -15,6 +15,8 @@ const pollMs = { connecting: 500, connected: 500, unreachable: 1_000, unusable: 
 /** After a failure, whoever asks within this time is told of that, and causes no new attempt. */
 const restMs = 500;
 const turnPollMs = 25;
+/** Long enough for a script to reach its next write, with one round trip to a nearby server. */
+const companyMs = 40;
 /** A page ends once it has so many characters, or a slow link would never get it through in time. */
 const pageLength = 1_000_000;
 /** A smaller difference between two clocks is left alone, so that every machine reads the same times. */
@@ -101,6 +103,11 @@ export class TeamStore implements Store<TeamLine> {
   #latest: Promise<unknown> = Promise.resolve();
   #next?: Promise<void>;
   #timer?: NodeJS.Timeout;
+  #company = defer();
+  readonly #companyTimer = new BatchTimer(companyMs, () => {
+    this.#company.resolve();
+    this.#company = defer();
+  });
   #read?: Pick<News, "upTo" | "mark" | "isBehind">;
   readonly #known = new Set<string>();
   #knownSince = Infinity;
@@ -139,8 +146,15 @@ export class TeamStore implements Store<TeamLine> {
     return new Promise((resolve, reject) => {
       if (this.#isLeaving) throw new UsageError("The connection to the team's ledger has been closed.");
       this.#work.checks.push({ run: lastCheck, resolve, reject });
+      this.#companyTimer.flush();
       void this.catchUp();
     });
+  }
+
+  /** Waits a moment for the next transaction. A line that is appended then shares its commit. */
+  awaitCompany(): Promise<void> {
+    this.#companyTimer.start();
+    return this.#company.promise;
   }
 
   append(line: TeamLine): Promise<void> {
@@ -187,6 +201,7 @@ export class TeamStore implements Store<TeamLine> {
       if (isWanted) this.#wantedTurns.add(name);
       else this.#wantedTurns.delete(name);
       this.#mustEnter = true;
+      this.#companyTimer.flush();
       return this.catchUp();
     };
     for (; ; await sleep(turnPollMs)) {
@@ -219,6 +234,7 @@ export class TeamStore implements Store<TeamLine> {
   }
 
   hurry(): void {
+    this.#companyTimer.flush();
     this.#connection.hurry();
   }
 

@@ -151,6 +151,8 @@ export class Team {
       await options.secrets.upToDate();
       const entry = this.#fold.entries.get(id);
       const [whole] = (entry && hasOwnOutcome(entry) && orNothing(() => endingLines(entry, options))) || [];
+      // Any other outcome may hold a teammate's call, so it does not wait.
+      if (outcome === "done") await store.awaitCompany();
       await store.append(whole ?? { type: "outcome", id, at: Date.now(), outcome });
       if (store !== this.#store && !store.isSending) await store.close();
     };
