@@ -32,6 +32,7 @@ import { storedNames } from "../system/files";
 import { digest, newId } from "../system/ids";
 import { Journal, type Migration } from "../system/journal";
 import { isLocked, tryLock } from "../system/lock";
+import { untilAborted } from "../system/waiting";
 import { History } from "./history";
 import { tellWritesSetAside } from "./opening";
 
@@ -229,6 +230,8 @@ export class Chat {
       this.#emit(view.id, event);
       if (event.type === "replied" || event.type === "run-ended") this.#deliver();
     };
+    const loading = this.#records.loadSettlements(this.id);
+    if (loading) await untilAborted(loading, signal);
     for (const { run, event } of settlementEvents(this, this.#records)) this.#emit(run, event);
     const ending = await work({ id: view.id, chat: this.id, signal, view, emit }).catch(
       (error: unknown): RunEnding => ({

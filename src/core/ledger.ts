@@ -108,6 +108,8 @@ export type Settlement = "done" | "not-run";
 export interface CallRecords {
   /** The result of a call that its chat never saw end. */
   recover(chat: string, run: string, call: CallView): CallResult;
+  /** Reads what teammates have found out about the chat's calls. Undefined if there is nothing to wait for. */
+  loadSettlements(chat: string): Promise<void> | undefined;
   /** What a person found out about this call, if it was `unknown`. */
   settlementOf(chat: string, call: CallView): Settlement | undefined;
   /** Withdraws the questions and answers that a chat's latest run has left. */

@@ -90,6 +90,17 @@ export class Records implements CallRecords {
     return { ...sent(textResult(call.entry ? "unknown" : "failed", cutShort)), resumable: call.nests };
   }
 
+  loadSettlements(chat: string): Promise<void> | undefined {
+    const { team } = this.#ledger;
+    const status = team.status();
+    if (!status || status.problem) return undefined;
+    this.#ledger.refresh();
+    const ids = this.#ledger
+      .ofChat(chat)
+      .flatMap(({ id, outcome, settledAt }) => (outcome === "unknown" || settledAt ? id : []));
+    return ids.length === 0 || team.knows({ ids }) ? undefined : team.load({ ids });
+  }
+
   settlementOf(chat: string, call: CallView): Settlement | undefined {
     const entry = this.#entryOf(chat, call.id);
     return entry?.settledAt ? (entry.outcome as Settlement) : undefined;

@@ -1,8 +1,9 @@
+import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { resultText } from "../../src/core/tool";
 import { allowWrites, script, writeFiles } from "../scripts/support";
-import { write } from "../support/folders";
+import { readLines, write } from "../support/folders";
 import { until } from "../support/workspace";
 import { setUp } from "./support";
 
@@ -117,6 +118,46 @@ test("a long history of large results is copied in small steps", async () => {
   await team.outcomes(4);
 });
 
+test("writes from before the team are copied from behind an index, once, even if a result is unreadable", async () => {
+  const team = await setUp();
+  const alice = await team.join("alice", { config: { ...allowWrites, ledger: undefined } });
+  const first = await alice.send({ id: 1 }, "k1");
+  await alice.send({ id: 2 }, "k2");
+  await alice.workspace.close();
+  const [intent, outcome, second] = readLines(alice.state("ledger.jsonl"));
+  write(alice.state(`results/keyed/${second.id}.jsonl`), '{"v":99}\n');
+  const elsewhere = Array.from({ length: 300 }, (_, n) => [
+    { ...intent, id: `e${n}`, key: `e${n}`, team: "another", request: "x".repeat(15_000) },
+    { ...outcome, id: `e${n}` },
+  ]);
+  const lines = elsewhere.flat().map((line) => `${JSON.stringify(line)}\n`);
+  appendFileSync(alice.state("ledger.jsonl"), lines.join(""));
+
+  alice.configure(allowWrites);
+  const windows = [team.open(alice), team.open(alice)];
+  expect(windows[1]!.ledger.isWhole).toBe(false);
+  await Promise.all(windows.map(({ workspace }) => workspace.team.load()));
+  expect(await team.query("select from holdfast.lines")).toHaveLength(4);
+  const bob = await team.join("bob", { config: allowWrites });
+  expect(await bob.send({ id: 1 }, "k1")).toMatchObject({ verdict: "DEDUP", content: first.content });
+  expect((await bob.send({ id: 2 }, "k2")).verdict).toBe("DEDUP");
+});
+
+test("a halted script goes on in a new process once a teammate has settled its write", async () => {
+  const team = await setUp();
+  const alice = await team.join("alice", { config: allowWrites });
+  const body = 'tools.a__write({ id: 1, ending: "crash" });\ntools.a__write({ id: 2 });';
+  writeFiles(alice, { "scripts/main.ts": script(body) });
+  await alice.call("script__main");
+  const [lost] = alice.ledger.unsettled();
+  await alice.workspace.close();
+  await (await team.join("bob")).ledger.settle(lost!.id, "done");
+
+  const later = team.open(alice);
+  expect((await later.workspace.resume(later.chat)).ending).toEqual({ status: "finished" });
+  expect(later.arrivedIds()).toEqual([1, 2]);
+});
+
 test("no secret is shared from a script's error", async () => {
   const team = await setUp();
   const t = await team.join("alice", { config: allowWrites });
@@ -158,6 +199,8 @@ test("a fault that waiting cannot mend refuses a write at once, and says why", a
   expect(await refusal("alice", "?sslmode=require")).toMatch(/cannot be used.*SSL/);
   expect(await refusal("alice", "?sslmode=verify-full&sslrootcert=missing.crt")).toMatch(/missing\.crt/);
   expect(await refusal("alice", "?sslrootcert=system")).toMatch(/does not support SSL/);
+  expect(await refusal("alice", "%ff")).toMatch(/cannot be used.*write % as %25/);
+  expect(await refusal("alice", "&password=sesame")).toMatch(/cannot be used.*password=\*+\.(?!.*sesame)/);
   await team.query("alter role bob set default_transaction_read_only = on");
   expect(await refusal("bob")).toMatch(/cannot be used.*read-only/);
 

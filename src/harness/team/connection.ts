@@ -104,11 +104,12 @@ export class TeamConnection {
   }
 }
 
-/** What a failure means for the user. PostgreSQL's own words never hold the password. */
+/** What a failure means for the user. */
 export function describeFailure(error: unknown): Required<Pick<TeamStatus, "state" | "problem">> {
   const { code = "", severity } = error as { code?: string; severity?: string };
-  const words = oneLine(errorMessage(error) || code, 300).replace(/(?<![.\u2026])$/, ".");
-  if (!(error instanceof UsageError) && (severity ? passingErrors.test(code) : !lastingErrors.test(words)))
+  const words = wordsOf(error);
+  const isOfSettings = error instanceof UsageError || error instanceof URIError;
+  if (!isOfSettings && (severity ? passingErrors.test(code) : !lastingErrors.test(words)))
     return { state: "unreachable", problem: `The team's ledger is unreachable: ${words}` };
   const advice: Record<string, string> = {
     "42P01": 'It has not been set up. The database\'s owner does that with "holdfast ledger init".',
@@ -119,4 +120,13 @@ export function describeFailure(error: unknown): Required<Pick<TeamStatus, "stat
     state: "unusable",
     problem: `The team's ledger cannot be used: ${(isAboutSchema && advice[code]) || words}`,
   };
+}
+
+/** As one sentence, without the password. */
+export function wordsOf(error: unknown): string {
+  if (error instanceof URIError)
+    return 'Its "url" has a % that begins no character. In a password, write % as %25.';
+  // After a mistyped ? or &, the server takes the password for part of a name, and quotes that.
+  const words = errorMessage(error).replace(/(password=).*/is, "$1***") || (error as { code?: string }).code;
+  return oneLine(words ?? "", 300).replace(/(?<![.\u2026])$/, ".");
 }

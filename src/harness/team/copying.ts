@@ -3,6 +3,7 @@ import { unfinishedForMs } from "../../core/ledger";
 import type { Secrets } from "../../core/masker";
 import { oneLine } from "../../core/text";
 import { resultText, type ToolResult } from "../../core/tool";
+import { orNothing } from "../../system/files";
 import { digest } from "../../system/ids";
 import { wasSent, type Entry, type Intent } from "../entries";
 import type { TeamLine } from "./lines";
@@ -25,14 +26,16 @@ export function intentLines(intent: Intent, { secrets }: Copying): TeamLine[] {
 
 /** Only a write with a key, or a script's, can be asked for again from another machine. */
 export function endingLines(entry: Entry, copying: Copying): TeamLine[] {
-  const { id, outcome, settledAt, key, script } = entry;
+  const { id, at, outcome, settledAt, key, script } = entry;
   if (outcome === "running") return [];
   if (settledAt)
     return [{ type: "settled", id, at: settledAt, outcome: outcome === "done" ? outcome : "not-run" }];
-  const whole = outcome === "not-run" ? undefined : copying.resultOf(entry);
+  // A result that cannot be read must not keep its write from the team.
+  const whole = outcome === "not-run" ? undefined : orNothing(() => copying.resultOf(entry));
   const result = whole && oneLine(resultText(whole), startLength);
   const attachment = outcome === "done" && (key ?? script) !== undefined ? whole : undefined;
-  return [{ type: "outcome", id, at: Date.now(), outcome, result, attachment }];
+  // With its write's time, it is the same line whichever process sends it, and so is stored once.
+  return [{ type: "outcome", id, at, outcome, result, attachment }];
 }
 
 /** A write that can no longer decide anything need not be copied to a team, and so stays private. */

@@ -93,7 +93,8 @@ begin
     continue when (case
       when next.type in ('intent', 'asked') then author is null
       when next.type in ('settled', 'undoing', 'undone') then author is not null
-      when next.type = 'outcome' then author = session_user
+      when next.type = 'outcome' then author = session_user and (standing = 'sent' or not exists (
+        select from holdfast.lines where project = of_project and subject = next.subject and line = next.line))
       when next.type = 'closed' then author = session_user and standing <> 'sent'
       when next.type = 'declined' then standing in ('asked', 'asked of others')
       when next.type = 'approved' then standing = 'asked' or (standing = 'asked of others' and author <> session_user)

@@ -13,7 +13,7 @@ import {
   type LedgerLine,
   type Selection,
 } from "../entries";
-import { describeFailure } from "./connection";
+import { describeFailure, wordsOf } from "./connection";
 import { endingLines, historyLines, intentLines, stillCounts, type Copying } from "./copying";
 import type { SharedHoldLine, TeamLine } from "./lines";
 import { pageLines, setUpTables, type TeamSetUp } from "./tables";
@@ -150,7 +150,7 @@ export class Team {
     const send = async (): Promise<void> => {
       await options.secrets.upToDate();
       const entry = this.#fold.entries.get(id);
-      const [whole] = (entry && hasOwnOutcome(entry) && orNothing(() => endingLines(entry, options))) || [];
+      const [whole] = entry && hasOwnOutcome(entry) ? endingLines(entry, options) : [];
       // Any other outcome may hold a teammate's call, so it does not wait.
       if (outcome === "done") await store.awaitCompany();
       await store.append(whole ?? { type: "outcome", id, at: Date.now(), outcome });
@@ -170,7 +170,7 @@ export class Team {
       if (error instanceof UsageError || state === "unreachable")
         throw new UsageError(error instanceof UsageError ? error.message : problem);
       throw new UsageError(
-        `Nothing was set up: ${(error as Error).message}. This takes the login that owns the database, and members that exist.`,
+        `Nothing was set up: ${wordsOf(error)} This takes the login that owns the database, and members that exist.`,
       );
     });
   }
@@ -268,9 +268,9 @@ export class Team {
     const own = this.#ownWrites(member);
     const all = { since: Date.now() - unfinishedForMs, keyed: Infinity };
     const isUnseen = ({ inTeam }: Entry): boolean => !inTeam;
-    const unseen = own.slice(-latestChecked).some(isUnseen)
-      ? this.#ownWrites(member, all).filter(isUnseen)
-      : [];
+    // With fewer in sight, the others may lie in the index, behind file edits or another project's writes.
+    const hasLatest = own.length >= latestChecked && !own.slice(-latestChecked).some(isUnseen);
+    const unseen = hasLatest ? [] : this.#ownWrites(member, all).filter(isUnseen);
     for (let at = 0; at < unseen.length; at += pageLines)
       await store.load([{ ids: unseen.slice(at, at + pageLines).map(({ id }) => id) }]);
     const isAhead = (entry: Entry): boolean =>
