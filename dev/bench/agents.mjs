@@ -12,6 +12,8 @@ export default function measureAgents() {
     first,
     read,
     writes,
+    repeated,
+    invalid,
   } = JSON.parse(output);
   const { Holdfast: _ours, ...others } = later;
   return [
@@ -28,12 +30,20 @@ export default function measureAgents() {
     { measure: "The first run after installing, in an empty home", value: against(first), target: "none" },
     { measure: "A read step, over 50 steps", value: against(read), target: "under 1×" },
     { measure: "8 writes of 500 ms on 8 workers", value: against(writes), target: "under 1×" },
+    { measure: "Sends of a write that the model asks for twice in a row", value: each(repeated), target: "1" },
+    { measure: "Sends of a write whose arguments break its schema", value: each(invalid), target: "0" },
   ];
+}
+
+function each(counts) {
+  return Object.entries(counts)
+    .map(([name, [count]]) => `${name} ${count}`)
+    .join(", ");
 }
 
 function against(results) {
   const times = Object.entries(results).map(([name, values]) => [name, median(values)]);
   const [ours, ...theirs] = times.map(([, ms]) => ms);
-  const each = times.map(([name, ms]) => `${name} ${ms.toFixed(ms < 20 ? 1 : 0)} ms`);
-  return `${(ours / Math.min(...theirs)).toFixed(2)}× (${each.join(", ")})`;
+  const listed = times.map(([name, ms]) => `${name} ${ms.toFixed(ms < 20 ? 1 : 0)} ms`);
+  return `${(ours / Math.min(...theirs)).toFixed(2)}× (${listed.join(", ")})`;
 }

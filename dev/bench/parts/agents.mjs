@@ -11,6 +11,15 @@ const race = (rounds, measure, agents = contestants) =>
   );
 const start = async (agent, folder) => (await play(agent, folder, ["w0"], [])).toStart;
 
+/** How many of these writes reach the worker, one to a step. A last, sound one brings the worker's count back. */
+const countSent = (...slips) =>
+  race(1, (agent) =>
+    inScratch(async (folder) => {
+      const steps = [...slips, { n: 99 }].map((args) => [["w0", "write", args]]);
+      return (await play(agent, folder, ["w0"], steps, { mayRefuse: true })).written - 1;
+    }),
+  );
+
 const results = await inScratch(async (homes) => {
   const reads = times(50, (n) => [["w0", "read", { n }]]);
   const eight = times(8, (n) => `w${n}`);
@@ -30,6 +39,8 @@ const results = await inScratch(async (homes) => {
     writes: await race(3, (agent) =>
       inScratch(async (folder) => (await play(agent, folder, eight, writes)).toWork),
     ),
+    repeated: await countSent({ n: 1 }, { n: 1 }),
+    invalid: await countSent({ n: "one" }),
   };
 });
 console.log(JSON.stringify(results));

@@ -117,7 +117,7 @@ export const contestants = {
  * One run in `folder`, of `steps`, each a list of `[worker, tool, arguments]`. Only requests that offer every worker's
  * tools count, since an agent also asks a model for such things as a title.
  */
-export async function play(agent, folder, names, steps) {
+export async function play(agent, folder, names, steps, { mayRefuse = false } = {}) {
   if (Object.keys(networkInterfaces()).join() !== "lo") throw new Error("Agents are only run offline.");
   const arrivals = [];
   let last = "";
@@ -146,9 +146,11 @@ export async function play(agent, folder, names, steps) {
     running.child.stdin.end();
     const { stderr } = await running;
     const answers = last.match(/finished as 1|\dx{1000}/g) ?? [];
-    if (arrivals.length !== steps.length + 1 || answers.length !== steps.flat().length)
+    if (arrivals.length !== steps.length + 1 || (!mayRefuse && answers.length !== steps.flat().length))
       throw new Error(`${line[0]} did not make every call. ${stderr.slice(-1000)}`);
-    return { toStart: arrivals[0] - start, toWork: arrivals.at(-1) - arrivals[0] };
+    // The worker numbers the writes that reach it.
+    const written = Math.max(0, ...[...last.matchAll(/finished as (\d+)/g)].map(([, n]) => Number(n)));
+    return { toStart: arrivals[0] - start, toWork: arrivals.at(-1) - arrivals[0], written };
   } finally {
     server.close().closeAllConnections();
   }
