@@ -18,10 +18,10 @@ export interface ReplyContext extends Pick<Asking, "overBudget"> {
   makeRoom(): boolean;
 }
 
-type Wishes = Pick<ModelRequest, "longReply" | "noCalls">;
+type ReplyOptions = Pick<ModelRequest, "longReply" | "noCalls">;
 
 /** The model's next reply to the chat, which is compacted first if it is too long. */
-export async function nextReply(context: ReplyContext, wishes: Wishes): Promise<Reply> {
+export async function nextReply(context: ReplyContext, options: ReplyOptions): Promise<Reply> {
   const { chat, run, model } = context;
   const { history, view } = chat;
   const sinceReply = history.messages.slice(
@@ -30,7 +30,7 @@ export async function nextReply(context: ReplyContext, wishes: Wishes): Promise<
   const tokens = (view.context?.used ?? 0) + guessTokens(sinceReply);
   const window = tokens > smallChatTokens ? await model.contextWindow() : undefined;
   const isNearlyFull = window !== undefined && tokens > window * fullAt && history.canCompact;
-  const reply = isNearlyFull ? undefined : await askChat(context, wishes, window).catch(unlessTooLong);
+  const reply = isNearlyFull ? undefined : await askChat(context, options, window).catch(unlessTooLong);
   if (reply && reply.stop !== "context-full") return reply;
 
   const tooLong = new ModelError(
@@ -40,7 +40,7 @@ export async function nextReply(context: ReplyContext, wishes: Wishes): Promise<
   const withLess = (): Promise<Reply> => {
     if (!context.makeRoom()) throw tooLong;
     run.emit({ type: "reply-discarded" });
-    return nextReply(context, wishes);
+    return nextReply(context, options);
   };
   if (!history.canCompact) return withLess();
   run.emit({
@@ -48,15 +48,19 @@ export async function nextReply(context: ReplyContext, wishes: Wishes): Promise<
     reason: "The chat has filled the model's context, so it is being compacted.",
   });
   await compact(chat, run, model);
-  const second = await askChat(context, wishes, window).catch(unlessTooLong);
+  const second = await askChat(context, options, window).catch(unlessTooLong);
   return !second || second.stop === "context-full" ? withLess() : second;
 }
 
-async function askChat(context: ReplyContext, wishes: Wishes, window: number | undefined): Promise<Reply> {
+async function askChat(
+  context: ReplyContext,
+  options: ReplyOptions,
+  window: number | undefined,
+): Promise<Reply> {
   const { chat, run, model, overBudget } = context;
   const send = (): Promise<Reply> => {
     const { system, tools, messages, pastCallIds } = chat.history;
-    const request = { system, tools, messages, pastCallIds, ...wishes, answerSchema: run.view.answerSchema };
+    const request = { system, tools, messages, pastCallIds, ...options, answerSchema: run.view.answerSchema };
     return ask({ model, run, signal: run.signal, isChat: true, window, overBudget }, request);
   };
   context.brief();

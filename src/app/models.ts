@@ -101,7 +101,7 @@ export class Models {
       env: options.env,
       isOutsideEditor: options.isOutsideEditor,
       prices,
-      lessons: new Map(),
+      quirks: new Map(),
     };
     this.#secrets = secrets;
     this.#options = options;

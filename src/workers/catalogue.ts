@@ -18,7 +18,7 @@ import type { WorkerMemory } from "./memory";
 import { convertResult } from "./results";
 import type { Worker } from "./worker";
 
-type Nature = Pick<Tool, "effect" | "isUndeclared" | "isPinnedWrite">;
+type Effects = Pick<Tool, "effect" | "isUndeclared" | "isPinnedWrite">;
 
 const strictestFirst: Effect[] = ["irreversible", "reversible", "read"];
 
@@ -65,10 +65,10 @@ export class Catalogue {
     const made = new Map<string, Tool>();
     for (const checked of worker.inventory.checked.tools) {
       const name = nameOf(originOf(worker, checked));
-      const nature = this.#natureOf(worker, checked);
+      const effects = this.#effectsOf(worker, checked);
       const { description, exclusive, address } = worker.spec;
-      const key = digest([name, nature, checked.digest, description, exclusive, address]);
-      const tool = before?.get(key) ?? makeTool(worker, checked, name, nature);
+      const key = digest([name, effects, checked.digest, description, exclusive, address]);
+      const tool = before?.get(key) ?? makeTool(worker, checked, name, effects);
       made.set(key, tool);
       this.#ownNames.set(tool, checked.name);
     }
@@ -76,7 +76,7 @@ export class Catalogue {
     return [...made.values()];
   }
 
-  #natureOf({ spec }: Worker, { name, claimsReadOnly, declaresEffect }: CheckedTool): Nature {
+  #effectsOf({ spec }: Worker, { name, claimsReadOnly, declaresEffect }: CheckedTool): Effects {
     const configured = spec.effects.filter(({ glob }) => matchesGlob(glob, name)).map(({ effect }) => effect);
     const declared = claimsReadOnly && !this.#memory.wasWrite(spec.name, name) ? "read" : "irreversible";
     return {
@@ -91,7 +91,7 @@ function originOf(worker: Worker, tool: CheckedTool): Origin {
   return { worker: worker.spec.name, tool: tool.name };
 }
 
-function makeTool(worker: Worker, checked: CheckedTool, name: string, nature: Nature): Tool {
+function makeTool(worker: Worker, checked: CheckedTool, name: string, effects: Effects): Tool {
   const { spec } = worker;
   const plain = plainName(originOf(worker, checked));
   const about = [spec.description, checked.description].filter(Boolean).join("\n");
@@ -106,7 +106,7 @@ function makeTool(worker: Worker, checked: CheckedTool, name: string, nature: Na
     forModel: checked.forModel,
     isClosedWorld: checked.isClosedWorld,
     lane: { name: `worker:${spec.name}`, exclusive: spec.exclusive },
-    ...nature,
+    ...effects,
     run: (args, context) => callTool(worker, checked, args, context),
   };
 }

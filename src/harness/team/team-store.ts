@@ -78,7 +78,7 @@ interface Check {
   reject(error: unknown): void;
 }
 
-interface Work {
+interface Pending {
   topics: Map<string, Topic>;
   queries: Query[];
   checks: Check[];
@@ -99,7 +99,7 @@ export class TeamStore implements Store<TeamLine> {
   readonly #connection: TeamConnection;
   /** Lines that need no check. They stay here through an outage. */
   #outbox: TeamLine[] = [];
-  #work = noWork();
+  #pending = nothingPending();
   #latest: Promise<unknown> = Promise.resolve();
   #next?: Promise<void>;
   #timer?: NodeJS.Timeout;
@@ -145,7 +145,7 @@ export class TeamStore implements Store<TeamLine> {
   transact(lastCheck: () => TeamLine[]): Promise<() => boolean> {
     return new Promise((resolve, reject) => {
       if (this.#isLeaving) throw new UsageError("The connection to the team's ledger has been closed.");
-      this.#work.checks.push({ run: lastCheck, resolve, reject });
+      this.#pending.checks.push({ run: lastCheck, resolve, reject });
       this.#companyTimer.flush();
       void this.catchUp();
     });
@@ -172,7 +172,7 @@ export class TeamStore implements Store<TeamLine> {
   /** Catches up, and reads older lines too. Never rejects: see `status`. */
   async load(wanted: Wanted[]): Promise<void> {
     for (const [name, topic] of wanted.flatMap((each) => this.#topicsOf(each)))
-      if (!this.#known.has(name)) this.#work.topics.set(name, topic);
+      if (!this.#known.has(name)) this.#pending.topics.set(name, topic);
     await this.catchUp();
     for (const { since, latest } of wanted)
       if ((since ?? latest) !== undefined && !this.status.problem)
@@ -185,7 +185,7 @@ export class TeamStore implements Store<TeamLine> {
     const call = (): string =>
       `(select attachment from holdfast.lines where project = ${this.#literal(this.#project)} and subject = ${this.#literal(id)}
         and attachment is not null order by number desc limit 1)`;
-    this.#work.queries.push({ call, use: (text) => (found = { value: parseOrNothing(String(text)) }) });
+    this.#pending.queries.push({ call, use: (text) => (found = { value: parseOrNothing(String(text)) }) });
     await this.catchUp();
     if (!found) throw new UsageError(this.status.problem);
     return found.value ?? undefined;
@@ -253,11 +253,11 @@ export class TeamStore implements Store<TeamLine> {
   }
 
   async #exchange(isLast = false): Promise<void> {
-    const work = this.#work;
-    [this.#work, this.#next] = [noWork(), undefined];
+    const pending = this.#pending;
+    [this.#pending, this.#next] = [nothingPending(), undefined];
     const isResting = performance.now() < this.#failedAt + restMs;
-    if (!isResting && this.#isLeaving === isLast) await this.#tryRounds(work, isLast);
-    for (const check of work.checks) check.reject(new UsageError(this.status.problem));
+    if (!isResting && this.#isLeaving === isLast) await this.#tryRounds(pending, isLast);
+    for (const check of pending.checks) check.reject(new UsageError(this.status.problem));
     clearTimeout(this.#timer);
     if (!this.#isLeaving) {
       const renewalMs = this.#needsLease() ? this.leaseMs / 6 : Infinity;
@@ -271,28 +271,28 @@ export class TeamStore implements Store<TeamLine> {
     this.#reader.onNews();
   }
 
-  async #tryRounds(work: Work, isLast: boolean): Promise<void> {
+  async #tryRounds(pending: Pending, isLast: boolean): Promise<void> {
     // A connection may have been lost while it was idle, so one failure of an old one means nothing yet.
     const mayRetry = this.#connection.isOpen;
     try {
-      do await this.#round(work, isLast);
+      do await this.#round(pending, isLast);
       while (
         !this.#known.has("open") ||
         this.#read?.isBehind ||
-        this.#outbox.length + work.checks.length > 0
+        this.#outbox.length + pending.checks.length > 0
       );
       this.#setStatus({ state: "connected" });
     } catch (error) {
       this.#connection.close();
       if (this.#isLeaving && !isLast) return;
       const failure = describeFailure(error);
-      if (mayRetry && failure.state === "unreachable") return this.#tryRounds(work, isLast);
+      if (mayRetry && failure.state === "unreachable") return this.#tryRounds(pending, isLast);
       this.#failedAt = performance.now();
       this.#setStatus({ ...failure, since: this.status.since ?? (this.member ? Date.now() : 0) });
     }
   }
 
-  async #round(work: Work, isLast: boolean): Promise<void> {
+  async #round(pending: Pending, isLast: boolean): Promise<void> {
     if (!this.#connection.isOpen) {
       const [{ version }] = await this.#connection.run<[News]>("select version from holdfast.settings");
       refuseNewerTables(version);
@@ -301,26 +301,26 @@ export class TeamStore implements Store<TeamLine> {
     if (!this.#known.has("open")) {
       const topics = this.#topicsOf({ ids: this.#reader.knownIds() });
       for (const [name, topic] of [...topics, ["open", { kind: "open" }] as const])
-        work.topics.set(name, topic);
+        pending.topics.set(name, topic);
     }
     const startedAt = [Date.now(), performance.now()] as const;
     const lines = this.#nextPage();
     const isLastPage = lines.length === this.#outbox.length;
-    const checks = isLastPage && work.checks.length > 0;
+    const checks = isLastPage && pending.checks.length > 0;
     const isDue = this.#needsLease() && startedAt[1] > (this.#enteredAt ?? 0) + this.leaseMs / 6;
     const enters = checks || lines.length > 0 || this.#mustEnter || isDue;
-    if (!enters) return this.#talk([], [], work);
+    if (!enters) return this.#talk([], [], pending);
 
     [this.#mustEnter, this.#enteredAt] = [false, startedAt[1]];
     const names = `array[${[...this.#wantedTurns].map((name) => this.#literal(name)).join()}]::text[]`;
     const enter = [...begin, `select ${this.#call("enter", this.#literal(this.sender), names, !isLast)}`];
     const cleared: Check[] = [];
     try {
-      if (checks) await this.#talk(enter, [], work);
-      const checked = checks && this.#read?.isBehind === false ? this.#runChecks(work, cleared) : [];
+      if (checks) await this.#talk(enter, [], pending);
+      const checked = checks && this.#read?.isBehind === false ? this.#runChecks(pending, cleared) : [];
       const rows = [...lines, ...checked.map((line) => toRow(line, this.skewMs))];
       const append = `select ${this.#call("append", this.#literal(`[${rows.join()}]`))}`;
-      await this.#talk(checks ? [append] : [...enter, append], ["commit"], work);
+      await this.#talk(checks ? [append] : [...enter, append], ["commit"], pending);
     } catch (error) {
       this.#mustEnter = true;
       for (const check of cleared) check.reject(new UsageError(describeFailure(error).problem));
@@ -344,8 +344,8 @@ export class TeamStore implements Store<TeamLine> {
     return rows;
   }
 
-  #runChecks(work: Work, cleared: Check[]): TeamLine[] {
-    return work.checks.splice(0).flatMap((check) => {
+  #runChecks(pending: Pending, cleared: Check[]): TeamLine[] {
+    return pending.checks.splice(0).flatMap((check) => {
       try {
         const lines = check.run();
         for (const line of lines) if (line.type === "intent") this.#unended.add(line.id);
@@ -360,10 +360,10 @@ export class TeamStore implements Store<TeamLine> {
     });
   }
 
-  /** One round trip: these statements around the work's queries and the news. Older lines are taken first. */
-  async #talk(before: string[], after: string[], work = noWork()): Promise<void> {
+  /** One round trip: these statements around the pending queries and the news. Older lines are taken first. */
+  async #talk(before: string[], after: string[], pending = nothingPending()): Promise<void> {
     const read = this.#read;
-    const queries = read ? [...this.#findTopics(work.topics), ...work.queries] : [];
+    const queries = read ? [...this.#findTopics(pending.topics), ...pending.queries] : [];
     const calls = [
       ...queries.map((query) => query.call(read!.upTo)),
       this.#call("news", read?.upTo ?? "null"),
@@ -386,7 +386,7 @@ export class TeamStore implements Store<TeamLine> {
     if (Date.now() - sentAt < toleratedSkewMs / 2 && Math.abs(offsetMs - this.skewMs) > toleratedSkewMs)
       this.skewMs = offsetMs;
     for (const [at, query] of queries.entries()) query.use(values[at]);
-    if (read) work.queries.length = 0;
+    if (read) pending.queries.length = 0;
     this.#take(news.rows);
     const { upTo, mark, isBehind, senders, turns } = news;
     this.#hasNews ||=
@@ -395,7 +395,7 @@ export class TeamStore implements Store<TeamLine> {
     this.#turns = new Map(turns.map(([name, sender, token]) => [name, { sender, token }]));
   }
 
-  #findTopics(topics: Work["topics"]): Query[] {
+  #findTopics(topics: Pending["topics"]): Query[] {
     if (topics.size === 0) return [];
     const call = (upTo: number): string => {
       const given = [...topics.values()].map((each) => ({ ...each, since: (each.since ?? 0) + this.skewMs }));
@@ -420,7 +420,7 @@ export class TeamStore implements Store<TeamLine> {
         this.windowsLoaded += 1;
         intents = (rows as Row[]).filter(([, , type]) => type === "intent");
       };
-      this.#work.queries.push({ call: (upTo) => this.#call("page", upTo, from, ...before), use });
+      this.#pending.queries.push({ call: (upTo) => this.#call("page", upTo, from, ...before), use });
       await this.catchUp();
       if (!intents || member !== this.member || !this.#read) return;
       if (intents.length < pageLines) this.#knownSince = Math.min(this.#knownSince, since);
@@ -467,6 +467,6 @@ export class TeamStore implements Store<TeamLine> {
   }
 }
 
-function noWork(): Work {
+function nothingPending(): Pending {
   return { topics: new Map(), queries: [], checks: [] };
 }

@@ -39,7 +39,7 @@ export interface Terms {
 }
 
 /** What one model at one address has refused. Only what led to a reply is kept. */
-export class Lessons {
+export class Quirks {
   readonly concessions = new Set<Concession>();
   maxTokens = Infinity;
   /** As JSON. A server that refuses one schema may well take the next. */
@@ -60,7 +60,7 @@ export class Negotiation implements Terms {
   maxTokens: number;
   body: Buffer;
   readonly #request: ModelRequest;
-  readonly #lessons: Lessons;
+  readonly #quirks: Quirks;
   readonly #build: (request: ModelRequest, terms: Terms) => Buffer;
   readonly #avoided: Concession[];
   readonly #made = new Set<Concession>();
@@ -71,24 +71,24 @@ export class Negotiation implements Terms {
 
   constructor(
     request: ModelRequest,
-    lessons: Lessons,
+    quirks: Quirks,
     avoided: Concession[],
     build: (request: ModelRequest, terms: Terms) => Buffer,
   ) {
     this.#request = request;
-    this.#lessons = lessons;
+    this.#quirks = quirks;
     this.#build = build;
-    const isRefused = lessons.refusedSchemas.has(JSON.stringify(request.answerSchema));
+    const isRefused = quirks.refusedSchemas.has(JSON.stringify(request.answerSchema));
     this.#avoided = isRefused ? [...avoided, "noAnswerSchema"] : avoided;
     this.#images = request.messages.flatMap(contentOf).filter(({ type }) => type === "image");
-    this.maxTokens = lessons.maxTokens;
+    this.maxTokens = quirks.maxTokens;
     this.body = this.#rebuild();
   }
 
   has(concession: Concession): boolean {
     return (
       this.#made.has(concession) ||
-      this.#lessons.concessions.has(concession) ||
+      this.#quirks.concessions.has(concession) ||
       this.#avoided.includes(concession)
     );
   }
@@ -106,13 +106,13 @@ export class Negotiation implements Terms {
 
   /** Remembers what made the server answer. Gives the number of images that this cost, and its words about them. */
   conclude(): { images: number; said: string } {
-    const lessons = this.#lessons;
+    const quirks = this.#quirks;
     if (this.#made.delete("noAnswerSchema"))
-      lessons.refusedSchemas.add(JSON.stringify(this.#request.answerSchema));
-    for (const concession of this.#made) lessons.concessions.add(concession);
-    lessons.maxTokens = Math.min(lessons.maxTokens, this.maxTokens);
+      quirks.refusedSchemas.add(JSON.stringify(this.#request.answerSchema));
+    for (const concession of this.#made) quirks.concessions.add(concession);
+    quirks.maxTokens = Math.min(quirks.maxTokens, this.maxTokens);
     for (const image of this.#images)
-      (this.#leftOut.includes(image) ? lessons.refusedImages : lessons.acceptedImages).add(image);
+      (this.#leftOut.includes(image) ? quirks.refusedImages : quirks.acceptedImages).add(image);
     return { images: this.#leftOut.length, said: this.#imageRefusal };
   }
 
@@ -137,7 +137,7 @@ export class Negotiation implements Terms {
 
   #leaveOutImages({ clues, said }: ServerRefusal): boolean {
     if (!/image|multi-?modal|\bvision|media_processing|content must be a string/i.test(clues)) return false;
-    const sent = this.#images.filter((image) => !this.#lessons.refusedImages.has(image));
+    const sent = this.#images.filter((image) => !this.#quirks.refusedImages.has(image));
     const named = imagesNamed(clues, this.body, sent);
     this.#imageGuesses ??= this.#guessImages(sent);
     const guess = named.length > 0 ? [...this.#leftOut, ...named] : this.#imageGuesses.shift();
@@ -148,7 +148,7 @@ export class Negotiation implements Terms {
 
   /** Each new image alone, then all new ones, then all. */
   #guessImages(sent: Content[]): Content[][] {
-    const fresh = sent.filter((image) => !this.#lessons.acceptedImages.has(image));
+    const fresh = sent.filter((image) => !this.#quirks.acceptedImages.has(image));
     const singly = fresh.length <= maxImagesTriedSingly ? fresh.toReversed().map((image) => [image]) : [];
     const larger = [fresh.length > 1 ? fresh : [], sent.length > fresh.length ? sent : []];
     return [...singly, ...larger].filter(({ length }) => length > 0);
@@ -162,7 +162,7 @@ export class Negotiation implements Terms {
 
   #rebuild(): Buffer {
     const isOut = (part: Content): boolean =>
-      this.#lessons.refusedImages.has(part) || this.#leftOut.includes(part);
+      this.#quirks.refusedImages.has(part) || this.#leftOut.includes(part);
     if (!this.#images.some(isOut)) return this.#build(this.#request, this);
     const messages = this.#request.messages.map((message): Message => {
       if (!contentOf(message).some(isOut)) return message;

@@ -14,7 +14,7 @@ import { finishReply, type DraftReply } from "../../core/model-reply";
 import { count } from "../../core/text";
 import type { ModelContext } from "../connect";
 import { withCost } from "../prices";
-import { Lessons, Negotiation, type Concession, type Terms } from "./concessions";
+import { Quirks, Negotiation, type Concession, type Terms } from "./concessions";
 import type { Endpoint } from "./endpoint";
 import { asRefusal, explain, isGarbledReply, isWrongPath, tidyFor } from "./failures";
 
@@ -49,7 +49,7 @@ export class HttpModel implements Model {
   readonly #open: () => Protocol;
   readonly #settings: ModelSettings;
   readonly #context: ModelContext;
-  readonly #lessons: Lessons;
+  readonly #quirks: Quirks;
   #protocol?: Protocol;
   #description: Description = { isLate: true };
   #awaited?: Promise<unknown>;
@@ -60,8 +60,8 @@ export class HttpModel implements Model {
     this.#settings = settings;
     this.#context = context;
     const key = JSON.stringify([settings.provider, settings.baseUrl, settings.model, settings.effort]);
-    this.#lessons = context.lessons.get(key) ?? new Lessons();
-    context.lessons.set(key, this.#lessons);
+    this.#quirks = context.quirks.get(key) ?? new Quirks();
+    context.quirks.set(key, this.#quirks);
   }
 
   async ask(request: ModelRequest, listener: ReplyListener): Promise<Reply> {
@@ -95,7 +95,7 @@ export class HttpModel implements Model {
   async #negotiate(request: ModelRequest, listener: ReplyListener): Promise<DraftReply> {
     const protocol = this.#opened();
     const avoided = (await protocol.avoid?.(request, () => this.#describe())) ?? [];
-    const terms = new Negotiation(request, this.#lessons, avoided, protocol.build);
+    const terms = new Negotiation(request, this.#quirks, avoided, protocol.build);
     let hasBegun = false;
     const onStream: ReplyListener["onStream"] = (kind, text) => {
       hasBegun = true;
