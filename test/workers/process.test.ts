@@ -1,10 +1,12 @@
+import { spawnSync } from "node:child_process";
 import { once } from "node:events";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { startProcess } from "../../src/system/process";
 import { launch } from "../support/cli";
 import { makeFolder } from "../support/folders";
 import { until } from "../support/workspace";
-import { bundle, isRunning, openBridge, scripted, spec, tool } from "./support";
+import { bundle, isRunning, makeBridge, openBridge, scripted, spec, tool } from "./support";
 
 const env = { PATH: process.env.PATH! };
 const node = (code: string) => `"${process.execPath}" -e '${code}'`;
@@ -60,6 +62,20 @@ describe.skipIf(process.platform === "win32")("descendants", () => {
     expect(names()).toEqual(["w__t"]);
     await bridge.close();
     await until(() => !isRunning(worker.starts()[0].pid));
+  });
+
+  it("leaves nothing of a worker that is removed at any point of its start", async () => {
+    const mark = makeFolder();
+    const silent = spec("w", { command: "sh", args: ["-c", "sleep 600; true", mark] });
+    const removeAfter = async (turns: number) => {
+      const { bridge } = makeBridge([silent]);
+      await sleep(0);
+      for (let turn = 0; turn < turns; turn++) await nextTurn();
+      bridge.configure([]);
+      await bridge.close();
+    };
+    await Promise.all([0, 1, 2, 4, 8].map(removeAfter));
+    expect(spawnSync("ps", ["-A", "-ww", "-o", "args="], { encoding: "utf8" }).stdout).not.toContain(mark);
   });
 });
 

@@ -29,14 +29,15 @@ interface Dialect {
 
 export class Client {
   readonly #endpoint: Endpoint;
-  readonly #route: Route;
   readonly #headers: Record<string, string>;
   readonly #namesEvents: boolean;
-  #connection?: Promise<HttpConnection>;
+  readonly #connection: Promise<HttpConnection>;
 
   constructor(endpoint: Endpoint, route: Route, { headers, namesEvents = false }: Dialect = {}) {
     this.#endpoint = endpoint;
-    this.#route = route;
+    // This only loads code, which is best done while the workers start. The first request reports a failure.
+    this.#connection = openConnection(route, new URL(endpoint.baseUrl));
+    this.#connection.catch(() => {});
     this.#namesEvents = namesEvents;
     this.#headers = { "content-type": "application/json", ...headers, ...endpoint.headers };
   }
@@ -98,7 +99,7 @@ export class Client {
   async *#request(path: string, body: Buffer | undefined, signal: AbortSignal): AsyncGenerator<string> {
     const { baseUrl, stallMs } = this.#endpoint;
     const url = addressOf(path, baseUrl);
-    const connection = await (this.#connection ??= openConnection(this.#route, url));
+    const connection = await this.#connection;
     signal.throwIfAborted();
     let exchange: HttpExchange | undefined;
     let answer: HttpAnswer | undefined;
