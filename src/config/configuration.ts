@@ -374,7 +374,7 @@ function load(context: LoadContext): Loaded {
     hosts: ofKind(clauses, "host").map(({ value }) => value),
     maxParallel: limits.maxParallel,
     ledger: consent.waitingLedger
-      ? { fault: describeWaiting(consent.waitingLedger, isTrusted) }
+      ? { fault: describeWaiting(consent.waitingLedger, isTrusted), awaitsAcceptance: isTrusted }
       : ledger && teamSettings(ledger, context),
     fault,
   };

@@ -72,7 +72,7 @@ export interface Refusal extends WriteFacts {
 }
 
 /** Where a team's ledger is, or a sentence on why it cannot be used, as when it waits to be accepted. */
-export type TeamSettings = { url: string; project: string } | { fault: string };
+export type TeamSettings = { url: string; project: string } | { fault: string; awaitsAcceptance?: boolean };
 
 export interface TeamStatus {
   /** `unreachable` mends itself, while `unusable` needs a person. No worker's write is sent in either. */
@@ -82,6 +82,8 @@ export interface TeamStatus {
   login?: string;
   /** Whole sentences, with no password. They may hold foreign text. */
   problem?: string;
+  /** It is unusable only because the user has yet to accept it, or its change or removal. */
+  awaitsAcceptance?: boolean;
   /** When the trouble began, or 0 if there has been no connection yet. */
   since?: number;
 }

@@ -81,8 +81,9 @@ export class HeldCalls {
   sayWhatFollows(approved: ListedHold | undefined): void {
     const say = (): void => {
       if (!approved?.asker) return;
-      const { remoteHost, asker } = approved;
-      if (remoteHost !== undefined) tell(`Your answer is in the team's ledger. ${asker.next}`);
+      const { remoteHost, askedBy = "its asker", asker } = approved;
+      // Short, since only a notification's first line is shown.
+      if (remoteHost !== undefined) tell(`Approved for ${oneLine(askedBy, 63)} to send within 24 hours.`);
       else if (asker.hasGone && !goesOnByItself(approved)) tell(`Nothing is sent yet. ${asker.next}`);
     };
     this.#workspace.holds.delivered().then(say, showError);

@@ -37,13 +37,13 @@ export function showStatus(
     display(unknown, unsettled > 0, "question", count(unsettled, "unknown outcome"));
     display(faulty, config.inThisTurn().policy.fault !== undefined, "error", "Holdfast configuration");
     const problem = describeTeamProblem(team.status());
-    const isUnusable = team.status()?.state === "unusable";
+    const { state, awaitsAcceptance } = team.status() ?? {};
     cutOff.tooltip = forTooltip(problem ?? "");
     display(
       cutOff,
       problem !== undefined,
       "debug-disconnect",
-      `Team ledger ${isUnusable ? "unusable" : "unreachable"}`,
+      `Team ledger ${awaitsAcceptance ? "awaits acceptance" : state}`,
     );
   }
 

@@ -16,7 +16,7 @@ const url = "postgres://ana:s3cret%2Fword@127.0.0.1:1/team";
 const ledger = { url: "${env:LEDGER}", project: "desk" };
 const usable = { url, project: "desk" };
 const secondPerson = { tool: "a__*", then: "ask", secondPerson: true };
-const fault = (text: string) => ({ fault: expect.stringContaining(text) });
+const fault = (text: string) => expect.objectContaining({ fault: expect.stringContaining(text) });
 
 /** Only the configuration, so nothing connects. */
 function open(workspace: object, options: Partial<ConfigurationOptions> = {}, folder = makeFolder()) {

@@ -32,7 +32,7 @@ test("another machine's call can only be approved or declined, and an outage is 
   await proxy.restore();
   await expect.poll(t.statusBar).toEqual([expect.stringContaining("1 call held")]);
   await t.button("Approve").click();
-  await t.notification("Your answer is in the team's ledger");
+  await t.notification("Approved for ci to send");
   expect([(await sending).outcome, t.arrivedIds()]).toEqual(["done", [1]]);
 
   const nothingWaits = t.page.getByText("No call is waiting");
@@ -51,6 +51,9 @@ test("another machine's call can only be approved or declined, and an outage is 
   expect(await nothingWaits.count()).toBe(0);
   await proxy.restore();
   await nothingWaits.waitFor();
+
+  t.configure({ ledger: { url: "${env:HOLDFAST_LEDGER}", project: "other" } });
+  await expect.poll(t.statusBar).toEqual([expect.stringContaining("Team ledger awaits acceptance")]);
 });
 
 test("Approve passes over the rows that need a second person, who is not this one", async () => {

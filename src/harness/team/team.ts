@@ -70,7 +70,8 @@ export class Team {
   status(): TeamStatus | undefined {
     const store = this.store();
     if (!this.#settings || "url" in this.#settings) return store?.status;
-    return { state: "unusable", problem: this.#settings.fault, since: 0 };
+    const { fault: problem, awaitsAcceptance } = this.#settings;
+    return { state: "unusable", problem, awaitsAcceptance, since: 0 };
   }
 
   /** The one that the configuration names at this moment, if that can be used. */
