@@ -30,8 +30,9 @@ export async function attend(
   // The workers' processes start on a timer. After it, they boot while the model's code loads.
   await sleep(0);
   // Said before the first call, since a misspelt rule may be about to let it through.
-  void workspace.ready(new AbortController().signal).then(() => {
-    reportStarting(workspace);
+  const ended = new AbortController();
+  const problemsSaid = workspace.ready(ended.signal).then(() => {
+    if (!ended.signal.aborted) reportStarting(workspace);
     reportProblems(workspace);
   });
   const stopShowing = chat.events.on((event) =>
@@ -49,6 +50,9 @@ export async function attend(
     stopAnswering();
     stopWatching();
     for (const signal of stopSignals) process.off(signal, stop);
+    // Once the workspace has closed it has no workers, and every rule about them would seem misspelt.
+    ended.abort();
+    await problemsSaid;
   }
 }
 

@@ -231,3 +231,12 @@ test("renaming or undoing in an older chat does not make it the latest", async (
   }
   expect(JSON.stringify(p.model.requests.at(-1)!.messages)).toContain("Second");
 });
+
+test("a run that ends before its workers have started does not call their rules misspelt", async () => {
+  const p = await makeProject({ workers: ["a"], config: { rules: [{ tool: "a__write", then: "deny" }] } });
+  p.model.reply("Done.");
+  await holdfast(p, "run", "Go", "--trust");
+  const { status, stderr } = await holdfast(p, "run", "--continue", "--trust");
+  expect(status).toBe(2);
+  expect(stderr).not.toMatch(/matches no tool|still starting/);
+});

@@ -158,6 +158,7 @@ test("every command says that the ledger is unreachable, and only one that did n
     [1, "holds"],
     [1, "ledger"],
     [1, "ledger", "settle", "w1", "done"],
+    [1, "ledger", "init"],
     [1, "script", "night", "--approve", "a__*"],
     [0, "call", "a__read", '{"id":"read"}'],
   ] as const) {

@@ -168,8 +168,8 @@ export class Team {
     if ("fault" in ledger) throw new UsageError(ledger.fault);
     return setUpTables(ledger.url, members).catch((error: unknown) => {
       const { state, problem } = describeFailure(error);
-      if (error instanceof UsageError || state === "unreachable")
-        throw new UsageError(error instanceof UsageError ? error.message : problem);
+      if (error instanceof UsageError) throw error;
+      if (state === "unreachable") throw new Error(problem);
       throw new UsageError(
         `Nothing was set up: ${wordsOf(error)} This takes the login that owns the database, and members that exist.`,
       );
