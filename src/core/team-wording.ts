@@ -5,6 +5,7 @@ import { oneLine } from "./text";
 
 /** Undefined unless the ledger is unreachable or unusable. */
 export function nameTeamProblem(team: TeamStatus | undefined): string | undefined {
+  if (team?.awaitsAcceptance) return "The team's ledger awaits acceptance";
   if (team?.state === "unreachable") return "The team's ledger is unreachable";
   return team?.state === "unusable" ? "The team's ledger cannot be used" : undefined;
 }

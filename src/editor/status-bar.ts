@@ -22,9 +22,10 @@ export function showStatus(
     "workbench.actions.view.problems",
   );
   const cutOff = createItem("team", "", "holdfast.explainTeamLedger");
-  held.backgroundColor = new vscode.ThemeColor("statusBarItem.warningBackground");
-  for (const item of [unknown, faulty, cutOff])
-    item.backgroundColor = new vscode.ThemeColor("statusBarItem.errorBackground");
+  const warning = new vscode.ThemeColor("statusBarItem.warningBackground");
+  const error = new vscode.ThemeColor("statusBarItem.errorBackground");
+  held.backgroundColor = warning;
+  unknown.backgroundColor = faulty.backgroundColor = error;
 
   function update(): void {
     const holds = heldCalls.all.length;
@@ -39,10 +40,11 @@ export function showStatus(
     const problem = describeTeamProblem(team.status());
     const { state, awaitsAcceptance } = team.status() ?? {};
     cutOff.tooltip = forTooltip(problem ?? "");
+    cutOff.backgroundColor = awaitsAcceptance ? warning : error;
     display(
       cutOff,
       problem !== undefined,
-      "debug-disconnect",
+      awaitsAcceptance ? "lock" : "debug-disconnect",
       `Team ledger ${awaitsAcceptance ? "awaits acceptance" : state}`,
     );
   }

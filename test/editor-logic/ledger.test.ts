@@ -56,6 +56,8 @@ test("unknown outcomes come first however old, then runs with their edits folded
     entry("shell", { command: "npm test" }, { ...second, outcome: "failed" }),
     entry("write_file", { path: "b.js" }, second),
   ];
+  const [teammates] = ledgerRows([{ ...entries[0]!, isRemote: true, user: "ana" }], 1, lookups);
+  expect(teammates!.description).toMatch(/^outcome unknown · ana · refund/);
   const rows = ledgerRows(entries, 4, lookups);
   expect(rows).toMatchObject([
     { label: "ord_0", description: expect.stringMatching(/^outcome unknown.*Refund them$/), menu: "unknown" },

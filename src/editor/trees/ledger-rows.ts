@@ -190,12 +190,12 @@ function entryRow(entry: LedgerEntry, label: string, lookups: LedgerLookups): Tr
     lookups.requestOf(entry),
     lookups.resultOf(entry),
   ];
-  // An unknown outcome stands outside its run, so it says when that was and what for.
-  const what = [state, label !== tool && tool];
+  // An unknown outcome stands outside its run, so it says whose that was, when, and what for.
+  const what = [state, isUnknown && isRemote && user, label !== tool && tool];
   const facts = [
     ...(state === looks.done.state ? what.reverse() : what),
     allowance,
-    ...(isUnknown ? [isRemote && user, time, request] : []),
+    ...(isUnknown ? [time, request] : []),
   ];
   const tooltip = [
     `${tool}: ${state}`,

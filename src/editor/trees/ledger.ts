@@ -68,7 +68,9 @@ export function showLedger(workspace: Workspace, open: OpenChat): vscode.Disposa
         label,
         description: "teammates' writes may be missing here",
         tooltip: describeTeamProblem(team.status()),
-        icon: { name: "debug-disconnect", color: "list.errorForeground" },
+        icon: team.status()?.awaitsAcceptance
+          ? { name: "lock", color: "list.warningForeground" }
+          : { name: "debug-disconnect", color: "list.errorForeground" },
         click: { command: "holdfast.explainTeamLedger" },
       },
     ];
@@ -158,9 +160,10 @@ export function showLedger(workspace: Workspace, open: OpenChat): vscode.Disposa
       { label: "It happened", outcome: "done" },
       { label: "It did not", outcome: "not-run" },
     ];
+    const sent = `sent ${entry.isRemote ? `by ${entry.user} on ` : ""}${showTime(entry.at)}`;
     const choice = await vscode.window.showQuickPick(choices, {
       title: forPicker(nameOf(entry)),
-      placeHolder: forPicker(`Did this call to ${entry.tool}, sent ${showTime(entry.at)}, take effect?`),
+      placeHolder: forPicker(`Did this call to ${entry.tool}, ${sent}, take effect?`),
     });
     if (choice?.outcome) await ledger.settle(id, choice.outcome);
     else if (choice) showEntry(id);
