@@ -61,6 +61,7 @@ const questions: ((ledger: Ledger) => unknown)[] = [
   (ledger) => [...new Set(ledger.damage())].sort(),
   (ledger) => ledger.get("w1"),
   (ledger) => names("chat").map((chat) => [ledger.ofChat(chat), ids(ledger.doubtsOf(chat)).sort()]),
+  (ledger) => names("print").map((print) => ledger.ofChat("chat0", print)),
   (ledger) => names("run").map((run) => ledger.ofRun(run)),
   (ledger) => names("key").map((key) => ledger.sentWithKey(key)),
   (ledger) => names("hold").map((hold) => ledger.hasSpent(hold)),
@@ -122,6 +123,8 @@ test("whatever is asked, in any order, and whatever has become of the index", { 
       const whole = new Ledger(folder, { longestTail: Infinity });
       for (const ask of order) expect(ask(ledger)).toEqual(ask(whole));
       expect(ledger.entries()).toEqual(whole.entries());
+      const ofOneCall = whole.ofChat("chat0").filter(({ fingerprint }) => fingerprint === "print0");
+      expect(whole.ofChat("chat0", "print0")).toEqual(ofOneCall);
       // One question may recall what another would miss.
       for (const ask of questions) {
         const fresh = new Ledger(folder, { longestTail: 700 });

@@ -160,6 +160,7 @@ export class TeamStore implements Store<TeamLine> {
   append(line: TeamLine): Promise<void> {
     if (line.type === "outcome") this.#unended.delete(line.id);
     this.#outbox.push(line);
+    this.#companyTimer.flush();
     return this.catchUp();
   }
 
