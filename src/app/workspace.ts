@@ -12,7 +12,7 @@ import type { Call, CallResult, Gate, Run } from "../core/call";
 import { Emitter } from "../core/emitter";
 import { UsageError } from "../core/errors";
 import type { Attachment, Pin, RunEnding } from "../core/events";
-import { mayMatchToolOf } from "../core/glob";
+import { matchesGlob, mayMatchToolOf } from "../core/glob";
 import { stringsIn } from "../core/json";
 import { joined } from "../core/memoize";
 import type { ModelChoice } from "../core/model";
@@ -28,6 +28,7 @@ import { Harness } from "../harness/harness";
 import type { Ledger } from "../harness/ledger";
 import type { LedgerNotes } from "../harness/ledger-notes";
 import type { OtherWorkspaces } from "../harness/repeats";
+import { matchesAnyName } from "../harness/rules";
 import type { Team } from "../harness/team/team";
 import { noteTools } from "../notes/tools";
 import { Scripts } from "../scripts/scripts";
@@ -189,6 +190,7 @@ export class Workspace {
         this.workers.tools(),
       ]),
       workers: () => this.workers.statuses(),
+      startingAt: (worker) => this.workers.startingAt(worker),
       policy: () => this.config.inThisTurn().policy,
       secrets,
       approve: options.approve ?? [],
@@ -276,13 +278,21 @@ export class Workspace {
   }
 
   /**
-   * As `ready`, and then waits for the workers that this call or its script may need, until each has started or failed.
+   * As `ready`, and then waits for the workers that this call, its script or their guards may need, until each has started or failed.
    * Unlike a model, it cannot go on without them, and a second command would only start them anew.
    */
   async readyFor({ tool, args }: Pick<Call, "tool" | "args">, signal: AbortSignal): Promise<void> {
     await this.ready(signal);
-    if (this.startingWorkers().length > 0)
-      await this.workersStarted([tool, ...this.scripts.calledBy(tool, args)], signal);
+    if (this.startingWorkers().length === 0) return;
+    const globs = [tool, ...this.scripts.calledBy(tool, args)];
+    await this.workersStarted(globs, signal);
+    const called = this.tools().filter(({ name }) => globs.some((glob) => matchesGlob(glob, name)));
+    const readByGuards = this.scripts
+      .guards()
+      .flatMap(({ guards = "*", tools }) =>
+        called.some((each) => matchesAnyName(guards, each)) ? tools : [],
+      );
+    await this.workersStarted(readByGuards, signal);
   }
 
   /** The names of those that may have a tool which one of the globs matches. */

@@ -45,6 +45,8 @@ export type Ruling =
   | { kind: "await-configuration"; fault: string }
   /** A team's ledger has yet to be read on these subjects, or cannot be reached. */
   | { kind: "await-ledger"; wanted: Wanted }
+  /** Its worker is starting again, and has no tools until it is back. */
+  | { kind: "await-worker" }
   /** The same write is being sent by another run or process. */
   | { kind: "await-identical"; entry: Entry }
   | { kind: "duplicate"; entry: Entry }
@@ -57,6 +59,8 @@ export type Ruling =
 export interface RulingParts {
   policy(): Policy;
   registry: Registry;
+  /** See `Bridge.startingAt`. */
+  startingAt(worker: string): string | undefined;
   repeats: Repeats;
   grants: Grants;
   budgets: Budgets;
@@ -116,8 +120,8 @@ function refuseInPlanMode({ args, caller, assessment }: Proposal): Refused | und
 export function decide(parts: RulingParts, proposal: Proposal): Ruling {
   const policy = parts.policy();
   if (policy.fault) return { kind: "await-configuration", fault: policy.fault };
-  const refusal = reassess(parts, policy, proposal);
-  if (refusal) return refusal;
+  const obstacle = reassess(parts, policy, proposal);
+  if (obstacle) return obstacle;
   const { tool, args, caller, assessment } = proposal;
   const isIrreversible = assessment.effect === "irreversible";
   const { chat } = caller.run;
@@ -215,8 +219,17 @@ function standingApproval(
 }
 
 /** The worker may have restarted, and the world changed, since the last ruling. */
-function reassess(parts: RulingParts, policy: Policy, proposal: Proposal): Refused | undefined {
-  const admission = parts.registry.admit(proposal.tool.name, proposal.caller, policy.rules);
+function reassess(parts: RulingParts, policy: Policy, proposal: Proposal): Ruling | undefined {
+  const { name, worker, workerAddress } = proposal.tool;
+  const found = parts.registry.find(name);
+  const startingAt = found || worker === undefined ? undefined : parts.startingAt(worker);
+  if ((found?.workerAddress ?? startingAt ?? workerAddress) !== workerAddress)
+    return deny({
+      denial: "Its worker's address changed while this call waited. Ask again.",
+      isMissing: true,
+    });
+  if (startingAt !== undefined) return { kind: "await-worker" };
+  const admission = parts.registry.admit(name, proposal.caller, policy.rules);
   if ("denial" in admission) return deny(admission);
   const { tool } = admission;
   if (hasOtherSchema(tool, proposal.tool))

@@ -314,6 +314,8 @@ class PendingCall {
       return this.#waitFor("Calls wait until the configuration is valid again.");
     }
     if (ruling.kind === "await-ledger") return this.#awaitLedger(ruling.wanted);
+    if (ruling.kind === "await-worker")
+      return this.#waitFor(`Waiting for the worker "${proposal.tool.worker}" to start again.`);
     if (proposal.sharing && !proposal.isRead && this.#parts.questions.hasMissedEarlierRun(this.caller))
       return { ...notRun("DENY", missedEarlierRun), isOutage: true };
     // A repeat that a model insisted on looks like a slip again once its run is resumed.

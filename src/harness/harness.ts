@@ -25,6 +25,8 @@ export interface HarnessOptions {
   /** The same array until a tool changes. */
   tools: () => Tool[];
   workers: () => WorkerStatus[];
+  /** See `Bridge.startingAt`. */
+  startingAt: (worker: string) => string | undefined;
   policy: () => Policy;
   secrets: Secrets;
   /** Globs from `--approve`. */
@@ -99,6 +101,7 @@ export class Harness {
       policy,
       budgets,
       registry,
+      startingAt: options.startingAt,
       repeats,
       grants,
       questions,

@@ -37,6 +37,8 @@ export class ScriptReview {
   readonly #run: Run;
   /** Ticks whose call has not ended, each with the call that has taken it. */
   readonly #ticks = new Map<Tick, { print: string; takenBy?: Proposal }>();
+  /** Where each row that was approved here would have gone then. */
+  readonly #addresses = new WeakMap<Tick, string>();
   /** Calls that are held and have no tick. */
   readonly #waiting = new Map<Proposal, Grounds>();
   /** The writes that a person has been shown, and the tools of those that they declined. */
@@ -95,8 +97,13 @@ export class ScriptReview {
   }
 
   #take(proposal: Proposal): Tick | undefined {
-    const wanted = fingerprint(proposal.tool.name, proposal.args);
+    const { name, workerAddress } = proposal.tool;
+    const wanted = fingerprint(name, proposal.args);
     for (const [tick, state] of this.#ticks) {
+      if (tick.hold.tool === name && (this.#addresses.get(tick) ?? workerAddress) !== workerAddress) {
+        this.#ticks.delete(tick);
+        continue;
+      }
       if (state.print !== wanted || state.takenBy) continue;
       state.takenBy = proposal;
       return tick;
@@ -163,8 +170,10 @@ export class ScriptReview {
       if (ticks.length > 0) this.#run.emit({ type: "plan-answered", call, ticks, isPartial: true });
     };
     const answered = await Promise.all(
-      answers.map(async (answer): Promise<Tick[]> => {
+      answers.map(async (answer, at): Promise<Tick[]> => {
         const tick = await answer;
+        const { workerAddress } = rows[at]!.proposal.tool;
+        if (tick?.answer.kind === "approve" && workerAddress) this.#addresses.set(tick, workerAddress);
         if (tick?.answer.kind === "decline" && early.push(tick) === 1) setImmediate(storeEarly);
         return tick ? [tick] : [];
       }),
@@ -291,6 +300,8 @@ export function forecastRows(
       return { tool, args, verdict: "HOLD", reasons: [ruling.fault] };
     if (ruling.kind === "await-ledger")
       return { tool, args, verdict: "DENY", reasons: [parts.ledger.team.status()?.problem ?? ""] };
+    if (ruling.kind === "await-worker")
+      return { tool, args, verdict: "HOLD", reasons: ["Its worker is starting."] };
     if (ruling.kind === "futile") return { tool, args, verdict: "REJECT", reasons: [ruling.why] };
     if (ruling.kind === "duplicate" || (key !== undefined && keys.has(key))) {
       return { tool, args, verdict: "DEDUP", reasons: ["A write with this key comes before it."] };

@@ -107,6 +107,12 @@ export class Bridge {
     });
   }
 
+  /** The address that this worker's tools will have. Undefined unless it is starting. */
+  startingAt(name: string): string | undefined {
+    const worker = this.#workers.find(({ spec }) => spec.name === name);
+    return worker?.condition.state === "starting" ? worker.spec.address : undefined;
+  }
+
   /** Waits for workers that are starting, but for none beyond 15 seconds after its start. */
   ready(signal: AbortSignal): Promise<void> {
     return untilAborted(Promise.all(this.#workers.map(({ awaited }) => awaited)), signal);

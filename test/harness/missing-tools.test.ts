@@ -1,9 +1,11 @@
 // A call of a tool that is out of reach names the real cause and the way on, and no other tools.
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { resultText } from "../../src/core/tool";
 import { openScripts, script } from "../scripts/support";
+import { write } from "../support/folders";
 import { call } from "../support/model-server";
-import { openWorkspace } from "../support/workspace";
+import { openWorkspace, until } from "../support/workspace";
 
 test("a worker is disabled, or down", async () => {
   const t = await openWorkspace({
@@ -28,4 +30,60 @@ test("a script, or the one that called it, does not list the tool", async () => 
     expect(text).toMatch(/"a__read" is not in meta\.tools of \S*main\.ts\. Add it there/);
     expect(text).not.toContain("Nearest");
   }
+});
+
+test("held calls outlast a restart for a new token, but not one for another address", async () => {
+  const t = await openScripts();
+  const configure = () => t.configure({ workers: { a: { ...t.countingWorker("a"), envFile: ".env" } } });
+  const setEnv = (token: string, host: string) =>
+    write(join(t.root, ".env"), `API_TOKEN=${token}-0123456789\nDSN=postgres://${host}/shop\n`);
+  /** Acts as soon as the held calls have been ruled on again, which is before the worker is back. */
+  const onRestart = (act: () => void) => {
+    const stop = t.workspace.config.changed.on(() => {
+      if (t.workspace.startingWorkers().length === 0) return;
+      stop();
+      act();
+    });
+  };
+  const approveAll = () => {
+    for (const { id } of t.approvals.pending()) t.approvals.answer(id, { kind: "approve" });
+  };
+  setEnv("first", "staging");
+  configure();
+  await until(() => t.tools().some(({ name }) => name === "a__write"));
+
+  const alone = t.call("a__write", { id: 1 }, t.workspace.chats.create());
+  await t.held();
+  const reviewed = t.run("for (const id of [2, 3]) tools.a__write({ id });");
+  await t.held(3);
+  onRestart(approveAll);
+  setEnv("second", "staging");
+  expect([(await alone).outcome, (await reviewed).outcome]).toEqual(["done", "done"]);
+
+  const moved = t.call("a__write", { id: 4 });
+  await t.held();
+  onRestart(approveAll);
+  setEnv("second", "production");
+  expect(resultText(await moved)).toMatch(/address changed while this call waited/);
+  expect(t.arrivedIds().sort((a, b) => a - b)).toEqual([1, 2, 3]);
+});
+
+test("a review's approvals are not spent on the address that a worker moves to in mid-script", async () => {
+  const t = await openScripts({}, { workers: ["b"] });
+  const moveTo = async (host: string) => {
+    const a = { ...t.countingWorker("a"), env: { DSN: `postgres://${host}/shop` } };
+    t.configure({ workers: { a }, rules: [{ tool: "b__write", then: "allow" }] });
+    await until(() => t.workspace.harness.registry.find("a__write")?.workerAddress?.includes(host));
+  };
+  await moveTo("staging");
+  const running = t.run(
+    'tools.a__write({ id: 1 }); tools.b__write({ id: 2, until: "moved" }); for (const id of [3, 4]) tools.a__write({ id });',
+  );
+  await t.review(3);
+  await until(() => t.arrivedIds().includes(2));
+  await moveTo("production");
+  t.release("moved");
+  await t.review(2, [0, 1]);
+  await running;
+  expect(t.arrivedIds()).toEqual([1, 2]);
 });

@@ -196,6 +196,7 @@ class Life {
       ["read", "write", "allowed", "denied"].map((action) => this.tool(worker, action)),
     );
     this.harness = new Harness({
+      startingAt: () => undefined,
       workers: () => [],
       folder,
       tools: () => tools,

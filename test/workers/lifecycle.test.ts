@@ -31,7 +31,7 @@ it("stops waiting for a worker that never starts, once for all runs", async () =
   await until(() => !isRunning(hung.starts()[0].pid));
 });
 
-it("has a call by hand or a script wait for the slow workers that it needs, and for no others", async () => {
+it("has a call by hand or a script wait for the slow workers that it or its guards need, and for no others", async () => {
   const project = await makeProject();
   const { command, args } = project.countingWorker("slow");
   const go = join(project.data, "go");
@@ -39,7 +39,12 @@ it("has a call by hand or a script wait for the slow workers that it needs, and 
     while (!existsSync(${JSON.stringify(go)})) await new Promise((wake) => setTimeout(wake, 10));`;
   const slow = { command, args: ["--import", `data:text/javascript,${encodeURIComponent(stall)}`, ...args] };
   project.configure({ workers: { slow, hung: scripted({ silent: true }).entry } });
-  writeFiles(project, { "scripts/main.ts": script("tools.slow__read({ id: 2 });", { tools: ["slow__*"] }) });
+  writeFiles(project, {
+    "scripts/main.ts": script("tools.slow__read({ id: 2 });", { tools: ["slow__*"] }),
+    "guards/reading.ts": `import { tools } from "holdfast";
+      export const meta = { guards: "write_file", tools: ["slow__read"] };
+      export function check() { tools.slow__read({ id: 3 }); }`,
+  });
   // The time for which every run waits is over at once.
   const real = AbortSignal.timeout.bind(AbortSignal);
   const timeout = vi
@@ -52,10 +57,11 @@ it("has a call by hand or a script wait for the slow workers that it needs, and 
   const waiting = [
     t.call("slow__read", { id: 1 }, chats.create()),
     t.call("script__main", {}, chats.create()),
+    t.call("write_file", { path: "guarded.txt", content: "" }, chats.create()),
   ];
   expect((await t.call("list_files")).outcome).toBe("done");
   project.release("go");
-  expect((await Promise.all(waiting)).map(({ outcome }) => outcome)).toEqual(["done", "done"]);
+  expect((await Promise.all(waiting)).map(({ outcome }) => outcome)).toEqual(["done", "done", "done"]);
   expect(t.workspace.startingWorkers()).toEqual(["hung"]);
 
   const stopped = t.workspace.call(t.chat, "hung__read", {});
