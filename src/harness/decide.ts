@@ -211,11 +211,16 @@ function standingApproval(
 ): Hold | undefined {
   if (!approval || ledger.hasSpent(approval.id)) return undefined;
   const { answeredAt = Infinity, team, askedBy, approver, workerAddress } = approval;
-  if (answeredAt < Date.now() - approvalLastsMs) return undefined;
+  if (answeredAt < Date.now() - approvalLastsMs || hasMoved(approval, tool)) return undefined;
   if (team === undefined) return judgement.needsSecondPerson ? undefined : approval;
   const member = ledger.team.member();
   const isForThis = team === member?.team && askedBy === member.login && workerAddress === tool.workerAddress;
   return isForThis && !(judgement.needsSecondPerson && approver === askedBy) ? approval : undefined;
+}
+
+/** Whether its worker now has another address than when this was asked. */
+export function hasMoved({ workerAddress }: Hold, tool: Tool): boolean {
+  return workerAddress !== undefined && workerAddress !== tool.workerAddress;
 }
 
 /** The worker may have restarted, and the world changed, since the last ruling. */
@@ -316,7 +321,7 @@ function sendOrHold(
   const grantOnly = line ? { line: line.source, access } : isRead && hosts.length > 0 ? { hosts } : undefined;
   const { repeats, damage } = precedents;
   const shown = { change, changeDigest: change && digest(change), mayBeLost: damage ? true : undefined };
-  const none = { team: undefined, askedBy: undefined, workerAddress: undefined };
+  const none = { team: undefined, askedBy: undefined, workerAddress: proposal.tool.workerAddress };
   const shared = {
     ...(proposal.sharing ?? none),
     needsSecondPerson: judgement.needsSecondPerson || undefined,

@@ -355,9 +355,9 @@ export class Questions {
 
   /** A run by another login, or against another system, is not carried on. A worker that is down has no address. */
   #isMeantForHere(hold: Hold): boolean {
-    if (!hold.team) return true;
     const { shared, addressOf } = this.#options;
-    return shared.isOwn(hold) && (addressOf(hold.tool) ?? hold.workerAddress) === hold.workerAddress;
+    if (hold.team && !shared.isOwn(hold)) return false;
+    return (addressOf(hold.tool) ?? hold.workerAddress) === hold.workerAddress;
   }
 
   #isUsedUp(record: HoldRecord): boolean {
@@ -516,7 +516,7 @@ function lockOf(origin: string, script: string): string {
 
 /** Whoever makes the call again knows nothing of an edit, so the arguments count as they were asked. */
 function printOf({ caller, tool, args, askedArgs = args, key, sharing }: Proposal): string {
-  return digest([originOf(caller.run), tool.name, askedArgs, key, ...(sharing ? [sharing] : [])]);
+  return digest([originOf(caller.run), tool.name, askedArgs, key, sharing ?? tool.workerAddress]);
 }
 
 /** A hold that came through a team's ledger has its secrets masked. The call that meets it has them. */

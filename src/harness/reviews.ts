@@ -5,7 +5,7 @@ import { resultText } from "../core/tool";
 import { callsOf, findCall } from "../core/view";
 import { newId } from "../system/ids";
 import { untilAborted } from "../system/waiting";
-import { admit, decide, wantedFor, type Ruling, type RulingParts } from "./decide";
+import { admit, decide, hasMoved, wantedFor, type Ruling, type RulingParts } from "./decide";
 import { wasSent } from "./entries";
 import { describeRows } from "./guards";
 import type { Question, Questions, Setback } from "./holding";
@@ -37,8 +37,6 @@ export class ScriptReview {
   readonly #run: Run;
   /** Ticks whose call has not ended, each with the call that has taken it. */
   readonly #ticks = new Map<Tick, { print: string; takenBy?: Proposal }>();
-  /** Where each row that was approved here would have gone then. */
-  readonly #addresses = new WeakMap<Tick, string>();
   /** Calls that are held and have no tick. */
   readonly #waiting = new Map<Proposal, Grounds>();
   /** The writes that a person has been shown, and the tools of those that they declined. */
@@ -97,10 +95,11 @@ export class ScriptReview {
   }
 
   #take(proposal: Proposal): Tick | undefined {
-    const { name, workerAddress } = proposal.tool;
-    const wanted = fingerprint(name, proposal.args);
+    const { tool, args } = proposal;
+    const wanted = fingerprint(tool.name, args);
     for (const [tick, state] of this.#ticks) {
-      if (tick.hold.tool === name && (this.#addresses.get(tick) ?? workerAddress) !== workerAddress) {
+      // These are dropped together, so that one new review asks about them all.
+      if (tick.answer.kind === "approve" && tick.hold.tool === tool.name && hasMoved(tick.hold, tool)) {
         this.#ticks.delete(tick);
         continue;
       }
@@ -170,10 +169,8 @@ export class ScriptReview {
       if (ticks.length > 0) this.#run.emit({ type: "plan-answered", call, ticks, isPartial: true });
     };
     const answered = await Promise.all(
-      answers.map(async (answer, at): Promise<Tick[]> => {
+      answers.map(async (answer): Promise<Tick[]> => {
         const tick = await answer;
-        const { workerAddress } = rows[at]!.proposal.tool;
-        if (tick?.answer.kind === "approve" && workerAddress) this.#addresses.set(tick, workerAddress);
         if (tick?.answer.kind === "decline" && early.push(tick) === 1) setImmediate(storeEarly);
         return tick ? [tick] : [];
       }),

@@ -2,7 +2,8 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { resultText } from "../../src/core/tool";
-import { openScripts, script } from "../scripts/support";
+import { openScripts, script, writeFiles } from "../scripts/support";
+import { holdfast } from "../support/cli";
 import { write } from "../support/folders";
 import { call } from "../support/model-server";
 import { openWorkspace, until } from "../support/workspace";
@@ -87,3 +88,24 @@ test("a review's approvals are not spent on the address that a worker moves to i
   await running;
   expect(t.arrivedIds()).toEqual([1, 2]);
 });
+
+test.each([
+  { words: ["call", "a__write", '{"id":1}'], ids: [1] },
+  { words: ["script", "main"], ids: [1, 2] },
+])(
+  "a parked $words.0's approvals serve only the address that they were given for",
+  async ({ words, ids }) => {
+    const t = await openScripts();
+    writeFiles(t, { "scripts/main.ts": script("for (const id of [1, 2]) tools.a__write({ id });") });
+    async function runOn(host: string) {
+      t.configure({ workers: { a: { ...t.countingWorker("a"), env: { DSN: `postgres://${host}/shop` } } } });
+      const { status } = await holdfast(t, ...words, "--trust", "--on-hold", "park");
+      return [status, t.arrivedIds()];
+    }
+    expect(await runOn("staging")).toEqual([3, []]);
+    await until(() => t.approvals.all().length === ids.length);
+    for (const { id } of t.approvals.all()) t.approvals.answer(id, { kind: "approve" });
+    expect(await runOn("production")).toEqual([3, []]);
+    expect(await runOn("staging")).toEqual([0, ids]);
+  },
+);
