@@ -256,3 +256,21 @@ test("a script's outcome shares the commit of its next write, and the last one a
   );
   expect(commits).toContainEqual({ types: "outcome intent" });
 });
+
+test("a write reads few lines, with the plans that a connection made while the table was empty", async () => {
+  const team = await setUp();
+  const alice = await team.join("alice", { config: allowWrites });
+  const body = 'for (let id = 0; id < 50; id++) tools.a__write({ id }, { key: "k" + id });';
+  writeFiles(alice, { "scripts/main.ts": script(body) });
+  expect((await alice.call("script__main")).outcome).toBe("done");
+  await alice.workspace.close();
+  // A connection hands in the last of its counts as it ends.
+  await until(
+    async () => (await team.query("select from pg_stat_activity where usename = 'alice'")).length === 0,
+  );
+  const [{ read }] = await team.query(
+    "select sum(idx_tup_read)::int as read from pg_stat_user_indexes where relname = 'lines'",
+  );
+  expect(read).toBeGreaterThan(50);
+  expect(read).toBeLessThan(50 * 40);
+});

@@ -33,7 +33,8 @@ create table holdfast.lines (
   attachment text,
   primary key (project, number)
 );
-create index on holdfast.lines (project, subject, number);
+-- With the project first, a plan that was made for few lines would search this one by number.
+create index on holdfast.lines (subject, project, number);
 create index on holdfast.lines (project, at, number) where type = 'intent';
 create index on holdfast.lines (project, key) where key is not null;
 create index on holdfast.lines (project, print, at) where print is not null;
@@ -53,8 +54,13 @@ create table holdfast.turns (
 );`;
 
 const asOwner = "language plpgsql security definer set search_path = pg_catalog, pg_temp";
-// One snapshot for all that it returns. Its plans are kept, so they must suit the tables once those have grown.
-const reading = "language plpgsql stable set enable_seqscan = off set jit = off";
+// Planning takes longer than running, so plans are kept. They must then suit the tables once those have grown.
+const keptPlans = "set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off";
+// One snapshot for all that it returns.
+const reading = `language plpgsql stable ${keptPlans}`;
+// While the table is small, max() gets a plan that reads every line of the project.
+const lastNumber =
+  "coalesce((select number from holdfast.lines where project = of_project order by number desc limit 1), 0)";
 const lock = "perform pg_advisory_xact_lock(hashtext('holdfast'), hashtext(of_project))";
 const row = "json_build_array(number, login, type, subject, at, line)";
 
@@ -78,11 +84,11 @@ begin
 end $$;
 
 -- A line that has no effect is left out, so a client may send one again, and only the first answer is stored.
-create function holdfast.append(of_project text, given json) returns void ${asOwner} set enable_seqscan = off as $$
+create function holdfast.append(of_project text, given json) returns void ${asOwner} ${keptPlans} as $$
 declare next record; last bigint; author text; standing text;
 begin
   ${lock};
-  select coalesce(max(number), 0) into last from holdfast.lines where project = of_project;
+  last := ${lastNumber};
   for next in select * from json_to_recordset(given) as (
     type text, subject text, at bigint, key text, print text, script text, hold text, line text, attachment text,
     stays_open boolean, needs_second_person boolean
@@ -121,7 +127,7 @@ end $$;
 create function holdfast.news(of_project text, after bigint) returns json ${reading} as $$
 declare last bigint; up_to bigint;
 begin
-  select coalesce(max(number), 0) into last from holdfast.lines where project = of_project;
+  last := ${lastNumber};
   up_to := least(last, after + ${pageLines});
   return (select json_build_object(
     'id', id, 'version', version, 'login', session_user,
