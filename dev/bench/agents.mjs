@@ -30,7 +30,11 @@ export default function measureAgents() {
     { measure: "The first run after installing, in an empty home", value: against(first), target: "none" },
     { measure: "A read step, over 50 steps", value: against(read), target: "under 1×" },
     { measure: "8 writes of 500 ms on 8 workers", value: against(writes), target: "under 1×" },
-    { measure: "Sends of a write that the model asks for twice in a row", value: each(repeated), target: "1" },
+    {
+      measure: "Sends of a write that the model asks for twice in a row",
+      value: each(repeated),
+      target: "1",
+    },
     { measure: "Sends of a write whose arguments break its schema", value: each(invalid), target: "0" },
   ];
 }
