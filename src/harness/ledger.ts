@@ -238,12 +238,16 @@ export class Ledger extends Entries {
     tries = 1,
   ): Promise<Intent | undefined> {
     let intent: Intent | undefined;
+    let inFile: Promise<unknown> | undefined;
     let failure: unknown;
     const lines = (): TeamLine[] => {
       intent = check();
       if (!intent) return [];
       // The next check in the same transaction must see it.
       this.apply({ type: "intent", ...intent });
+      // The file is synced while the team's commit is under way. A failure is met below.
+      inFile = this.#beginInFile(() => intent);
+      inFile.catch(() => {});
       return this.team.noteIntent(intent, team);
     };
     const isLeased = await unlessAborted(team.transact(lines), signal).catch(
@@ -252,7 +256,7 @@ export class Ledger extends Entries {
     if (!intent && failure && !team.status.problem) throw failure;
     if (!intent) return undefined;
     const { id } = intent;
-    await this.#beginInFile(() => intent).catch(async (error: unknown) => {
+    await inFile!.catch(async (error: unknown) => {
       // The team would otherwise wait for it as long as this process lives.
       if (this.get(id)?.outcome === "running") await this.end(id, "not-run");
       throw error;

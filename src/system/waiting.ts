@@ -20,7 +20,7 @@ export async function unlessAborted<Value>(
   return Promise.race([promise, untilAborted(promise, signal).then(() => undefined)]);
 }
 
-interface Deferred<Value> {
+export interface Deferred<Value> {
   promise: Promise<Value>;
   resolve: (value: Value) => void;
 }
@@ -40,6 +40,10 @@ export class BatchTimer {
   constructor(delayMs: number, flush: () => void) {
     this.#delayMs = delayMs;
     this.#flush = flush;
+  }
+
+  get isRunning(): boolean {
+    return this.#timer !== undefined;
   }
 
   /** Does nothing if it is already running. */

@@ -53,3 +53,29 @@ test("on a silent network Stop answers at once and leaving gives up soon, with n
   await bob.workspace.team.load({ since: 0 });
   expect([bob.ledger.entries().map(({ outcome }) => outcome), bob.arrivals()]).toEqual([["not-run"], []]);
 });
+
+test("a script's next write is looked up under the lock, and a cut then or at its commit doubles nothing", async () => {
+  const team = await setUp();
+  const through = await team.proxy();
+  const t = await team.join("alice", { through, config: allowWrites });
+  const loop = `for (let id = 1; id <= 40; id++) tools.a__write({ id }, { key: "write-" + id });`;
+  writeFiles(t, { "scripts/main.ts": script(loop) });
+  const lookUp = /holdfast\.enter.*holdfast\.find/s;
+  const cuts = (async () => {
+    await through.loseReply(lookUp);
+    await through.nextQuery(lookUp);
+    await through.loseQuery();
+    await through.nextQuery(lookUp);
+    await through.loseReply();
+  })();
+  expect((await t.send({}, undefined, "script__main")).outcome).toBe("done");
+  await cuts;
+  await t.workspace.close();
+
+  const ids = Array.from({ length: 40 }, (_, at) => at + 1);
+  const bob = await team.join("bob", { config: allowWrites });
+  await bob.workspace.team.load({ since: 0 });
+  const sent = bob.ledger.entries().filter(({ outcome }) => outcome !== "not-run");
+  expect(sent.map(({ args, outcome }) => [args.id, outcome])).toEqual(ids.map((id) => [id, "done"]));
+  expect(bob.arrivals().map(({ args }) => args.id)).toEqual(ids);
+});

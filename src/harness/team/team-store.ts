@@ -5,7 +5,7 @@ import { UsageError } from "../../core/errors";
 import { parseOrNothing } from "../../core/json";
 import type { TeamStatus, Wanted } from "../../core/ledger";
 import { digest, newId } from "../../system/ids";
-import { BatchTimer, defer, unlessAborted } from "../../system/waiting";
+import { BatchTimer, defer, unlessAborted, type Deferred } from "../../system/waiting";
 import type { Store, Turn } from "../store";
 import { TeamConnection, describeFailure } from "./connection";
 import { fromRow, toRow, type Row, type TeamLine } from "./lines";
@@ -82,6 +82,8 @@ interface Pending {
   topics: Map<string, Topic>;
   queries: Query[];
   checks: Check[];
+  /** Resolves if the topics have been read while the round is still open. */
+  found: Deferred<void>;
 }
 
 export class TeamStore implements Store<TeamLine> {
@@ -100,7 +102,7 @@ export class TeamStore implements Store<TeamLine> {
   /** Lines that need no check. They stay here through an outage. */
   #outbox: TeamLine[] = [];
   #pending = nothingPending();
-  #latest: Promise<unknown> = Promise.resolve();
+  #latest: Promise<void> = Promise.resolve();
   #next?: Promise<void>;
   #timer?: NodeJS.Timeout;
   #company = defer();
@@ -174,7 +176,7 @@ export class TeamStore implements Store<TeamLine> {
   async load(wanted: Wanted[]): Promise<void> {
     for (const [name, topic] of wanted.flatMap((each) => this.#topicsOf(each)))
       if (!this.#known.has(name)) this.#pending.topics.set(name, topic);
-    await this.catchUp();
+    await Promise.race([this.#pending.found.promise, this.catchUp()]);
     for (const { since, latest } of wanted)
       if ((since ?? latest) !== undefined && !this.status.problem)
         await this.#loadWindow(since ?? 0, latest ?? Infinity);
@@ -280,6 +282,7 @@ export class TeamStore implements Store<TeamLine> {
       while (
         !this.#known.has("open") ||
         this.#read?.isBehind ||
+        this.#mustEnter ||
         this.#outbox.length + pending.checks.length > 0
       );
       this.#setStatus({ state: "connected" });
@@ -305,9 +308,10 @@ export class TeamStore implements Store<TeamLine> {
         pending.topics.set(name, topic);
     }
     const startedAt = [Date.now(), performance.now()] as const;
-    const lines = this.#nextPage();
-    const isLastPage = lines.length === this.#outbox.length;
-    const checks = isLastPage && pending.checks.length > 0;
+    let lines = this.#nextPage();
+    const isLastPage = (): boolean => lines.length === this.#outbox.length;
+    const expectsCheck = this.#expectsCheck(pending);
+    const checks = expectsCheck || (isLastPage() && pending.checks.length > 0);
     const isDue = this.#needsLease() && startedAt[1] > (this.#enteredAt ?? 0) + this.leaseMs / 6;
     const enters = checks || lines.length > 0 || this.#mustEnter || isDue;
     if (!enters) return this.#talk([], [], pending);
@@ -318,7 +322,12 @@ export class TeamStore implements Store<TeamLine> {
     const cleared: Check[] = [];
     try {
       if (checks) await this.#talk(enter, [], pending);
-      const checked = checks && this.#read?.isBehind === false ? this.#runChecks(pending, cleared) : [];
+      if (expectsCheck) {
+        await this.#awaitCheck(pending);
+        lines = this.#nextPage();
+      }
+      const mayCheck = checks && (!expectsCheck || isLastPage()) && this.#read?.isBehind === false;
+      const checked = mayCheck ? this.#runChecks(pending, cleared) : [];
       const rows = [...lines, ...checked.map((line) => toRow(line, this.skewMs))];
       const append = `select ${this.#call("append", this.#literal(`[${rows.join()}]`))}`;
       await this.#talk(checks ? [append] : [...enter, append], ["commit"], pending);
@@ -331,6 +340,28 @@ export class TeamStore implements Store<TeamLine> {
     // One clock may be set back, and the other stands still while the machine sleeps.
     const elapsedMs = (): number => Math.max(Date.now() - startedAt[0], performance.now() - startedAt[1]);
     for (const check of cleared) check.resolve(() => elapsedMs() < this.leaseMs * 0.9);
+  }
+
+  /**
+   * A look-up on the heels of a write is most likely for the next one, and saves a round trip by being part of its
+   * transaction. That keeps the lock for longer, so it is done only while nobody else is writing.
+   */
+  #expectsCheck({ topics, checks }: Pending): boolean {
+    const isAlone = this.#senders.size === 1 && this.#senders.has(this.sender);
+    return isAlone && this.#companyTimer.isRunning && topics.size > 0 && checks.length === 0;
+  }
+
+  /** Lets whoever waits for the topics go on, and takes what is asked for until the next line into this round. */
+  async #awaitCheck(pending: Pending): Promise<void> {
+    // Nobody may go on before the reader has heard of news, which it does only once the lock is free.
+    if (this.#hasNews || this.status.state !== "connected") return;
+    if (this.#next || this.#isLeaving || !this.#companyTimer.isRunning) return;
+    [this.#pending, this.#next] = [pending, this.#latest];
+    pending.found.resolve();
+    pending.found = defer();
+    await this.#company.promise;
+    await nextTurn();
+    [this.#pending, this.#next] = [nothingPending(), undefined];
   }
 
   /** The first of the lines that wait, as rows. */
@@ -469,5 +500,5 @@ export class TeamStore implements Store<TeamLine> {
 }
 
 function nothingPending(): Pending {
-  return { topics: new Map(), queries: [], checks: [] };
+  return { topics: new Map(), queries: [], checks: [], found: defer() };
 }
