@@ -1,8 +1,8 @@
 // Connections that are lost at one exact moment.
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { allowWrites, imports, script, writeFiles } from "../scripts/support";
 import { startTeam } from "../support/team";
-import { openWindow } from "../support/workspace";
+import { openWindow, until } from "../support/workspace";
 import { setUp } from "./support";
 
 test("a cut after a last check that cleared nothing only asks for a new ruling", async () => {
@@ -78,4 +78,32 @@ test("a script's next write is looked up under the lock, and a cut then or at it
   const sent = bob.ledger.entries().filter(({ outcome }) => outcome !== "not-run");
   expect(sent.map(({ args, outcome }) => [args.id, outcome])).toEqual(ids.map((id) => [id, "done"]));
   expect(bob.arrivals().map(({ args }) => args.id)).toEqual(ids);
+});
+
+test("a second window that copies an intent whose commit is then lost leaves the team nothing to settle", async () => {
+  const team = await setUp();
+  const [first, second] = [await team.proxy(), await team.proxy()];
+  const t = await team.join("alice", { through: first, config: allowWrites });
+  const store = t.workspace.team.store()!;
+  const transact = store.transact.bind(store);
+  vi.spyOn(store, "transact").mockImplementationOnce((check) => transact(() => (first.silence(), check())));
+  const sending = t.send({ id: 1 }, "k");
+  await until(() => t.ledger.running().length === 1);
+
+  // Its copy is held up until the first window has given that intent up and sent the write under another.
+  const other = team.open({ ...t, env: { ...t.env, HOLDFAST_LEDGER: team.urlOf("alice", second) } });
+  const copying = second.loseQuery(/"type":"intent"/).then(second.silence);
+  const loaded = other.workspace.team.load();
+  await copying;
+  first.cut();
+  await first.restore();
+  expect((await sending).outcome).toBe("done");
+  await second.restore();
+  await loaded;
+  await Promise.all([t.workspace.close(), other.workspace.close()]);
+
+  const bob = await team.join("bob");
+  await bob.workspace.team.load({ since: 0 });
+  expect(bob.ledger.entries().map(({ outcome }) => outcome)).toEqual(["not-run", "done"]);
+  expect(bob.arrivedIds()).toEqual([1]);
 });

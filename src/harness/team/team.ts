@@ -51,6 +51,8 @@ export class Team {
   /** Where each write that is under way was begun. The configuration may name another store before it ends. */
   readonly #begunIn = new Map<string, TeamStore>();
   #copying?: { member: Member; done: Promise<void>; isDone: boolean };
+  /** The ids of writes that were copied while they ran, until the team is seen to have them. */
+  readonly #copiedRunning = new Set<string>();
   readonly #underWay = new Set<Promise<unknown>>();
   #wantedSoon: Wanted[] = [];
   #isClosed = false;
@@ -225,6 +227,7 @@ export class Team {
         windowsLoaded = store.windowsLoaded;
         void this.#copyOwnWrites(store);
         this.#announce();
+        this.#endCopiesGivenUp(store);
       },
     });
     this.#stores.push(store);
@@ -287,7 +290,19 @@ export class Team {
       ...missing.flatMap((entry) => historyLines(entry, options)),
       ...unended.flatMap((entry) => endingLines(entry, options)),
     ];
+    for (const { id, outcome } of missing) if (outcome === "running") this.#copiedRunning.add(id);
     await lines.map((line) => store.append(line)).at(-1);
+  }
+
+  /** Another process's commit may have failed, and the team passed over its outcome if that came before the copy. */
+  #endCopiesGivenUp(store: TeamStore): void {
+    for (const id of this.#copiedRunning) {
+      const entry = this.#fold.entries.get(id);
+      if (!entry?.inTeam) continue;
+      this.#copiedRunning.delete(id);
+      if (entry.outcome === "not-run" && entry.inTeam === "intent")
+        for (const line of endingLines(entry, this.#options!)) void store.append(line);
+    }
   }
 
   #track(work: Promise<unknown>): void {
