@@ -256,7 +256,7 @@ export class Ledger extends Entries {
     if (!intent && failure && !team.status.problem) throw failure;
     if (!intent) return undefined;
     const { id } = intent;
-    await inFile!.catch(async (error: unknown) => {
+    await inFile?.catch(async (error: unknown) => {
       // The team would otherwise wait for it as long as this process lives.
       if (this.get(id)?.outcome === "running") await this.end(id, "not-run");
       throw error;
