@@ -23,6 +23,7 @@ import { wrap } from "../../src/workspace/shell/wrap";
 import { holdfast } from "../support/cli";
 import { write } from "../support/folders";
 import { openWindow, until } from "../support/workspace";
+import { isRunning } from "../workers/support";
 import { inBackground } from "./network";
 import { allowing, openRepository, shell } from "./repository";
 
@@ -86,7 +87,7 @@ async function killTree(running: ReturnType<typeof holdfast>) {
     }
   }
   await running;
-  await until(() => !ids.some((id) => existsSync(`/proc/${id}/cwd`)));
+  await until(() => !ids.some(isRunning));
 }
 
 onLinux(
