@@ -38,4 +38,13 @@ test("the offer stays in view with Approve, however long the review", async () =
   await t.photograph("long-read-only-sql");
   const { y, height } = (await t.button("Always run read-only SQL").boundingBox())!;
   expect(y + height).toBeLessThan(t.page.viewportSize()!.height);
+
+  const covered = await t.page.locator(".card.held input[type=checkbox]").evaluateAll((boxes) => {
+    const bar = document.querySelector(".answer-bar")!;
+    return boxes.map((box) => {
+      box.scrollIntoView({ block: "nearest" });
+      return box.getBoundingClientRect().bottom > bar.getBoundingClientRect().top;
+    });
+  });
+  expect(covered).toEqual(Array(30).fill(false));
 });
