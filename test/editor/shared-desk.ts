@@ -6,7 +6,9 @@ import { openDesk, type Desk } from "./desk";
 export let desk: Desk;
 
 beforeAll(async () => {
-  desk = await openDesk({ withKey: true, quick: true, settings: { "files.autoSave": "off" } });
+  // The editor reloads an unwatched file only when it is shown, so a test decides when that happens.
+  const settings = { "files.autoSave": "off", "files.watcherExclude": { "**/unwatched/**": true } };
+  desk = await openDesk({ withKey: true, quick: true, settings });
   await desk.notification("Holdfast configuration").getByRole("button", { name: "Review" }).click();
   await desk.findChat();
   await desk.button("Accept").click();

@@ -73,7 +73,7 @@ export function editorWith(folders: () => string[]): FilesEditor {
     unsavedText: () => undefined,
     editUnsaved: async () => false,
     diagnostics: () => [],
-    analyse: async () => {},
+    analyse: async () => ({ isStale: false }),
     ripgrep: [],
   };
 }

@@ -1,15 +1,18 @@
+import { readFile } from "node:fs/promises";
 import { join, relative } from "node:path";
 import * as vscode from "vscode";
 import { realPath } from "../../app/locations";
 import type { Diagnostic } from "../../app/undo";
 import type { FilesEditor } from "../../app/workspace";
-import { defer, untilAborted } from "../../system/waiting";
+import { defer, unlessAborted, untilAborted } from "../../system/waiting";
 
 const severities: Partial<Record<vscode.DiagnosticSeverity, Diagnostic["severity"]>> = {
   [vscode.DiagnosticSeverity.Error]: "error",
   [vscode.DiagnosticSeverity.Warning]: "warning",
 };
 
+/** The editor learns of a write from its file watcher: late on a busy machine, and never for an excluded file. */
+const reloadMs = 5_000;
 /** A language server that finds nothing new says nothing, so every wait needs an end. */
 const answerMs = 1_200;
 const firstAnswerMs = 2_500;
@@ -23,6 +26,8 @@ export class EditorFiles implements FilesEditor {
   readonly ripgrep = ripgrepPlaces();
   /** The files whose tabs were opened for analysis, oldest first. In an empty window, such a tab comes to the front. */
   readonly #opened = new Map<string, { isInFront: boolean }>();
+  /** The version at which a document failed to reload, so that not every edit waits for it again. */
+  readonly #stuckAt = new WeakMap<vscode.TextDocument, number>();
 
   /** A tab in which the user has moved the cursor is theirs. */
   followUser(): vscode.Disposable {
@@ -84,14 +89,43 @@ export class EditorFiles implements FilesEditor {
   }
 
   /** A file that the editor cannot open simply has no diagnostics. */
-  analyse(path: string, signal: AbortSignal): Promise<void> {
-    return untilAborted(this.#awaitDiagnostics(path, signal), signal);
+  async analyse(path: string, signal: AbortSignal): Promise<{ isStale: boolean }> {
+    const analysing = this.#analyse(path, signal).catch(() => undefined);
+    return (await unlessAborted(analysing, signal)) ?? { isStale: false };
+  }
+
+  async #analyse(path: string, signal: AbortSignal): Promise<{ isStale: boolean }> {
+    const document = await vscode.workspace.openTextDocument(uriOf(path));
+    if (prose.includes(document.languageId)) return { isStale: false };
+    // Until then, a language server would answer for the old text.
+    await this.#awaitReload(document, signal);
+    await this.#awaitDiagnostics(path, document.uri, signal);
+    return { isStale: await isBehindDisk(document) };
+  }
+
+  async #awaitReload(document: vscode.TextDocument, signal: AbortSignal): Promise<void> {
+    if (this.#stuckAt.get(document) === document.version) return;
+    let changed = defer<boolean>();
+    const late = defer<boolean>();
+    const timer = setTimeout(() => late.resolve(false), reloadMs);
+    const listener = vscode.workspace.onDidChangeTextDocument((event) => {
+      if (event.document === document) changed.resolve(true);
+    });
+    try {
+      while (await isBehindDisk(document)) {
+        const hasChanged = await unlessAborted(Promise.race([late.promise, changed.promise]), signal);
+        signal.throwIfAborted();
+        if (!hasChanged) return void this.#stuckAt.set(document, document.version);
+        changed = defer();
+      }
+    } finally {
+      clearTimeout(timer);
+      listener.dispose();
+    }
   }
 
   /** Gets language servers to look at the file. Many look only at files that have a tab. */
-  async #awaitDiagnostics(path: string, signal: AbortSignal): Promise<void> {
-    const uri = uriOf(path);
-    if (prose.includes((await vscode.workspace.openTextDocument(uri)).languageId)) return;
+  async #awaitDiagnostics(path: string, uri: vscode.Uri, signal: AbortSignal): Promise<void> {
     const hasTab = tabOf(path) !== undefined;
     const answered = defer();
     const lastMoment = Date.now() + 2 * firstAnswerMs;
@@ -117,6 +151,16 @@ export class EditorFiles implements FilesEditor {
     this.#opened.set(path, { isInFront });
     await this.closeOwnTabs(maxOwnTabs);
   }
+}
+
+/** Unsaved text is never behind, since the tools read and edit it in place of the file. */
+async function isBehindDisk(document: vscode.TextDocument): Promise<boolean> {
+  if (document.isDirty) return false;
+  const { uri, encoding } = document;
+  const saved = await vscode.workspace.decode(await readFile(uri.fsPath), { encoding });
+  // The editor gives all of a document's lines the same ending.
+  const [expected, held] = [saved, document.getText()].map((text) => text.replaceAll(/\r\n?/g, "\n"));
+  return expected !== held;
 }
 
 function unsavedDocuments(): Map<string, vscode.TextDocument> {

@@ -307,7 +307,11 @@ export function diagnostics(parts: ToolParts, editor: FilesEditor): Tool {
       const location = pathPolicy.locate(given);
       checkRead(location, assessment);
       if (!readContents(location.path, editor).bytes) throw new Error(`${location.label} does not exist.`);
-      await editor.analyse(location.path, signal);
+      if ((await editor.analyse(location.path, signal)).isStale) {
+        throw new Error(
+          `The editor still holds older text of ${location.label}, so it cannot tell its errors. Check it with a command.`,
+        );
+      }
       const ofFile = editor.diagnostics().filter(({ path }) => path === location.path);
       return report(ofFile);
     },
@@ -323,7 +327,7 @@ export function watchErrors(
   const identify = ({ path, message }: Diagnostic): string => `${path}\n${message}`;
   const known = new Set(editor.diagnostics().map(identify));
   return async (edited, signal) => {
-    await editor.analyse(edited, signal);
+    if ((await editor.analyse(edited, signal)).isStale) return "";
     const errors = openlyReadable(editor, pathPolicy).filter(({ severity }) => severity === "error");
     const fresh = errors.filter((error) => !known.has(identify(error)));
     return describeDiagnostics(fresh, pathPolicy);

@@ -1,5 +1,6 @@
 import { readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { cache } from "../../../dev/paths.mjs";
 import { write } from "../../support/folders";
@@ -23,6 +24,13 @@ const text = (name: string) => readFileSync(at(name), "utf8");
 const lenses = (name: string) =>
   desk.page.locator(".codelens-decoration a:visible").filter({ hasText: new RegExp(`^${name}`) });
 const tab = (name: string) => desk.page.locator(".tabs-container .tab").filter({ hasText: name });
+
+async function openInFront(name: string) {
+  await desk.command("Go to File...");
+  await desk.page.keyboard.type(name);
+  await desk.page.locator(".quick-input-list").getByText(name).first().click();
+  await tab(name).waitFor();
+}
 
 async function photograph(name: string) {
   if (!process.env.SCREENSHOTS) return;
@@ -163,11 +171,39 @@ describe("files", () => {
     await tab("settings.json").waitFor({ state: "detached" });
   });
 
+  test("the language server's word on text that the editor has yet to reload counts for nothing", async ({
+    task,
+  }) => {
+    // The editor remembers a file after its tab has closed, so a second try needs another.
+    const name = `late-${task.result?.retryCount}.json`;
+    const path = `unwatched/${name}`;
+    // The editor's copy has no byte order mark, and one kind of line ending.
+    write(at(path), '\uFEFF{\r\n"é": 1\r\n}\n');
+    await openInFront(name);
+    await openInFront("prices.js");
+    desk.model.reply([edit(path, "1", "")], "Broken.");
+    await desk.say("Break it");
+    await expect.poll(() => text(path)).not.toContain("1");
+    // Longer than the wait for a language server.
+    await sleep(1_500);
+    await tab(name).click();
+    await desk.answered("Broken.");
+    expect(results()[0]).toContain(`${name}:3: error: Value expected`);
+
+    await tab("prices.js").click();
+    desk.model.reply([edit(path, ":", ": 2"), call("diagnostics", { path })], "Mended.");
+    await desk.say("Mend it");
+    await desk.answered("Mended.");
+    expect(results()).toEqual([
+      `Edited ${path} (+1 -1).`,
+      expect.stringContaining(`The editor still holds older text of ${path}`),
+    ]);
+    await desk.command("View: Close All Editors");
+  });
+
   test("unsaved text is read, searched and edited, and stays unsaved", async () => {
     const { page } = desk;
-    await desk.command("Go to File...");
-    await page.keyboard.type("notes.txt");
-    await page.locator(".quick-input-list").getByText("notes.txt").first().click();
+    await openInFront("notes.txt");
     const lines = page.locator(".editor-instance .view-lines").filter({ hasText: "a=" });
     await lines.click();
     await page.keyboard.press("Control+End");
