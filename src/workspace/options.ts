@@ -12,10 +12,9 @@ export interface FilesEditor {
   /** Replaces a file's unsaved text and leaves it unsaved. False if the text is no longer `before`. */
   editUnsaved(path: string, before: string, after: string): Promise<boolean>;
   diagnostics(): Diagnostic[];
-  /**
-   * Has the language server look at a file, and waits briefly for its answer.
-   * `isStale` means that the editor has not reloaded the file, so its diagnostics are of older text.
-   */
+  /** The open files that the editor has not reloaded since they changed. Their diagnostics are of older text. */
+  stalePaths(): Promise<string[]>;
+  /** Has the language server look at a file, and waits briefly for its answer. */
   analyse(path: string, signal: AbortSignal): Promise<{ isStale: boolean }>;
   /** Where the editor's own ripgrep may be. */
   ripgrep: string[];

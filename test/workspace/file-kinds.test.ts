@@ -55,6 +55,7 @@ test("a secret stays hidden by every way in, whatever makes it one", async () =>
   const others = ["soft.txt", "hard.txt", "hard-env.txt", "web/.env.local", "linked/db.ini"];
   const editor = {
     ...editorWith(() => []),
+    stalePaths: async () => [repository.at("config/prod.yaml")],
     diagnostics: () =>
       [...hidden, ...others].map((name) => ({
         path: repository.at(name),

@@ -73,6 +73,7 @@ export function editorWith(folders: () => string[]): FilesEditor {
     unsavedText: () => undefined,
     editUnsaved: async () => false,
     diagnostics: () => [],
+    stalePaths: async () => [],
     analyse: async () => ({ isStale: false }),
     ripgrep: [],
   };

@@ -88,6 +88,15 @@ export class EditorFiles implements FilesEditor {
     });
   }
 
+  async stalePaths(): Promise<string[]> {
+    const stale: string[] = [];
+    for (const document of vscode.workspace.textDocuments) {
+      const path = prose.includes(document.languageId) ? undefined : pathOf(document.uri);
+      if (path && (await isBehindDisk(document))) stale.push(path);
+    }
+    return stale;
+  }
+
   /** A file that the editor cannot open simply has no diagnostics. */
   async analyse(path: string, signal: AbortSignal): Promise<{ isStale: boolean }> {
     const analysing = this.#analyse(path, signal).catch(() => undefined);
@@ -97,9 +106,12 @@ export class EditorFiles implements FilesEditor {
   async #analyse(path: string, signal: AbortSignal): Promise<{ isStale: boolean }> {
     const document = await vscode.workspace.openTextDocument(uriOf(path));
     if (prose.includes(document.languageId)) return { isStale: false };
-    // Until then, a language server would answer for the old text.
+    // Until the document reloads, a language server would answer for the old text.
     await this.#awaitReload(document, signal);
+    const { version } = document;
     await this.#awaitDiagnostics(path, document.uri, signal);
+    // It may reload only now, as when its tab comes to the front.
+    if (document.version !== version) await this.#awaitDiagnostics(path, document.uri, signal);
     return { isStale: await isBehindDisk(document) };
   }
 
@@ -157,10 +169,16 @@ export class EditorFiles implements FilesEditor {
 async function isBehindDisk(document: vscode.TextDocument): Promise<boolean> {
   if (document.isDirty) return false;
   const { uri, encoding } = document;
-  const saved = await vscode.workspace.decode(await readFile(uri.fsPath), { encoding });
-  // The editor gives all of a document's lines the same ending.
-  const [expected, held] = [saved, document.getText()].map((text) => text.replaceAll(/\r\n?/g, "\n"));
-  return expected !== held;
+  // A deleted or binary file has no text to catch up with.
+  const saved = await readFile(uri.fsPath)
+    .then((bytes) => vscode.workspace.decode(bytes, { encoding }))
+    .catch(() => undefined);
+  return saved !== undefined && asLoaded(saved) !== asLoaded(document.getText());
+}
+
+/** The editor drops byte order marks, and gives all of a document's lines the same ending. */
+function asLoaded(text: string): string {
+  return text.replace(/^\uFEFF+/, "").replaceAll(/\r\n?/g, "\n");
 }
 
 function unsavedDocuments(): Map<string, vscode.TextDocument> {

@@ -110,7 +110,7 @@ async function applyEdit(
   if (current.isUnsaved)
     report.push("It has unsaved changes, so commands see this edit only once the user saves.");
   const errors = await newErrors?.(path, signal);
-  if (errors) report.push(`Newly reported by the editor:\n${errors}`);
+  if (errors) report.push(errors);
   return report.join("\n");
 }
 

@@ -298,27 +298,34 @@ export function diagnostics(parts: ToolParts, editor: FilesEditor): Tool {
     assess: (args) => assessRead(parts.pathPolicy().locate(diagnosticsSchema.parse(args).path ?? ".")),
     async run({ path: given }, { assessment, signal, caller }) {
       const pathPolicy = parts.pathPolicy();
-      const report = (found: Diagnostic[]): ToolResult =>
+      const report = (found: Diagnostic[], stale: string[] = []): ToolResult =>
         dataResult(
           describeDiagnostics(found, pathPolicy, hasTrait(caller, "wantsWhole")),
-          found.length === 0 && "The editor reports no errors or warnings.",
+          found.length + stale.length === 0 && "The editor reports no errors or warnings.",
+          ...stale.map((path) => notChecked(pathPolicy.label(path))),
         );
-      if (given === undefined) return report(openlyReadable(editor, pathPolicy));
+      if (given === undefined) {
+        const stale = new Set(await editor.stalePaths());
+        return report(
+          openlyReadable(editor, pathPolicy).filter(({ path }) => !stale.has(path)),
+          [...stale].filter((path) => !pathPolicy.locate(path).readRisk),
+        );
+      }
       const location = pathPolicy.locate(given);
       checkRead(location, assessment);
       if (!readContents(location.path, editor).bytes) throw new Error(`${location.label} does not exist.`);
-      if ((await editor.analyse(location.path, signal)).isStale) {
-        throw new Error(
-          `The editor still holds older text of ${location.label}, so it cannot tell its errors. Check it with a command.`,
-        );
-      }
+      if ((await editor.analyse(location.path, signal)).isStale) throw new Error(notChecked(location.label));
       const ofFile = editor.diagnostics().filter(({ path }) => path === location.path);
       return report(ofFile);
     },
   });
 }
 
-/** Call it before an edit. The function that it returns describes the errors that have appeared since. */
+function notChecked(label: string): string {
+  return `The editor has not reloaded ${label}, so that file was not checked for errors. Check it with a command.`;
+}
+
+/** Call it before an edit. The function that it returns tells of the errors that have appeared since. */
 export function watchErrors(
   editor: FilesEditor,
   pathPolicy: PathPolicy,
@@ -327,10 +334,10 @@ export function watchErrors(
   const identify = ({ path, message }: Diagnostic): string => `${path}\n${message}`;
   const known = new Set(editor.diagnostics().map(identify));
   return async (edited, signal) => {
-    if ((await editor.analyse(edited, signal)).isStale) return "";
+    if ((await editor.analyse(edited, signal)).isStale) return notChecked(pathPolicy.label(edited));
     const errors = openlyReadable(editor, pathPolicy).filter(({ severity }) => severity === "error");
     const fresh = errors.filter((error) => !known.has(identify(error)));
-    return describeDiagnostics(fresh, pathPolicy);
+    return fresh.length > 0 ? `Newly reported by the editor:\n${describeDiagnostics(fresh, pathPolicy)}` : "";
   };
 }
 

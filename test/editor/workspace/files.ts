@@ -16,6 +16,7 @@ const files = {
   "prices.js": prices,
   "notes.txt": "a=1\n",
   "settings.json": '{ "a": 1 }\n',
+  "broken.json": '{ "a": nothing }\n',
   ".gitattributes": "* text\n",
 };
 
@@ -155,6 +156,10 @@ describe("files", () => {
   });
 
   test("new errors from the language server go back to the model", async () => {
+    // A busy machine can take longer to start the server than Holdfast waits for an answer.
+    await openInFront("broken.json");
+    await desk.page.locator(".squiggly-error").first().waitFor();
+    await desk.command("View: Close All Editors");
     // A second try finds the file as the first one broke it.
     write(at("settings.json"), '{ "a": 1 }\n');
     desk.model.reply([call("diagnostics", { path: "settings.json" })], "Clean.");
@@ -191,13 +196,16 @@ describe("files", () => {
     expect(results()[0]).toContain(`${name}:3: error: Value expected`);
 
     await tab("prices.js").click();
-    desk.model.reply([edit(path, ":", ": 2"), call("diagnostics", { path })], "Mended.");
+    desk.model.reply([edit(path, ":", ": 2"), call("diagnostics", { path }), call("diagnostics")], "Mended.");
     await desk.say("Mend it");
     await desk.answered("Mended.");
+    const notChecked = `The editor has not reloaded ${path}, so that file was not checked for errors. Check it with a command.`;
     expect(results()).toEqual([
-      `Edited ${path} (+1 -1).`,
-      expect.stringContaining(`The editor still holds older text of ${path}`),
+      `Edited ${path} (+1 -1).\n${notChecked}`,
+      expect.stringContaining(notChecked),
+      expect.stringContaining(notChecked),
     ]);
+    expect(results()[2]).not.toContain(`${name}:3`);
     await desk.command("View: Close All Editors");
   });
 
