@@ -27,7 +27,7 @@ describe("writing a message", () => {
     write(join(desk.folder, "plain.json"), '{ "name": oops }');
     for (const name of ["plain.json", "secrets.json"]) {
       await desk.command("Go to File...");
-      await desk.page.locator(".quick-input-box input").fill(name);
+      await desk.page.locator(".quick-input-box input").fill(join(desk.folder, name));
       await desk.page.locator(".quick-input-list").getByText(name).first().waitFor();
       await desk.page.keyboard.press("Alt+Enter");
       await desk.page.locator(`.monaco-editor[data-uri$="${name}"] .squiggly-error`).first().waitFor();

@@ -1,5 +1,5 @@
 import { readFileSync, renameSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { cache } from "../../../dev/paths.mjs";
@@ -26,9 +26,11 @@ const lenses = (name: string) =>
   desk.page.locator(".codelens-decoration a:visible").filter({ hasText: new RegExp(`^${name}`) });
 const tab = (name: string) => desk.page.locator(".tabs-container .tab").filter({ hasText: name });
 
-async function openInFront(name: string) {
+async function openInFront(path: string) {
+  const name = basename(path);
   await desk.command("Go to File...");
-  await desk.page.keyboard.type(name);
+  // A whole path is looked up on disk. A name is looked up in a cached list, which may lack a new file.
+  await desk.page.locator(".quick-input-box input").fill(at(path));
   await desk.page.locator(".quick-input-list").getByText(name).first().click();
   await tab(name).waitFor();
 }
@@ -184,7 +186,7 @@ describe("files", () => {
     const path = `unwatched/${name}`;
     // The editor's copy has no byte order mark, and one kind of line ending.
     write(at(path), '\uFEFF{\r\n"é": 1\r\n}\n');
-    await openInFront(name);
+    await openInFront(path);
     await openInFront("prices.js");
     desk.model.reply([edit(path, "1", "")], "Broken.");
     await desk.say("Break it");
