@@ -1,4 +1,4 @@
-// A vitest reporter that ends the output with the counts, and then a line that names what was skipped.
+// A vitest reporter that ends the output with the retries, the counts, and a line that names what was skipped.
 const isSkipped = (test) => test.result().state === "skipped";
 
 /** A file or suite that was skipped whole is named once, in place of its tests. */
@@ -15,13 +15,19 @@ function skippedNames(parent) {
 
 export default class Tally {
   onTestRunEnd(files, unhandledErrors) {
-    const states = files.flatMap((file) => [...file.children.allTests()].map((test) => test.result().state));
-    const count = (state) => states.filter((each) => each === state).length;
+    const tests = files.flatMap((file) => [...file.children.allTests()]);
+    const count = (state) => tests.filter((test) => test.result().state === state).length;
+    // Vitest does not say why a first try failed, and that may be a race in the product.
+    const retried = tests.filter((test) => test.diagnostic()?.flaky);
     // A file that cannot load, a failed hook and a stray rejection fail no test, yet they are failures.
     const suites = files.flatMap((file) => [file, ...file.children.allSuites()]);
     const broken = suites.filter((suite) => suite.errors().length > 0).length + unhandledErrors.length;
     const skipped = files.flatMap(skippedNames).sort();
     process.once("exit", () => {
+      for (const test of retried) {
+        const [{ message } = {}] = test.result().errors ?? [];
+        console.log(`Needed a second try: ${test.fullName}\n${message}\n`);
+      }
       console.log(
         `${count("passed")} passed, ${count("failed") + broken} failed, ${count("skipped")} skipped`,
       );
