@@ -162,6 +162,21 @@ test("a tool that is clicked keeps the draft, and a history hit opens at the mat
   await expect.poll(isInSight("Answer 119.")).toBe(true);
 });
 
+test("a file that is new since @ listed the files is in its attached folder, and its place is a link", async () => {
+  const t = await openChat();
+  write(join(t.root, "lib", "old.txt"), "Old.");
+  const making = hang();
+  const make = call("write_file", { path: "lib/made.txt", content: "Made." });
+  t.model.reply([text("See `saved.txt:1`."), making, make], "And `made.txt:1`.");
+  await t.complete("@lib", "@lib/");
+  write(join(t.root, "lib", "saved.txt"), "Saved.");
+  await t.input.press("Enter");
+  await t.button("saved.txt:1").waitFor();
+  expect(JSON.stringify(t.model.requests[0]!.messages)).toContain("lib/saved.txt");
+  making.release();
+  await t.button("made.txt:1").waitFor();
+});
+
 test("the place in a script's error is a link", async () => {
   const project = await makeProject();
   const script =

@@ -115,6 +115,7 @@ async function readWorkspaceFile({ files }: Workspace, given: string): Promise<C
 
 async function listFolder(workspace: Workspace, folder: string): Promise<Content[]> {
   const start = folder.replace(/^\.\//, "");
+  forgetWorkspaceFiles();
   const inside = (await workspaceFiles(workspace)).filter((path) => path.startsWith(start));
   if (inside.length === 0) throw new Error("It is empty, ignored or outside the workspace.");
   return asList(inside);
@@ -161,6 +162,11 @@ let latest: { at: number; labels: Promise<string[]> } | undefined;
 export function workspaceFiles(workspace: Workspace): Promise<string[]> {
   if (!latest || Date.now() - latest.at > freshMs) latest = { at: Date.now(), labels: search(workspace) };
   return latest.labels;
+}
+
+/** For when a file that was made a moment ago must not be missed. */
+export function forgetWorkspaceFiles(): void {
+  latest = undefined;
 }
 
 async function search({ files }: Workspace): Promise<string[]> {

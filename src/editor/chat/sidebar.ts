@@ -19,7 +19,7 @@ import type {
 } from "../../webview/protocol";
 import { isForItsAsker } from "../held-calls";
 import { command, listen, showError } from "../wiring";
-import { attachSelection, offerOpenFile } from "./attachments";
+import { attachSelection, forgetWorkspaceFiles, offerOpenFile } from "./attachments";
 import { Feed, type FeedSource } from "./feed";
 import { bestMatches, builtInCommands, promptCommand } from "./input";
 import { carryOut, exportChat, findFile } from "./intents";
@@ -54,7 +54,11 @@ export class ChatSidebar implements vscode.WebviewViewProvider, vscode.Disposabl
       vscode.window.registerWebviewViewProvider(chatViewId, this, {
         webviewOptions: { retainContextWhenHidden: true },
       }),
-      listen(open.events, (event) => this.#feed?.add(event)),
+      listen(open.events, (event) => {
+        // The page asks only once whether a place in a reply leads to a file.
+        if (event.type === "run-started" || event.type === "call-ended") forgetWorkspaceFiles();
+        this.#feed?.add(event);
+      }),
       listen(draft.textReturned, (text) => this.#post({ type: "text-returned", text })),
       listen(open.replaced, () => this.#feed?.turn("latest")),
       ...[...surroundings, workspace.problemsChanged, open.runningChanged, draft.attachedChanged].map(
