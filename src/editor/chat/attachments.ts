@@ -115,8 +115,8 @@ async function readWorkspaceFile({ files }: Workspace, given: string): Promise<C
 
 async function listFolder(workspace: Workspace, folder: string): Promise<Content[]> {
   const start = folder.replace(/^\.\//, "");
-  forgetWorkspaceFiles();
-  const inside = (await workspaceFiles(workspace)).filter((path) => path.startsWith(start));
+  // Searched afresh, since a file may have been made after the folder was picked.
+  const inside = (await search(workspace)).filter((path) => path.startsWith(start));
   if (inside.length === 0) throw new Error("It is empty, ignored or outside the workspace.");
   return asList(inside);
 }
